@@ -1,0 +1,74 @@
+/* Statuses, counted objects and time. */
+#ifndef CML_BASE_H
+#define CML_BASE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "macros.h"
+
+/* Zero or more is success. The system's errors are -errno and differ from these, so that a peer's ETIMEDOUT
+ * is never taken for the caller's own time limit. */
+enum {
+    CML_OK = 0,
+    CML_CLOSED = -5001,   /* the channel or descriptor is closed */
+    CML_CANCELED = -5002, /* this branch lost, or this thread is to end: clean up and return */
+    CML_TIMEOUT = -5003,  /* the time limit has passed */
+    CML_AGAIN = -5004,    /* a try would have had to wait */
+    CML_ALREADY = -5005,  /* the ivar has been written */
+    CML_DEADLOCK = -5006, /* every thread waits, and nothing can wake one */
+    CML_FAILED = -5007,   /* a thread called cml_fail */
+    CML_NO_RUN = -5008,   /* this call works only inside cml_run */
+};
+
+/* Words for any status. The caller does not free them. */
+CML_API_ const char *cml_strerror(ssize_t status);
+
+/* Returns a negative status from the enclosing function. */
+#define CML_TRY(...)                         \
+    do {                                     \
+        ssize_t cml_status_ = (__VA_ARGS__); \
+        if (cml_status_ < 0)                 \
+            return (int)cml_status_;         \
+    } while (0)
+
+/* What threads, branches and scoped calls run. A negative result is a status. */
+typedef int cml_fn(void *arg);
+
+/* Adds a reference to a channel, ivar, nack, group, custodian or descriptor, and returns it. Whoever makes an
+ * object holds its first reference. */
+#define cml_retain(object) ((__typeof__(object))cml_retain_raw(CML_OBJECT_(object)))
+
+/* Gives up a reference; the last one frees the object. A null one is ignored. */
+#define cml_release(object) cml_release_raw(CML_OBJECT_(object))
+
+/* Closes a channel or a descriptor, and wakes those who wait on it. The caller keeps its reference. Gives
+ * CML_CLOSED if it was closed already, and -EINVAL for any other object. Never waits. */
+#define cml_close(object) cml_close_raw(CML_OBJECT_(object))
+
+/* Nanoseconds on the monotonic clock. A negative duration is zero; sums saturate. */
+typedef int64_t cml_time;
+#define CML_US(n) ((cml_time)((n)*INT64_C(1000)))
+#define CML_MS(n) ((cml_time)((n)*INT64_C(1000000)))
+#define CML_SECONDS(n) ((cml_time)((n)*INT64_C(1000000000)))
+#define CML_FOREVER INT64_MAX /* no timer at all */
+
+/* The present instant. */
+CML_API_ cml_time cml_now(void);
+
+/* Waits for at least the duration. */
+CML_API_ int cml_sleep(cml_time duration) CML_CHECKED_;
+
+CML_API_ void *cml_retain_raw(void *object);
+CML_API_ void cml_release_raw(void *object);
+CML_API_ int cml_close_raw(void *object);
+
+/* Compilers keep errno's address across calls, and a thread may change workers in one. */
+CML_API_ int *cml_errno_raw(void);
+#undef errno
+#define errno (*cml_errno_raw())
+
+#endif

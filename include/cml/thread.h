@@ -1,0 +1,83 @@
+/* Runs, threads, time limits and shields. */
+#ifndef CML_THREAD_H
+#define CML_THREAD_H
+
+#include "base.h"
+
+typedef struct cml_group cml_group;
+
+/* How a run is set up. A field left at zero takes its default. */
+typedef struct {
+    unsigned workers;  /* 0: the cores this process may use; at most 4,096 */
+    size_t stack_size; /* 0: 256 KiB; at least 32 KiB is given, and at most 1 TiB may be asked for */
+    uint64_t seed;     /* 0: a fresh one; with one worker, a seed fixes every draw */
+    bool isolated;     /* a promise that no outside thread wakes a thread of this run */
+    /* Gets each failure's line, in place of standard error. It runs shielded, on the thread that fails. */
+    void (*on_failure)(const char *line, void *arg);
+    void *on_failure_arg;
+} cml_options;
+
+/* How a thread is set up. A field left at zero takes its default. */
+typedef struct {
+    const char *name;  /* for reports; it is copied */
+    cml_group *group;  /* the group that it joins */
+    size_t copy;       /* fn gets its own copy of this many bytes at arg; 0: arg itself */
+    size_t stack_size; /* 0: the run's */
+    bool pinned;       /* stays on one OS thread */
+} cml_spawn_options;
+
+/* The sizes let the option structs grow under programs that are already linked. */
+CML_API_ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t options_size) CML_CHECKED_;
+CML_API_ int cml_spawn_raw(const char *site, size_t options_size, const cml_spawn_options *options, cml_fn *fn,
+                           const void *arg) CML_CHECKED_;
+
+/* Runs fn as the main thread, then cancels the other threads and waits for them. Gives fn's result,
+ * CML_DEADLOCK, CML_FAILED, or -errno if the run could not start. options may be NULL. */
+CML_INLINE_ CML_CHECKED_ int cml_run(cml_fn *fn, void *arg, const cml_options *options)
+{
+    return cml_run_raw(fn, arg, options, sizeof(cml_options));
+}
+
+/* The first failure's words or the deadlock report of the caller's last run; else "". The text lasts until
+ * the caller starts another run, or ends. */
+CML_API_ const char *cml_run_error(void);
+
+/* Starts a thread as the options say; they may be NULL. After CML_OK fn runs exactly once, and after any
+ * other status it does not. Never waits. Needs a run. */
+CML_INLINE_ CML_CHECKED_ int cml_spawn_with(const cml_spawn_options *options, cml_fn *fn, const void *arg)
+{
+    return cml_spawn_raw(NULL, sizeof(cml_spawn_options), options, fn, arg);
+}
+
+/* Starts a thread that runs fn(arg), as cml_spawn_with does. */
+CML_INLINE_ CML_CHECKED_ int cml_spawn(cml_fn *fn, void *arg)
+{
+    return cml_spawn_with(NULL, fn, arg);
+}
+
+/* Called by name, the two also note the caller's line. */
+#define cml_spawn_with(...) cml_spawn_raw(CML_HERE_, sizeof(cml_spawn_options), __VA_ARGS__)
+#define cml_spawn(...) cml_spawn_with(NULL, __VA_ARGS__)
+
+/* Starts a thread whose fn gets its own copy of what the pointer points to. The copy lasts until fn returns. */
+#define cml_spawn_copy(fn, ...) cml_spawn_with(&(cml_spawn_options){.copy = sizeof *(__VA_ARGS__)}, (fn), (__VA_ARGS__))
+
+/* Goes behind the threads that are ready on this worker. Gives CML_OK, or what a wait would give here:
+ * CML_CANCELED or CML_TIMEOUT. It is not a wait. */
+CML_API_ int cml_yield(void) CML_CHECKED_;
+
+/* Ends the calling thread with a message, and makes its run give CML_FAILED. On an outside thread it prints
+ * the message and aborts. */
+CML_API_ void cml_fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
+
+/* Gives fn(arg). Once the limit has passed, fn's waits give CML_TIMEOUT. */
+CML_API_ int cml_within(cml_time limit, cml_fn *fn, void *arg) CML_CHECKED_;
+
+/* Gives fn(arg). fn's waits ignore cancellation and limits from outside. */
+CML_API_ int cml_shielded(cml_fn *fn, void *arg);
+
+/* Gives fn(arg), called on another OS thread while the worker goes on. Once started it runs to its end. An
+ * outside thread calls fn itself. */
+CML_API_ int cml_blocking(cml_fn *fn, void *arg) CML_CHECKED_;
+
+#endif
