@@ -1,0 +1,76 @@
+/* The main function of every test program. CK_RUN_CASE=NAME runs one test; CK_FORK=no suits a debugger. */
+#include "harness.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TIME_LIMIT_SECONDS = 60 };
+
+static const unsigned worker_counts[] = {1, 2, 8};
+static unsigned current_workers;
+static TestCase *first_test, **last_link = &first_test;
+
+void harness_register(TestCase *test)
+{
+    *last_link = test;
+    last_link = &test->next;
+}
+
+unsigned test_workers(void)
+{
+    return current_workers;
+}
+
+int test_run(cml_fn *fn, void *arg)
+{
+    return cml_run(fn, arg, &(cml_options){.workers = current_workers});
+}
+
+void harness_enter(int iteration, void (*body)(void))
+{
+    current_workers = worker_counts[iteration];
+    body();
+}
+
+static int call_body(void *arg)
+{
+    void (*const *body)(void) = arg;
+    (*body)();
+    return CML_OK;
+}
+
+void harness_run_green(void (*body)(void))
+{
+    const int status = test_run(call_body, &body);
+    if (status != CML_OK)
+        harness_fail(__FILE__, __LINE__, "the run gave %s: %s", cml_strerror(status), cml_run_error());
+}
+
+void harness_fail(const char *file, int line, const char *format, ...)
+{
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    ck_abort_msg("%s:%d: on %u workers: %s", file, line, current_workers, message);
+    abort();
+}
+
+int main(int argc, char **argv)
+{
+    Suite *suite = suite_create(argc > 0 ? argv[0] : "libcml");
+    for (const TestCase *test = first_test; test; test = test->next) {
+        const int iterations = test->on_each_worker_count ? (int)(sizeof worker_counts / sizeof *worker_counts) : 1;
+        TCase *group = tcase_create(test->test.name);
+        tcase_set_timeout(group, TIME_LIMIT_SECONDS);
+        tcase_add_loop_test_raise_signal(group, &test->test, test->ending_signal, 0, iterations);
+        suite_add_tcase(suite, group);
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    const bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
+    srunner_free(runner);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
