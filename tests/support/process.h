@@ -1,0 +1,73 @@
+/* Measures and constrains the test's own process. A call that cannot do its job fails the test. */
+#ifndef TESTS_PROCESS_H
+#define TESTS_PROCESS_H
+
+#include <cml.h>
+#include <stdatomic.h>
+
+#ifdef __has_feature
+#define HAS_FEATURE(feature) __has_feature(feature)
+#else
+#define HAS_FEATURE(feature) 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer)
+#define UNDER_ASAN 1
+#else
+#define UNDER_ASAN 0
+#endif
+
+#if defined(__SANITIZE_THREAD__) || HAS_FEATURE(thread_sanitizer)
+#define UNDER_TSAN 1
+#else
+#define UNDER_TSAN 0
+#endif
+
+#define UNDER_SANITIZER (UNDER_ASAN || UNDER_TSAN)
+
+/* Sizes are signed, so that two readings can be subtracted. */
+#define KIB(n) ((int64_t)(n) << 10)
+#define MIB(n) ((int64_t)(n) << 20)
+
+/* The address space that is mapped. */
+int64_t process_mapped_bytes(void);
+
+/* The memory that is resident. Sanitizers hold freed memory back, so under them prefer the heap's size. */
+int64_t process_resident_bytes(void);
+
+/* What malloc has handed out and not got back. */
+int64_t process_heap_bytes(void);
+
+/* User and system time of all OS threads. */
+cml_time process_cpu_time(void);
+
+/* How often an OS thread has gone to sleep in the kernel. Preemption does not count. */
+int64_t process_sleep_count(void);
+
+/* The OS threads that the kernel lists. One that was just joined may be listed a moment longer. */
+int process_thread_count(void);
+
+int process_descriptor_count(void);
+
+/* The kernel's number for the calling OS thread. Unlike pthread_self, compilers cannot cache it across a wait. */
+pid_t os_thread_id(void);
+
+/* Diverts standard error until stderr_capture_end. */
+void stderr_capture_begin(void);
+
+/* Restores standard error and gives the first 64 KiB written. The text lasts until the next capture ends. */
+const char *stderr_capture_end(void);
+
+/* Holds the OS thread, and so the worker, with pure work. */
+void spin_for(cml_time duration);
+
+/* Holds the OS thread, and so the worker, until another party sets the flag. */
+void spin_until(const atomic_bool *flag);
+
+/* From now on the system call, such as SYS_madvise, fails with the errno value on every OS thread. */
+void fail_system_call(int number, int error);
+
+/* As fail_system_call, but only where the low 32 bits of the argument at the index (from 0) equal the value. */
+void fail_system_call_when(int number, unsigned argument_index, uint32_t value, int error);
+
+#endif
