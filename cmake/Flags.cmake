@@ -1,0 +1,54 @@
+# Works out the compiler flags, and turns on the warnings for all of the project's own code.
+#
+#   CML_USER_C_FLAGS   what programs that use libcml compile their C with
+#   CML_USER_FLAGS     what they compile any language with
+#   CML_LINK_FLAGS     what they link with
+#   CML_LIBRARY_FLAGS  what the library is compiled with
+
+include(CheckCCompilerFlag)
+
+add_compile_options(
+    -Wall -Wextra -Wconversion -Wformat=2 -Wimplicit-fallthrough -Wpointer-arith -Wshadow -Wundef
+    "$<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes;-Wold-style-definition;-Wstrict-prototypes>")
+if(CML_WERROR)
+    add_compile_options(-Werror)
+endif()
+
+# M1: a value of the wrong type does not compile.
+set(CML_USER_C_FLAGS -Werror=incompatible-pointer-types -Werror=int-conversion)
+set(CML_USER_FLAGS -pthread)
+set(CML_LINK_FLAGS -pthread)
+
+# M2: no frame is large enough to step over a stack's guard. Clang 14 lacks the flag on AArch64.
+check_c_compiler_flag("-Werror -fstack-clash-protection" CML_HAVE_STACK_CLASH_PROTECTION)
+if(CML_HAVE_STACK_CLASH_PROTECTION)
+    list(APPEND CML_USER_FLAGS -fstack-clash-protection)
+else()
+    message(WARNING "This compiler lacks -fstack-clash-protection, so a frame larger than a stack's guard can "
+                    "overflow unnoticed. gcc has it on every supported target.")
+endif()
+
+set(CML_LIBRARY_FLAGS ${CML_USER_C_FLAGS} ${CML_USER_FLAGS} -D_GNU_SOURCE -fno-semantic-interposition)
+
+# The context switch keeps no shadow stack, so the ELF notes must not claim one, whatever the compiler's default.
+# "none" comes first because from gcc 14 on these flags add up.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+    list(APPEND CML_LIBRARY_FLAGS -fcf-protection=none -fcf-protection=branch)
+endif()
+
+if(CML_SANITIZE STREQUAL "address")
+    set(sanitizer -fsanitize=address,undefined)
+    list(APPEND CML_USER_FLAGS ${sanitizer} -fno-omit-frame-pointer)
+    list(APPEND CML_LINK_FLAGS ${sanitizer})
+    list(APPEND CML_LIBRARY_FLAGS ${sanitizer} -fno-omit-frame-pointer -DCML_SANITIZE_ADDRESS)
+    # Undefined behaviour in the project's own code fails its test, rather than only printing.
+    add_compile_options(-fno-sanitize-recover=undefined)
+elseif(CML_SANITIZE STREQUAL "thread")
+    # The library stays uninstrumented and announces its synchronisation. Otherwise the scheduler's own atomics
+    # would order the threads of a worker, and hide the races between them.
+    list(APPEND CML_USER_FLAGS -fsanitize=thread)
+    list(APPEND CML_LINK_FLAGS -fsanitize=thread)
+    list(APPEND CML_LIBRARY_FLAGS -fno-sanitize=thread -DCML_SANITIZE_THREAD)
+elseif(NOT CML_SANITIZE STREQUAL "")
+    message(FATAL_ERROR "CML_SANITIZE is '${CML_SANITIZE}', but must be 'address', 'thread' or empty.")
+endif()

@@ -1,0 +1,33 @@
+# Each FOLDER/NAME.c outside support/ and fixtures/ is the program FOLDER_NAME and the CTest test FOLDER/NAME.
+
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(Check IMPORTED_TARGET check>=0.13)
+endif()
+if(NOT Check_FOUND)
+    message(FATAL_ERROR "The tests need pkg-config and Check 0.13 or later (on Debian: pkg-config and check). "
+                        "Install them, or configure with -DBUILD_TESTING=OFF.")
+endif()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support OBJECT ${support_sources})
+target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
+target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(test_support PUBLIC cml::static PkgConfig::Check m)
+
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c)
+list(FILTER test_sources EXCLUDE REGEX "^(support|fixtures)/")
+foreach(source IN LISTS test_sources)
+    string(REGEX REPLACE "\\.c$" "" name "${source}")
+    string(REPLACE "/" "_" program "${name}")
+    add_executable(${program} ${source})
+    target_link_libraries(${program} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${program})
+    # Check limits each test inside; this limit is for a program as a whole.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endforeach()
+
+add_subdirectory(package)
+if(CML_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+endif()
