@@ -1,0 +1,61 @@
+# Builds every peer whose toolchain is installed into $(BUILD)/bin.
+
+BUILD ?= ../../build/bench
+CFLAGS ?= -O2 -Wall -Wextra
+CXXFLAGS ?= -O2 -DNDEBUG -Wall -Wextra
+# Where Debian's librust-*-dev packages put their crates.
+CRATES ?= /usr/share/cargo/registry
+
+OUT := $(abspath $(BUILD))
+BIN := $(OUT)/bin
+COMMON := $(wildcard ../common/*.h)
+
+have_tool = $(shell command -v $(1))
+have_header = $(shell $(CXX) -E -x c++ -include $(1) /dev/null >/dev/null 2>&1 && echo yes)
+
+PEERS := mutex-queue echo-client
+PEERS += $(if $(call have_tool,go),go)
+PEERS += $(if $(and $(call have_tool,cargo),$(wildcard $(CRATES)/tokio-1*)),tokio crossbeam)
+PEERS += $(if $(call have_header,boost/fiber/policy.hpp),boost-fiber)
+PEERS += $(if $(call have_header,concurrentqueue/concurrentqueue.h),moodycamel)
+PEERS += $(if $(call have_tool,ghc),hs-chan hs-stm)
+
+.PHONY: all
+all: $(addprefix $(BIN)/,$(PEERS))
+	@echo "built in $(BIN): $(strip $(PEERS))"
+
+$(BIN):
+	mkdir -p $@
+
+$(BIN)/mutex-queue: c/mutex_queue.c $(COMMON) | $(BIN)
+	$(CC) $(CFLAGS) -pthread -o $@ $<
+
+$(BIN)/echo-client: c/echo_client.c $(COMMON) | $(BIN)
+	$(CC) $(CFLAGS) -o $@ $<
+
+$(BIN)/boost-fiber: cpp/boost_fiber.cpp $(COMMON) | $(BIN)
+	$(CXX) -std=c++17 $(CXXFLAGS) -pthread -o $@ $< -l:libboost_fiber.a -l:libboost_context.a
+
+$(BIN)/moodycamel: cpp/moodycamel.cpp $(COMMON) | $(BIN)
+	$(CXX) -std=c++17 $(CXXFLAGS) -pthread -o $@ $<
+
+# Always: Go's own cache knows whether the sources or the toolchain changed.
+.PHONY: $(BIN)/go
+$(BIN)/go: | $(BIN)
+	cd go && CGO_ENABLED=0 go build -buildvcs=false -o $@ .
+
+# Built from a copy, so that Cargo.lock is not written next to the sources.
+$(BIN)/tokio $(BIN)/crossbeam &: $(shell find rust -type f) | $(BIN)
+	cp -Rp rust $(OUT)/
+	cd $(OUT)/rust && cargo build --release --offline \
+	    --config 'source.crates-io.replace-with="debian"' \
+	    --config 'source.debian.directory="$(CRATES)"'
+	cp $(OUT)/rust/target/release/tokio $(OUT)/rust/target/release/crossbeam $(BIN)/
+
+GHC = ghc -O2 -Wall -threaded -rtsopts -with-rtsopts=-A64m -ihaskell -outputdir $(OUT)/$(@F).obj
+
+$(BIN)/hs-chan: haskell/Chan.hs haskell/QueueBench.hs | $(BIN)
+	$(GHC) -o $@ $<
+
+$(BIN)/hs-stm: haskell/Stm.hs haskell/QueueBench.hs | $(BIN)
+	$(GHC) -o $@ $<

@@ -1,0 +1,55 @@
+// Goroutine and channel peer. See ../../README.md for the protocol.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+)
+
+var workloads = map[string]struct {
+	run  func(n int64) float64
+	unit string
+}{
+	"pingpong":   {pingpong, "ns/roundtrip"},
+	"ring":       {ring, "ns/hop"},
+	"spawn":      {spawn, "ns/thread"},
+	"skynet":     {skynet, "ns/thread"},
+	"select4":    {select4, "ns/msg"},
+	"selectboth": {selectBoth, "ns/msg"},
+	"timeout":    {timeout, "ns/roundtrip"},
+	"mpmc":       {mpmc, "ns/msg"},
+	"sieve":      {sieve, "ms"},
+	"pool":       {pool, "ns/job"},
+	"sleepers":   {sleepers, "cpu-ns/sleep"},
+	"parked":     {parked, "bytes/thread"},
+	"echo":       {echo, "cpu-ns/request"},
+}
+
+func usage() {
+	fmt.Fprintln(os.Stderr, "usage: PROGRAM WORKLOAD N WORKERS")
+	os.Exit(2)
+}
+
+func positive(s string) int64 {
+	v, err := strconv.ParseInt(s, 10, 64)
+	if err != nil || v <= 0 {
+		usage()
+	}
+	return v
+}
+
+func main() {
+	if len(os.Args) != 4 {
+		usage()
+	}
+	n, workers := positive(os.Args[2]), positive(os.Args[3])
+	w, ok := workloads[os.Args[1]]
+	if !ok {
+		os.Exit(3)
+	}
+	runtime.GOMAXPROCS(int(workers))
+
+	fmt.Printf("%s %.1f %s\n", os.Args[1], w.run(n), w.unit)
+}
