@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Checks what the small examples print. EXAMPLES is the folder of the programs.
+. "$(dirname "$0")/../cases.sh"
+
+test_pingpong() {
+    "$EXAMPLES/pingpong" >out
+    expect_line out '^1000000 round trips, [0-9]+ ns each$'
+}
+
+test_sieve() {
+    "$EXAMPLES/sieve" 303 >out
+    seq 2 2000 | factor | awk 'NF == 2 { print $2 }' | diff - out
+    "$EXAMPLES/sieve" | diff <(head -n 25 out) -
+    "$EXAMPLES/sieve" 0 | diff /dev/null -
+}
+
+test_sieve_refuses_a_bad_count() {
+    for count in '' -1 ten 10x 99999999999999999999; do
+        expect_status 1 "$EXAMPLES/sieve" "$count" 2>errors
+        expect_line errors '^usage: '
+    done
+}
+
+test_lock_server() {
+    "$EXAMPLES/lock_server" >out
+    diff - out <<'END'
+gave up on a held lock after 10 ms
+8 clients printed 8000 pages
+8001 requests were granted and 8001 withdrawn
+END
+}
+
+test_pthread_queue() {
+    "$EXAMPLES/pthread_queue" >out
+    diff - out <<END
+received 1000000 numbers, whose sum is $((4 * 250000 * 250001 / 2))
+nothing more came within 50 ms
+END
+}
+
+# The two sides print in either order.
+test_timed_request() {
+    "$EXAMPLES/timed_request" >out
+    sort -s -k 1,1 out >by_side
+    diff - by_side <<'END'
+client: asks for the square of 12 within 10000 ms
+client: got 144
+client: asks for the square of 40000 within 200 ms
+client: gave up on 40000
+client: asks for the square of 7 within 10000 ms
+client: got 49
+server: heard the nack, and stopped working on 40000
+END
+}
+
+test_deadlock() {
+    "$EXAMPLES/deadlock" >out
+    expect_line out 'buyer.*the channel of int made at .*deadlock\.c:[0-9]+'
+    expect_line out 'seller.*the channel of int made at .*deadlock\.c:[0-9]+'
+}
+
+run_case "$@"

@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# M1: with the flags that the package exports, a value of the wrong type does not compile.
+. "$(dirname "$0")/../cases.sh"
+
+compile() {
+    cat >snippet.c <<END
+#include <cml.h>
+typedef struct { int x, y; } Point;
+typedef struct { int width, height; } Size;
+cml_chan(int) ints;
+cml_chan(long) longs;
+cml_chan(char *) texts;
+cml_chan(Point) points;
+cml_ivar(int) int_ivar;
+cml_group *group;
+int an_int;
+long a_long;
+const int a_constant = 1;
+char *a_text;
+void *anything;
+Point a_point;
+Size a_size;
+int takes_void(void *arg);
+int takes_int(int *arg);
+void snippet(void) { __auto_type result = $1; (void)result; }
+END
+    pkg-config --cflags cml | xargs "$CC" -std=gnu11 -fsyntax-only snippet.c
+}
+
+# Usage: only_first_compiles RIGHT WRONG... The right twin shows that the wrong ones fail for their types alone.
+only_first_compiles() {
+    compile "$1" || fail "this does not compile: $1"
+    for wrong in "${@:2}"; do
+        if compile "$wrong" 2>/dev/null; then
+            fail "this compiles: $wrong"
+        fi
+    done
+}
+
+test_sent_value() {
+    for send in cml_send cml_try_send; do
+        only_first_compiles "$send(ints, an_int)" "$send(ints, a_text)" "$send(ints, &an_int)" "$send(ints, a_point)"
+        only_first_compiles "$send(texts, a_text)" "$send(texts, an_int)" "$send(texts, &an_int)"
+        only_first_compiles "$send(points, (Point){1, 2})" "$send(points, a_size)" "$send(points, an_int)"
+    done
+}
+
+test_number_converts_as_in_an_assignment() {
+    only_first_compiles "cml_send(longs, an_int) + cml_send(ints, 'c')" 'cml_send(longs, anything)'
+}
+
+test_place_to_receive() {
+    for recv in cml_recv cml_try_recv cml_on_recv; do
+        only_first_compiles "$recv(ints, &an_int)" "$recv(ints, &a_long)" "$recv(ints, an_int)" \
+            "$recv(ints, &a_constant)" "$recv(ints, anything)"
+        only_first_compiles "$recv(points, NULL)" "$recv(points, &a_size)"
+    done
+}
+
+test_send_event() {
+    only_first_compiles 'cml_on_send(ints, &a_constant)' 'cml_on_send(ints, &a_long)' 'cml_on_send(ints, an_int)'
+}
+
+test_ivar() {
+    only_first_compiles '(cml_ivar_put(int_ivar, 1), 0)' '(cml_ivar_put(int_ivar, a_text), 0)'
+    only_first_compiles 'cml_ivar_try_put(int_ivar, 1)' 'cml_ivar_try_put(int_ivar, a_point)'
+    only_first_compiles 'cml_ivar_read(int_ivar, &an_int)' 'cml_ivar_read(int_ivar, &a_long)'
+    only_first_compiles 'cml_on_ivar(int_ivar, &an_int)' 'cml_on_ivar(int_ivar, &a_long)'
+}
+
+test_handle() {
+    only_first_compiles 'ints = cml_chan_new(int, 0)' 'ints = cml_chan_new(long, 0)' 'ints = cml_ivar_new(int)'
+    only_first_compiles 'ints = cml_retain(ints)' 'ints = cml_retain(longs)' 'ints = cml_own(longs)'
+    only_first_compiles 'cml_send(ints, 1)' 'cml_send(int_ivar, 1)' 'cml_send(group, 1)' 'cml_send(anything, 1)'
+    only_first_compiles 'cml_ivar_read(int_ivar, NULL)' 'cml_ivar_read(ints, NULL)'
+    only_first_compiles '(cml_release(group), 0)' '(cml_release(a_text), 0)' '(cml_release(&ints), 0)'
+}
+
+test_function() {
+    only_first_compiles 'cml_spawn(takes_void, &an_int)' 'cml_spawn(takes_int, &an_int)' 'cml_spawn(takes_void, an_int)'
+    only_first_compiles 'cml_branch(takes_void, NULL)' 'cml_branch(takes_int, NULL)'
+}
+
+test_event() {
+    only_first_compiles 'cml_sync(cml_on_recv(ints, NULL))' 'cml_sync(cml_recv(ints, NULL))'
+    only_first_compiles 'cml_choose(cml_on_recv(ints, NULL), cml_never())' 'cml_choose(ints, cml_never())' \
+        'cml_choose(cml_never(), cml_recv(ints, NULL))'
+}
+
+run_case "$@"
