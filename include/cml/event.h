@@ -22,6 +22,7 @@ struct cml_source_;
 
 /* Something to wait for. */
 typedef struct {
+    const struct cml_source_ *source_; /* first, so that a number or a handle in a list of events does not compile */
     enum cml_event_kind_ kind_;
     union {
         void *object_;
@@ -29,7 +30,6 @@ typedef struct {
     };
     void *data_;
     int64_t amount_;
-    const struct cml_source_ *source_;
 } cml_event;
 
 /* index: the event committed, and result: as from cml_sync. Or index -1, and result: the reason. */

@@ -1,0 +1,240 @@
+/* Running the branches of a choice; see tree.h.
+ *
+ * The switches are inline in two functions, so that the returns that a branch makes once it is resumed match the
+ * calls that the processor saw last. */
+#include "choice/tree.h"
+
+#include "scheduler/supply.h"
+
+INLINE _Noreturn void end_branch(Branch *branch)
+{
+    branch->has_ended = true;
+    context_leave(&branch->context, &branch->level->context);
+}
+
+static void end_failed_branch(Scope *scope)
+{
+    Branch *branch = CONTAINER_OF(scope, Branch, scope);
+    branch->has_failed = true;
+    branch->result = CML_FAILED;
+    end_branch(branch);
+}
+
+static void branch_entry(Context *context)
+{
+    context_begin();
+    Branch *branch = CONTAINER_OF(context, Branch, context);
+    branch->result = branch->fn(branch->arg);
+    end_branch(branch);
+}
+
+INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, int index)
+{
+    char *stack = stack_take(this_host(), self->stacks);
+    if (unlikely(!stack))
+        return NULL;
+    race_acquire(stack);
+    Branch *branch = (Branch *)(void *)(stack - round_up(sizeof(Branch), CACHE_LINE));
+    context_prepare(&branch->context, branch_entry, SANITIZED ? stack_bottom(self->stacks, stack) : NULL,
+                    (char *)branch);
+    branch->scope = (Scope){
+        .outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = end_failed_branch, .is_undecided = true};
+    branch->level = level;
+    branch->next = NULL;
+    branch->stack = stack;
+    branch->fn = event->fn_;
+    branch->arg = event->data_;
+    branch->index = index;
+    branch->has_won = branch->has_ended = branch->has_failed = false;
+    return branch;
+}
+
+/* Runs a branch until it waits or ends. */
+INLINE void run_branch(Thread *self, Level *level, Branch *branch, const Strand *strand)
+{
+    thread_alert(self);
+    context_switch(&level->context, &branch->context);
+    self->strand = *strand;
+    thread_alert(self);
+}
+
+/* A branch that returns before any wait has won, unless it only passes on the choice's own interruption. */
+static NOINLINE void conclude_by_guard(Level *level, Branch *branch)
+{
+    const bool was_told = branch->result == CML_CANCELED && !level->tree->only_tries;
+    const int reason = was_told ? cml_interruption(this_host()) : CML_OK;
+    if (reason != CML_OK)
+        cml_tree_conclude(level, (cml_choice){-1, reason}, NULL, false);
+    else
+        cml_tree_conclude(level, (cml_choice){branch->index, branch->result}, branch, branch->result >= 0);
+}
+
+/* Starts the branches and lists the other events, until one of them decides the choice. False without memory. */
+INLINE bool gather(Thread *self, Level *level, const cml_event *events, uint32_t count, const Strand *strand)
+{
+    Branch **link = &level->branches;
+    for (uint32_t i = 0; i < count && !level->tree->is_decided; i++) {
+        if (events[i].kind_ != CML_BRANCH_ || !events[i].fn_) {
+            if (!cml_tree_append(level, &events[i], (int)i))
+                return false;
+            continue;
+        }
+        Branch *branch = branch_new(self, level, &events[i], (int)i);
+        if (!branch)
+            return false;
+        *link = branch;
+        link = &branch->next;
+        self->strand.scope = &branch->scope;
+        self->strand.guard = branch;
+        self->strand.stack = branch->stack;
+        run_branch(self, level, branch, strand);
+        if (unlikely(branch->has_ended))
+            conclude_by_guard(level, branch);
+    }
+    return true;
+}
+
+static NOINLINE void cancel_whole_thread(Thread *self)
+{
+    Scope *outermost = self->strand.scope;
+    while (outermost->outer)
+        outermost = outermost->outer;
+    List nobody;
+    list_init(&nobody);
+    cml_scope_cancel(this_host(), self, outermost, &nobody);
+}
+
+INLINE void free_branch(Thread *self, const Branch *branch)
+{
+    race_release(branch->stack);
+    stack_return(this_host(), self->stacks, branch->stack);
+}
+
+/* Runs the losers to their ends, and then the winner. Gives true if the thread must go on failing. Where a loser has
+ * failed and a plain event has won, the caller is the winning branch: it gets its result, and runs canceled. */
+INLINE bool finish(Thread *self, Level *level, const Strand *strand)
+{
+    bool has_failed = false;
+    Branch *winner = level->winner;
+    while (level->branches) {
+        Branch *branch = level->branches;
+        level->branches = branch->next;
+        if (branch == winner)
+            continue;
+        if (likely(!branch->has_ended)) {
+            branch->scope.canceled = true;
+            run_branch(self, level, branch, strand);
+        }
+        if (unlikely(branch->has_failed)) {
+            has_failed = true;
+            cancel_whole_thread(self);
+        }
+        free_branch(self, branch);
+    }
+    if (!winner) {
+        if (unlikely(level->tree->drop) && level->choice.index >= 0)
+            cml_tree_drop(level->tree);
+        return has_failed && level->choice.index < 0;
+    }
+    winner->scope.is_undecided = false;
+    if (likely(!winner->has_ended))
+        run_branch(self, level, winner, strand);
+    level->choice = (cml_choice){winner->index, winner->result};
+    has_failed |= winner->has_failed;
+    free_branch(self, winner);
+    return has_failed;
+}
+
+INLINE void level_init(Level *level, Tree *tree, Branch *owner)
+{
+    level->tree = tree;
+    level->owner = owner;
+    level->branches = level->winner = NULL;
+    level->first = tree->count;
+    level->choice = (cml_choice){-1, CML_CANCELED};
+}
+
+static NOINLINE bool append_limits(Level *level, cml_time limit, cml_time deadline)
+{
+    const cml_event after = cml_after(limit);
+    const cml_event at = cml_at(deadline);
+    return (limit == CML_FOREVER || cml_tree_append(level, &after, SYNC_LIMIT)) &&
+           (deadline == CML_FOREVER || cml_tree_append(level, &at, OWN_LIMIT));
+}
+
+/* A branch's first wait. */
+static cml_choice offer(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+{
+    Thread *self = host->current;
+    Strand strand = self->strand;
+    Branch *owner = strand.guard;
+    Tree *tree = owner->level->tree;
+    /* An interruption from outside is the root's to report, unless the root does not look. */
+    const int reason = cml_interrupt_wait(host);
+    if (unlikely(reason == CML_CANCELED && tree->only_tries))
+        return (cml_choice){-1, reason};
+
+    Level level;
+    level_init(&level, tree, owner);
+    const cml_time deadline = self->deadline == CML_FOREVER ? CML_FOREVER : cml_own_deadline(self);
+    bool is_listed = reason != CML_OK || gather(self, &level, events, count, &strand);
+    level.end = tree->count;
+    if (unlikely(MIN_OF(limit, deadline) != CML_FOREVER) && is_listed)
+        is_listed = append_limits(&level, limit, deadline);
+    if (unlikely(!is_listed) && !tree->is_decided)
+        cml_tree_conclude(&level, (cml_choice){-1, -ENOMEM}, NULL, false);
+
+    context_switch(&owner->context, &owner->level->context);
+    strand.guard = owner->has_won ? tree->guard : NULL;
+    self->strand = strand;
+    if (unlikely(finish(self, &level, &strand)))
+        cml_unwind(self);
+    return level.choice;
+}
+
+typedef struct {
+    Scope scope;
+    Level level;
+    Tree tree;
+} Root;
+
+/* Also for a callback that fails in the middle of the draw. */
+static void abandon_root(Scope *scope)
+{
+    Root *root = CONTAINER_OF(scope, Root, scope);
+    if (!root->tree.is_decided) {
+        Thread *self = this_thread();
+        const Strand strand = self->strand;
+        cml_tree_conclude(&root->level, (cml_choice){-1, CML_FAILED}, NULL, false);
+        finish(self, &root->level, &strand);
+    }
+    cml_tree_free(&root->tree);
+}
+
+static cml_choice choose_at_root(Thread *self, const cml_event *events, uint32_t count, cml_time limit)
+{
+    Root root;
+    root.scope = (Scope){.deadline = CML_FOREVER, .unwind = abandon_root};
+    cml_tree_init(&root.tree, self, limit == JUST_TRY);
+    level_init(&root.level, &root.tree, NULL);
+    scope_push(self, &root.scope);
+    const Strand strand = self->strand;
+
+    if (unlikely(!gather(self, &root.level, events, count, &strand)))
+        cml_tree_conclude(&root.level, (cml_choice){-1, -ENOMEM}, NULL, false);
+    if (likely(!root.tree.is_decided))
+        cml_tree_decide(&root.level, limit);
+    if (unlikely(finish(self, &root.level, &strand)))
+        cml_unwind(self);
+
+    scope_pop(self, &root.scope);
+    cml_tree_free(&root.tree);
+    return root.level.choice;
+}
+
+cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+{
+    if (host->current->strand.guard && limit != JUST_TRY)
+        return offer(host, events, count, limit);
+    return choose_at_root(host->current, events, count, limit);
+}

@@ -1,0 +1,22 @@
+/* The way into every wait and every try that has no quicker one. */
+#ifndef CHOICE_CHOOSE_H
+#define CHOICE_CHOOSE_H
+
+#include "choice/tree.h"
+
+/* The limit is that of cml_sync_for, or JUST_TRY. */
+INLINE cml_choice choose(const cml_event *events, uint32_t count, cml_time limit)
+{
+    Host *host = count_call(this_host());
+    if (unlikely(load_relaxed(&host->current->alert)) && limit != JUST_TRY) {
+        if (host->current->strand.guard)
+            return cml_choose_tree(host, events, count, limit);
+        const int reason = cml_interrupt_wait(host);
+        if (reason != CML_OK)
+            return (cml_choice){-1, reason};
+    }
+    const cml_choice choice = cml_decide(host, events, count, limit);
+    return likely(choice.index != NEEDS_TREE) ? choice : cml_choose_tree(host, events, count, limit);
+}
+
+#endif

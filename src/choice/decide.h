@@ -1,0 +1,26 @@
+/* One flat draw among events, none of which is a branch. */
+#ifndef CHOICE_DECIDE_H
+#define CHOICE_DECIDE_H
+
+#include "sources/channel.h"
+
+/* An index that says: nothing was done, since some event needs cml_choose_tree. */
+enum { NEEDS_TREE = -2 };
+
+/* As the limit: do not wait at all, and ignore cancellation. */
+#define JUST_TRY INT64_MIN
+
+/* The caller has counted the call and, unless it only tries, has found no interruption. The limit is that of
+ * cml_sync_for. The host is stale afterwards. */
+cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_time limit);
+
+typedef void Drop(void *value);
+
+/* The function that must get the event's value, if it is a receive into NULL on a channel that has one. */
+INLINE Drop *drop_of(const cml_event *event)
+{
+    const bool discards = event->kind_ == CML_TAKE_ && !event->data_ && event->object_ && is_channel(event->object_);
+    return discards ? ((const Channel *)event->object_)->drop : NULL;
+}
+
+#endif

@@ -1,0 +1,63 @@
+/* From an event to its source. Rendezvous is the usual case, and is done inline. */
+#ifndef CHOICE_EVENTS_H
+#define CHOICE_EVENTS_H
+
+#include "sources/rendezvous.h"
+
+/* NULL for a timer, and for cml_never. */
+const Source *cml_source_of(const cml_event *event);
+
+INLINE bool is_on_object(const cml_event *event)
+{
+    return event->kind_ == CML_GIVE_ || event->kind_ == CML_TAKE_;
+}
+
+INLINE bool is_rendezvous(const cml_event *event)
+{
+    return is_on_object(event) && event->object_ && event->data_ &&
+           ((const Object *)event->object_)->kind == &cml_rendezvous_kind;
+}
+
+/* For an event that has been found ready. */
+INLINE ssize_t event_attempt(Host *host, const cml_event *event)
+{
+    if (likely(is_rendezvous(event)))
+        return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
+    const Source *source = cml_source_of(event);
+    return source ? source->attempt(host, event) : CML_OK;
+}
+
+INLINE void offer_init(Offer *offer, Thread *self, const Source *source, void *object, void *data)
+{
+    offer->thread = self;
+    offer->source = source;
+    offer->object = object;
+    offer->data = data;
+    atomic_init(&offer->queued, false);
+}
+
+/* False if the event may be ready. An event with no source gets an empty offer. */
+INLINE bool event_enrol(Host *host, Thread *self, const cml_event *event, Offer *offer)
+{
+    if (likely(is_rendezvous(event))) {
+        const Side side = side_of(event);
+        offer_init(offer, self, side == SEND ? cml_rendezvous_kind.give : cml_rendezvous_kind.take, event->object_,
+                   event->data_);
+        return rendezvous_enrol(host, event->object_, side, offer);
+    }
+    offer_init(offer, self, cml_source_of(event), event->object_, event->data_);
+    offer->amount = event->amount_;
+    return !offer->source || offer->source->enrol(host, offer);
+}
+
+INLINE void event_withdraw(Host *host, const cml_event *event, Offer *offer)
+{
+    if (!load_acquire(&offer->queued))
+        return;
+    if (likely(is_on_object(event) && offer->object->kind == &cml_rendezvous_kind))
+        rendezvous_withdraw(host, event->object_, side_of(event), offer);
+    else
+        offer->source->withdraw(host, offer);
+}
+
+#endif

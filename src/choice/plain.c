@@ -1,0 +1,142 @@
+/* Plain sends and receives: the one-event case of a choice, specialised to each kind of channel. Whatever is unusual
+ * goes the general way, by `choose`. */
+#include "choice/choose.h"
+#include "choice/events.h"
+#include "platform/spin.h"
+#include "sources/bounded.h"
+#include "sources/unbounded.h"
+
+enum { POLLING_PAUSES = 8, POLLING_ROUNDS = 12 };
+
+static NOINLINE int call_generally(void *channel, Side side, void *data, cml_time limit)
+{
+    const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, channel, data, 0);
+    return (int)choose(&event, 1, limit).result;
+}
+
+/* Waits for the one event, which was not ready. */
+INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_rendezvous)
+{
+    Thread *self = host->current;
+    Offer offer;
+    offer_init(&offer, self, side == SEND ? channel->kind->give : channel->kind->take, channel, data);
+    if (likely(self->deadline == CML_FOREVER && wait_begin(host, self, &offer, 1, true))) {
+        const bool is_enrolled = is_rendezvous ? rendezvous_enrol(host, (Rendezvous *)channel, side, &offer)
+                                               : offer.source->enrol(host, &offer);
+        if (likely(is_enrolled) || !thread_claim(&host->locker, self)) {
+            wait_for_claimant(host, self);
+            if (likely(self->chosen))
+                return (int)self->result;
+            if (load_acquire(&offer.queued))
+                offer.source->withdraw(this_host(), &offer);
+        }
+    }
+    return call_generally(channel, side, data, CML_FOREVER);
+}
+
+INLINE int call_rendezvous(Host *host, Rendezvous *channel, Side side, void *data)
+{
+    if (rendezvous_peek(channel, side)) {
+        const int status = rendezvous_attempt(host, channel, side, data);
+        if (likely(status != CML_AGAIN))
+            return status;
+    }
+    return block(host, &channel->channel.object, side, data, true);
+}
+
+static NOINLINE int send_rendezvous(Host *host, Rendezvous *channel, void *value)
+{
+    return call_rendezvous(host, channel, SEND, value);
+}
+
+static NOINLINE int receive_rendezvous(Host *host, Rendezvous *channel, void *out)
+{
+    return call_rendezvous(host, channel, RECEIVE, out);
+}
+
+INLINE int attempt_buffered(Host *host, Object *channel, Side side, void *data)
+{
+    return channel->kind == &cml_bounded_kind ? cml_bounded_attempt(host, (Bounded *)channel, side, data)
+                                              : cml_unbounded_receive(host, (Unbounded *)channel, data);
+}
+
+/* An outside thread first waits a little without enrolling. The other end then gets ahead undisturbed, and most often
+ * neither has to go into the kernel. */
+static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *data)
+{
+    int status = CML_AGAIN;
+    for (unsigned round = 0; round < POLLING_ROUNDS && status == CML_AGAIN; round++) {
+        if (round < 4)
+            spin_pause(POLLING_PAUSES << round);
+        else
+            sched_yield();
+        status = attempt_buffered(host, channel, side, data);
+    }
+    return status;
+}
+
+static NOINLINE int call_buffered(Host *host, Object *channel, Side side, void *data)
+{
+    int status = attempt_buffered(host, channel, side, data);
+    if (status == CML_AGAIN && !host->worker && host->current->deadline == CML_FOREVER)
+        status = poll_buffered(host, channel, side, data);
+    return status != CML_AGAIN ? status : block(host, channel, side, data, false);
+}
+
+INLINE int call(Object *channel, Side side, void *data)
+{
+    Host *host = host_if_any();
+    if (unlikely(!host || !channel || !data || load_relaxed(&host->current->alert) || !host_count_call(host)))
+        return call_generally(channel, side, data, CML_FOREVER);
+    if (channel->kind == &cml_rendezvous_kind)
+        return (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data);
+    if (channel->kind == &cml_bounded_kind) {
+        if (likely(bounded_attempt_quickly(host, (Bounded *)channel, side, data)))
+            return CML_OK;
+    } else if (side == SEND) {
+        return unbounded_send(host, (Unbounded *)channel, data);
+    } else if (likely(unbounded_receive_quickly(host, (Unbounded *)channel, data))) {
+        return CML_OK;
+    }
+    return call_buffered(host, channel, side, data);
+}
+
+int cml_send_raw(void *ch, const void *value)
+{
+    return call(ch, SEND, (void *)(uintptr_t)value);
+}
+
+int cml_recv_raw(void *ch, void *out)
+{
+    return call(ch, RECEIVE, out);
+}
+
+INLINE int try_call(Object *channel, Side side, void *data)
+{
+    Host *host = host_if_any();
+    if (unlikely(!host || !channel || !data || !host_count_call(host)))
+        return call_generally(channel, side, data, JUST_TRY);
+    if (channel->kind == &cml_rendezvous_kind)
+        return rendezvous_peek((Rendezvous *)channel, side)
+                   ? rendezvous_attempt(host, (Rendezvous *)channel, side, data)
+                   : CML_AGAIN;
+    if (channel->kind == &cml_bounded_kind) {
+        if (bounded_attempt_quickly(host, (Bounded *)channel, side, data))
+            return CML_OK;
+    } else if (side == SEND) {
+        return unbounded_send(host, (Unbounded *)channel, data);
+    } else if (unbounded_receive_quickly(host, (Unbounded *)channel, data)) {
+        return CML_OK;
+    }
+    return attempt_buffered(host, channel, side, data);
+}
+
+int cml_try_send_raw(void *ch, const void *value)
+{
+    return try_call(ch, SEND, (void *)(uintptr_t)value);
+}
+
+int cml_try_recv_raw(void *ch, void *out)
+{
+    return try_call(ch, RECEIVE, out);
+}

@@ -1,0 +1,187 @@
+/* The flat list of a choice's events, its draw, and its nacks. */
+#include "choice/tree.h"
+
+#include <limits.h>
+
+#include "sources/ivar.h"
+
+typedef struct NackLink {
+    struct NackLink *next;
+    Ivar *nack; /* a reference */
+    const Branch *branch;
+} NackLink;
+
+void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
+{
+    tree->events = tree->inline_events;
+    tree->origins = tree->inline_origins;
+    tree->count = 0;
+    tree->room = TREE_INLINE_EVENTS;
+    tree->is_decided = tree->has_limits = false;
+    tree->only_tries = only_tries;
+    tree->discard_size = 0;
+    tree->discard = NULL;
+    tree->drop = NULL;
+    tree->nacks = NULL;
+    tree->guard = self->strand.guard;
+}
+
+static void free_list(const Tree *tree)
+{
+    if (tree->events != tree->inline_events)
+        memory_free(tree->events);
+}
+
+static NOINLINE bool grow(Tree *tree)
+{
+    const uint32_t room = tree->room > INT_MAX / 4 ? INT_MAX : 4 * tree->room;
+    cml_event *events = room > tree->room ? memory_new(0, room, sizeof(cml_event) + sizeof(Origin)) : NULL;
+    if (!events)
+        return false;
+    Origin *origins = (Origin *)(void *)(events + room);
+    copy_value(events, tree->events, tree->count * sizeof *events);
+    copy_value(origins, tree->origins, tree->count * sizeof *origins);
+    free_list(tree);
+    tree->events = events;
+    tree->origins = origins;
+    tree->room = room;
+    return true;
+}
+
+bool cml_tree_append(Level *level, const cml_event *event, int index)
+{
+    Tree *tree = level->tree;
+    if (unlikely(tree->count == tree->room) && !grow(tree))
+        return false;
+    Drop *drop = drop_of(event);
+    if (unlikely(drop))
+        tree->discard_size = MAX_OF(tree->discard_size, ((const Channel *)event->object_)->size + 1);
+    /* Later guards may take their time, and a duration counts from here. */
+    if (event->kind_ == CML_AFTER_)
+        tree->events[tree->count] = cml_at(time_after(clock_now(), event->amount_));
+    else
+        tree->events[tree->count] = *event;
+    tree->origins[tree->count++] = (Origin){level, index, drop};
+    tree->has_limits |= index == OWN_LIMIT;
+    return true;
+}
+
+cml_nack *cml_nack_new(void)
+{
+    Ivar *nack = cml_ivar_new_raw(0, "a nack");
+    const Branch *branch = this_thread()->strand.guard;
+    if (!nack || !branch)
+        return (cml_nack *)nack;
+    NackLink *link = memory_new(sizeof *link, 0, 0);
+    if (!link) {
+        cml_release_raw(nack);
+        return NULL;
+    }
+    Tree *tree = branch->level->tree;
+    *link = (NackLink){tree->nacks, cml_retain_raw(nack), branch};
+    tree->nacks = link;
+    return (cml_nack *)nack;
+}
+
+void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool offer_was_taken)
+{
+    Tree *tree = level->tree;
+    tree->is_decided = true;
+    level->choice = choice;
+    for (Branch *branch = winner ? winner : level->owner; branch; branch = branch->level->owner) {
+        branch->has_won = true;
+        branch->level->winner = branch;
+    }
+    while (tree->nacks) {
+        NackLink *link = tree->nacks;
+        tree->nacks = link->next;
+        if (!offer_was_taken || !link->branch->has_won)
+            cml_ivar_write(this_host(), link->nack, "");
+        cml_release_raw(link->nack);
+        memory_free(link);
+    }
+}
+
+/* A wait whose limit has passed may have no effect. */
+static NOINLINE void silence_late_levels(Tree *tree)
+{
+    const cml_time now = clock_now();
+    for (uint32_t i = tree->count; i-- > 0;) {
+        if (tree->origins[i].index != OWN_LIMIT || tree->events[i].amount_ > now)
+            continue;
+        for (const uint32_t first = tree->origins[i].level->first; i > first;)
+            tree->events[--i] = cml_never();
+    }
+}
+
+static NOINLINE bool make_room_to_discard(Tree *tree)
+{
+    tree->discard = memory_new(0, 1, tree->discard_size);
+    for (uint32_t i = 0; i < tree->count; i++)
+        if (tree->origins[i].drop)
+            tree->events[i].data_ = tree->discard;
+    return tree->discard != NULL;
+}
+
+/* The limit of cml_sync_for wins only if its event is not ready. Gives the event that does. */
+static NOINLINE cml_choice prefer_event_to_limit(const Tree *tree, cml_choice choice)
+{
+    while (tree->origins[choice.index].index == SYNC_LIMIT) {
+        const Level *level = tree->origins[choice.index].level;
+        const cml_choice inner =
+            cml_decide(this_host(), tree->events + level->first, level->end - level->first, JUST_TRY);
+        if (inner.index < 0)
+            break;
+        choice = (cml_choice){(int)level->first + inner.index, inner.result};
+    }
+    return choice;
+}
+
+void cml_tree_decide(Level *root, cml_time limit)
+{
+    Tree *tree = root->tree;
+    Host *host = this_host();
+    Thread *self = host->current;
+    if (unlikely(tree->has_limits))
+        silence_late_levels(tree);
+    cml_choice choice = {-1, tree->only_tries ? CML_OK : cml_interruption(host)};
+    if (unlikely(tree->discard_size > 0) && !make_room_to_discard(tree))
+        choice.result = -ENOMEM;
+    if (likely(choice.result == CML_OK))
+        choice = cml_decide(host, tree->events, tree->count, limit);
+    if (choice.index < 0) {
+        cml_tree_conclude(root, choice, NULL, false);
+        return;
+    }
+
+    if (unlikely(tree->origins[choice.index].index == SYNC_LIMIT))
+        choice = prefer_event_to_limit(tree, choice);
+    const Origin *origin = &tree->origins[choice.index];
+    if (unlikely(origin->index < 0)) {
+        self->noticed = MAX_OF(self->noticed, tree->events[choice.index].amount_);
+        cml_tree_conclude(origin->level, (cml_choice){-1, CML_TIMEOUT}, NULL, false);
+        return;
+    }
+    tree->drop = choice.result == CML_OK ? origin->drop : NULL;
+    cml_tree_conclude(origin->level, (cml_choice){origin->index, choice.result}, NULL, true);
+}
+
+static void drop_once(void *arg)
+{
+    Tree *tree = arg;
+    Drop *drop = tree->drop;
+    tree->drop = NULL;
+    if (drop)
+        drop(tree->discard);
+}
+
+void cml_tree_drop(Tree *tree)
+{
+    cml_run_callbacks(drop_once, tree);
+}
+
+void cml_tree_free(Tree *tree)
+{
+    free_list(tree);
+    memory_free(tree->discard);
+}

@@ -1,0 +1,86 @@
+/* Choices with branches.
+ *
+ * Each branch runs on a stack of its own until it waits. That wait is a level of the tree: it starts its own branches,
+ * adds its other events to one flat list, and switches back. The root then draws from the list, fires the nacks, and
+ * finishes: it resumes its losers, and last its winner. Each resumed level finishes in the same way. */
+#ifndef CHOICE_TREE_H
+#define CHOICE_TREE_H
+
+#include "choice/decide.h"
+#include "commit/scope.h"
+
+typedef struct Level Level;
+typedef struct Branch Branch;
+
+enum { TREE_INLINE_EVENTS = 8 };
+
+/* The index of an event in the flat list that stands for a level's limit. */
+enum { OWN_LIMIT = -1, SYNC_LIMIT = -2 };
+
+/* Where an event in the flat list came from. */
+typedef struct {
+    Level *level;
+    int index;
+    Drop *drop;
+} Origin;
+
+typedef struct {
+    cml_event *events;
+    Origin *origins;
+    uint32_t count, room;
+    bool is_decided;
+    bool only_tries;
+    bool has_limits;
+    size_t discard_size; /* of the largest value that may be received only to be dropped */
+    void *discard;       /* room for it */
+    Drop *drop;          /* what is yet to be done with it */
+    struct NackLink *nacks;
+    Branch *guard; /* where the root is a try inside a guard */
+    cml_event inline_events[TREE_INLINE_EVENTS];
+    Origin inline_origins[TREE_INLINE_EVENTS];
+} Tree;
+
+/* One wait. */
+struct Level {
+    Context context; /* where its branches switch to */
+    Tree *tree;
+    Branch *owner; /* whose wait it is; NULL at the root */
+    Branch *branches;
+    Branch *winner;
+    uint32_t first, end; /* its events in the flat list, with those of the levels inside it */
+    cml_choice choice;
+};
+
+/* Lies at the top of the branch's stack. */
+struct Branch {
+    Context context;
+    Scope scope;
+    Level *level; /* the wait that it is an event of */
+    Branch *next;
+    char *stack;
+    cml_fn *fn;
+    void *arg;
+    int index;
+    int result;
+    bool has_won, has_ended, has_failed;
+};
+
+/* Any choice whatever, with the arguments of cml_decide. Inside a guard, a wait becomes the branch's offer. */
+cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit);
+
+/* The flat list. Appending gives false without memory. */
+void cml_tree_init(Tree *tree, const Thread *self, bool only_tries);
+bool cml_tree_append(Level *level, const cml_event *event, int index);
+
+/* Draws from the flat list, and concludes. */
+void cml_tree_decide(Level *root, cml_time limit);
+
+/* Gives the level its choice, and makes the branches around it winners. `winner` may be NULL. */
+void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool offer_was_taken);
+
+/* Drops the value of the winning event. */
+void cml_tree_drop(Tree *tree);
+
+void cml_tree_free(Tree *tree);
+
+#endif

@@ -1,0 +1,20 @@
+#include "commit/object.h"
+
+void *cml_retain_raw(void *object)
+{
+    if (object)
+        object_retain(object);
+    return object;
+}
+
+void cml_release_raw(void *object)
+{
+    if (object)
+        object_release(object);
+}
+
+int cml_close_raw(void *object)
+{
+    Object *closable = object;
+    return closable && closable->kind->close ? closable->kind->close(closable) : -EINVAL;
+}

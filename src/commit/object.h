@@ -1,0 +1,68 @@
+/* Counted objects, and the interface through which a choice knows the sources of events. */
+#ifndef COMMIT_OBJECT_H
+#define COMMIT_OBJECT_H
+
+#include "scheduler/host.h"
+
+typedef struct Object Object;
+typedef struct Offer Offer;
+
+/* Unlike CML_AGAIN, this is no result that a member of a group could have. */
+#define NOT_READY ((ssize_t)INT64_MIN)
+
+INLINE ssize_t again_as_not_ready(ssize_t result)
+{
+    return result == CML_AGAIN ? NOT_READY : result;
+}
+
+/* One way to wait on something: sending to a kind of channel, say. */
+typedef struct cml_source_ {
+    /* False only if the event was not ready at some instant during the call. Has no effect. */
+    bool (*peek)(Host *host, const cml_event *event);
+    /* Does it and gives the result, or gives NOT_READY and has no effect. */
+    ssize_t (*attempt)(Host *host, const cml_event *event);
+    /* Queues the offer of a waiting thread. False, and nothing queued, if the event may be ready. */
+    bool (*enrol)(Host *host, Offer *offer);
+    /* Takes the offer back, if it is still queued. */
+    void (*withdraw)(Host *host, Offer *offer);
+    const char *purpose; /* for reports: "to send to" */
+} Source;
+
+typedef struct {
+    const Source *give, *take;
+    int (*close)(Object *object);    /* may be NULL */
+    void (*destroy)(Object *object); /* may run users' callbacks, and so switch threads */
+    void (*shut_down)(void *object); /* what its owner's shutdown does to it; may be NULL */
+} Kind;
+
+struct Object {
+    const Kind *kind;
+    _Atomic size_t references;
+    const char *label; /* for reports: "a nack" */
+};
+
+INLINE void object_init(Object *object, const Kind *kind, const char *label)
+{
+    object->kind = kind;
+    atomic_init(&object->references, 1);
+    object->label = label;
+}
+
+INLINE void object_retain(Object *object)
+{
+    atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
+}
+
+/* A library thread may add a reference under cover of the caller's (C7), but only before the effect that lets the
+ * caller release: so a count of one cannot rise. */
+INLINE void object_release(Object *object)
+{
+    race_release(&object->references);
+    if (load_acquire(&object->references) == 1 ||
+        atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1) {
+        race_acquire(&object->references);
+        object->kind->destroy(object);
+    }
+}
+
+#endif

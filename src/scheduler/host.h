@@ -1,0 +1,68 @@
+/* The library's record of an OS thread, worker or not. Other threads may look at it at any time, so it is never
+ * freed: when its thread ends, it serves the next. */
+#ifndef SCHEDULER_HOST_H
+#define SCHEDULER_HOST_H
+
+#include "locks/hazard.h"
+#include "platform/random.h"
+#include "scheduler/thread.h"
+
+/* A thread goes behind the others at its 256th call without blocking. */
+enum { CALLS_PER_TURN = 256 };
+
+typedef struct Host {
+    _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
+    _Atomic uint64_t calls;               /* thieves read it, to judge how much work lies between calls */
+    uint64_t turn_ends;                   /* at this count of calls */
+    Worker *worker;                       /* NULL on an outside thread */
+    Scheduler *scheduler;                 /* the worker's */
+    Random random;
+    Hazard hazard;
+    Locker locker;
+
+    _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */
+    Thread outside;                                   /* the OS thread itself, as something that waits */
+    StackPool stacks;                                 /* for that thread's branches */
+    void *signal_stack;
+    struct Host *next_free;
+} Host;
+
+extern HIDDEN __thread Host *cml_host __attribute__((tls_model("initial-exec")));
+
+Host *cml_host_attach(void);
+
+/* NULL if this OS thread has not used the library yet. Whatever may switch threads makes the result stale. */
+INLINE Host *host_if_any(void)
+{
+    Host *host = NULL;
+    THREAD_LOCAL_READ(cml_host, host);
+    return host;
+}
+
+INLINE Host *this_host(void)
+{
+    Host *host = host_if_any();
+    return likely(host) ? host : cml_host_attach();
+}
+
+INLINE Thread *this_thread(void)
+{
+    return this_host()->current;
+}
+
+INLINE void host_begin_turn(Host *host)
+{
+    host->turn_ends = load_relaxed(&host->calls) + CALLS_PER_TURN;
+}
+
+/* Counts a call, unless it is the last of the turn. */
+INLINE bool host_count_call(Host *host)
+{
+    const uint64_t calls = load_relaxed(&host->calls) + 1;
+    if (unlikely(calls >= host->turn_ends))
+        return false;
+    store_relaxed(&host->calls, calls);
+    return true;
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* What a worker does when it has no thread to run. */
+#ifndef SCHEDULER_IDLE_H
+#define SCHEDULER_IDLE_H
+
+#include "scheduler/scheduler.h"
+
+void cml_idle_init(Scheduler *scheduler);
+
+/* Looks for a task, and sleeps while there is none. NULL once the scheduler stops. */
+Task *cml_idle_find_work(Host *host);
+
+/* Hands a claimed thread to its scheduler, from anywhere. */
+void cml_idle_post(Thread *thread);
+
+/* Moves what has been posted to the caller's ready queue. */
+void cml_idle_collect_mail(Host *host);
+
+/* Fires the due timers of any worker, and makes their threads ready on the caller's. */
+void cml_idle_serve_timers(Host *host, Wheel *wheel);
+
+/* Makes the workers leave their loops. No thread may be left. */
+void cml_scheduler_stop(Scheduler *scheduler);
+
+/* Whether on_quiet's condition holds. Two equal eras mean that it held all the time in between. */
+bool cml_scheduler_is_quiet(Scheduler *scheduler, uint64_t *era);
+
+#endif

@@ -1,0 +1,131 @@
+#include "scheduler/park.h"
+
+#include "platform/futex.h"
+#include "platform/spin.h"
+#include "scheduler/idle.h"
+#include "scheduler/supply.h"
+#include "scheduler/wake.h"
+
+enum { TURNS_PER_GLANCE = 16, OUTSIDE_SPIN_ROUNDS = SPIN_PAUSING_ROUNDS - 2, OUTSIDE_YIELDS = 4 };
+
+void cml_worker_glance(Host *host)
+{
+    Worker *worker = host->worker;
+    Scheduler *scheduler = host->scheduler;
+    worker->until_glance = TURNS_PER_GLANCE;
+    if (load_relaxed(&scheduler->inbox.has_mail) || load_relaxed(&worker->inbox.has_mail))
+        cml_idle_collect_mail(host);
+    if (wheel_is_due(&worker->wheel, 0))
+        cml_idle_serve_timers(host, &worker->wheel);
+    const cml_time trim_at = load_relaxed(&scheduler->trim_at);
+    if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
+        cml_supply_trim(scheduler);
+}
+
+Context *cml_worker_prepare(Host *host, Task *task)
+{
+    Worker *worker = host->worker;
+    if (task && task->kind == TASK_SEED) {
+        Seed *seed = CONTAINER_OF(task, Seed, task);
+        char *stack = seed_bind_stack(worker, seed);
+        worker->sprout = seed;
+        worker->sprout_stack = stack;
+        context_prepare(&worker->starting, host->scheduler->hooks->thread_entry,
+                        SANITIZED ? stack_bottom(seed->stacks, stack) : NULL, stack);
+        IF_THREAD_SANITIZER(fiber_enter(seed->fiber));
+        return &worker->starting;
+    }
+    /* A woken thread may not have left its stack yet. To wait for that here could deadlock: it may be the caller,
+     * or be waiting in the same way for the caller. */
+    worker->next = task;
+    fiber_enter(worker->fiber);
+    return &worker->loop;
+}
+
+static Context *context_for(Host *host, Task *task)
+{
+    if (task->kind == TASK_SEED)
+        return cml_worker_prepare(host, task);
+    Thread *thread = thread_of(&task->link);
+    for (unsigned round = 0; !context_is_saved(&thread->context); round++)
+        spin_back_off(round);
+    return enter_thread(host, thread);
+}
+
+void cml_worker_loop(Worker *worker)
+{
+    Host *host = load_relaxed(&worker->host);
+    for (;;) {
+        Task *task = worker->next ? worker->next : cml_idle_find_work(host);
+        if (!task)
+            return;
+        worker->next = NULL;
+        host_begin_turn(host);
+        context_switch(&worker->loop, context_for(host, task));
+        host->current = NULL;
+        if (worker->left_stack) {
+            cml_stacks_forget(worker->left_pool, worker->left_stack);
+            stack_return(host, worker->left_pool, worker->left_stack);
+            worker->left_stack = NULL;
+            worker->next = ready_take(&host->locker, &worker->ready);
+        }
+    }
+}
+
+void cml_give_way(Host *host)
+{
+    if (host->worker) {
+        Thread *self = host->current;
+        cml_worker_glance(host);
+        if (cml_ready_go_behind(&host->locker, &host->worker->ready, &self->task)) {
+            park_green(host, self);
+            return;
+        }
+    }
+    host_begin_turn(host);
+}
+
+void cml_thread_exit(Host *host, StackPool *pool, char *stack)
+{
+    Worker *worker = host->worker;
+    worker->live--;
+    host->current = NULL;
+    /* The next thread may even start on this very stack. */
+    if (likely(!SANITIZED && stack_cache(host, pool, stack)))
+        context_leave(&worker->scratch, next_context(host));
+
+    worker->left_pool = pool;
+    worker->left_stack = stack;
+    if (--worker->until_glance == 0)
+        cml_worker_glance(host);
+    void *fiber = fiber_current();
+    fiber_enter(worker->fiber);
+    fiber_free(fiber);
+    context_leave(&worker->scratch, &worker->loop);
+}
+
+bool cml_park_outside(Host *host, cml_time deadline)
+{
+    _Atomic uint32_t *state = &host->wake_state;
+    for (unsigned round = 0; round < OUTSIDE_SPIN_ROUNDS + OUTSIDE_YIELDS && load_relaxed(state) != OUTSIDE_WOKEN;
+         round++) {
+        if (round < OUTSIDE_SPIN_ROUNDS)
+            spin_back_off(round);
+        else
+            sched_yield();
+    }
+    uint32_t seen = load_acquire(state);
+    if (seen == OUTSIDE_ASLEEP ||
+        (seen == OUTSIDE_AWAKE && atomic_compare_exchange_strong(state, &seen, OUTSIDE_ASLEEP))) {
+        locker_sleep(&host->locker);
+        bool in_time = true;
+        while (in_time && load_acquire(state) == OUTSIDE_ASLEEP)
+            in_time = futex_wait(state, OUTSIDE_ASLEEP, deadline);
+        locker_wake(&host->locker);
+        if (!in_time)
+            return false;
+    }
+    store_relaxed(state, OUTSIDE_AWAKE);
+    host_begin_turn(host);
+    return true;
+}

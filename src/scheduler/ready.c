@@ -1,0 +1,106 @@
+#include "scheduler/ready.h"
+
+enum {
+    OLDEST_SEED_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
+    MOST_STOLEN = 256,
+};
+
+static Task *task_of(List *link)
+{
+    return CONTAINER_OF(link, Task, link);
+}
+
+void cml_ready_init(Locker *locker, Ready *ready)
+{
+    *ready = (Ready){.last_spawned = &ready->fresh};
+    lock_init(locker, &ready->lock);
+    list_init(&ready->queue);
+    list_init(&ready->fresh);
+}
+
+static void put_behind(Ready *ready, Task *task)
+{
+    list_splice(&ready->queue, &ready->fresh);
+    ready->last_spawned = &ready->fresh;
+    ready_enqueue(ready, task);
+}
+
+static Task *take_seed(Ready *ready)
+{
+    const bool oldest = ++ready->fresh_turns % OLDEST_SEED_PERIOD == 0;
+    subtract_relaxed(&ready->stealable, 1);
+    return task_of(oldest ? list_remove(ready->fresh.previous) : list_pop(&ready->fresh));
+}
+
+Task *cml_ready_take_listed(Ready *ready)
+{
+    Task *spent = load_relaxed(&ready->slot);
+    if (spent) {
+        store_relaxed(&ready->slot, NULL);
+        put_behind(ready, spent);
+    } else if (!list_is_empty(&ready->fresh) && (ready->fresh_is_next || list_is_empty(&ready->queue))) {
+        ready->fresh_is_next = false;
+        ready->handoffs = ready->last_spawned != &ready->fresh ? ready->handoffs + 1 : 0;
+        Task *seed = take_seed(ready);
+        if (ready->handoffs <= MOST_HANDOFFS)
+            return seed;
+        put_behind(ready, seed);
+    }
+    ready->handoffs = 0;
+    ready->fresh_is_next = true;
+    if (list_is_empty(&ready->queue))
+        return NULL;
+    Task *task = task_of(list_pop(&ready->queue));
+    subtract_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+    __builtin_prefetch(ready->queue.next->next);
+    return task;
+}
+
+void cml_ready_append(Locker *locker, Ready *ready, List *tasks)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    while (!list_is_empty(tasks))
+        ready_enqueue(ready, task_of(list_pop(tasks)));
+    unlock(locker, &ready->lock, RANK_LEAF);
+}
+
+bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    const bool others = load_relaxed(&ready->slot) || !list_is_empty(&ready->queue) || !list_is_empty(&ready->fresh);
+    if (others) {
+        /* The thread in the slot must stay ahead, even if the hand-offs have run out. */
+        ready->handoffs = MIN_OF(ready->handoffs, MOST_HANDOFFS - 1);
+        put_behind(ready, task);
+    }
+    unlock(locker, &ready->lock, RANK_LEAF);
+    return others;
+}
+
+void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    const uint32_t count = MIN_OF((load_relaxed(&ready->stealable) + 1) / 2, MOST_STOLEN);
+    uint32_t taken = 0;
+    for (List *link = ready->queue.next; taken < count && link != &ready->queue;) {
+        List *next = link->next;
+        if (task_of(link)->kind != TASK_PINNED) {
+            list_append(loot, list_remove(link));
+            taken++;
+        }
+        link = next;
+    }
+    for (; taken < count; taken++) {
+        if (ready->last_spawned == ready->fresh.previous)
+            ready->last_spawned = ready->last_spawned->previous;
+        list_append(loot, list_remove(ready->fresh.previous));
+    }
+    subtract_relaxed(&ready->stealable, count);
+
+    Task *waiting = load_relaxed(&ready->slot);
+    if (count == 0 && slot_too && waiting) {
+        store_relaxed(&ready->slot, NULL);
+        list_append(loot, &waiting->link);
+    }
+    unlock(locker, &ready->lock, RANK_LEAF);
+}

@@ -1,0 +1,116 @@
+/* Starting and ending a run's workers. */
+#include "scheduler/scheduler.h"
+
+#include "platform/clock.h"
+#include "platform/memory.h"
+#include "platform/process.h"
+#include "platform/spin.h"
+#include "scheduler/idle.h"
+#include "scheduler/overflow.h"
+#include "scheduler/park.h"
+#include "scheduler/supply.h"
+
+static void init_worker(Locker *locker, Scheduler *scheduler, Worker *worker)
+{
+    memory_zero(worker, offsetof(Worker, wheel));
+    worker->scheduler = scheduler;
+    worker->until_glance = 1;
+    cml_ready_init(locker, &worker->ready);
+    cml_wheel_init(locker, &worker->wheel);
+    lock_init(locker, &worker->roster_lock);
+    list_init(&worker->roster);
+    list_init(&worker->inbox.threads);
+}
+
+static void become_worker(Host *host, Worker *worker)
+{
+    Scheduler *scheduler = worker->scheduler;
+    host->worker = worker;
+    host->scheduler = scheduler;
+    host->current = NULL;
+    host->random = random_from(scheduler->seed + (uint64_t)(worker - scheduler->workers));
+    worker->fiber = fiber_current();
+    race_allow(&errno, sizeof errno);
+    store_release(&worker->host, host);
+}
+
+static void become_outside_thread(Host *host)
+{
+    host->worker = NULL;
+    host->scheduler = NULL;
+    host->current = &host->outside;
+}
+
+static void *worker_main(void *arg)
+{
+    Worker *worker = arg;
+    Host *host = this_host();
+    while (!cml_overflow_watch(host))
+        spin_back_off(SPIN_YIELDING_ROUNDS); /* without it an overflow would go unexplained; the others work on */
+    become_worker(host, worker);
+    cml_worker_loop(worker);
+    become_outside_thread(host);
+    return NULL;
+}
+
+static void end_workers(Scheduler *scheduler, unsigned started)
+{
+    cml_scheduler_stop(scheduler);
+    for (unsigned i = 1; i < started; i++)
+        pthread_join(scheduler->workers[i].os_thread, NULL);
+    cml_supply_free(scheduler);
+    memory_free(scheduler->workers);
+    pthread_mutex_lock(&scheduler->mutex); /* the last outside waker may still be leaving */
+    pthread_mutex_unlock(&scheduler->mutex);
+    pthread_mutex_destroy(&scheduler->mutex);
+
+    Host *host = this_host();
+    become_outside_thread(host);
+    cml_hazard_collect(&host->hazard);
+    if (!host->stacks.slabs)
+        cml_overflow_unwatch(host);
+}
+
+int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const cml_options *options)
+{
+    Host *host = this_host();
+    const unsigned count = options->workers > 0 ? options->workers : cml_process_cores();
+    Worker *workers = memory_new(0, count, sizeof *workers);
+    if (!workers || !cml_overflow_watch(host)) {
+        memory_free(workers);
+        return -ENOMEM;
+    }
+    cml_overflow_install();
+    *scheduler = (Scheduler){
+        .hooks = hooks,
+        .workers = workers,
+        .worker_count = count,
+        .seed = options->seed != 0 ? options->seed : (uint64_t)clock_now() ^ host->random.state,
+        .trim_at = CML_FOREVER,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    cml_idle_init(scheduler);
+    cml_stacks_init(&scheduler->stacks, options->stack_size > 0 ? options->stack_size : DEFAULT_STACK_SIZE);
+    for (unsigned i = 0; i < count; i++)
+        init_worker(&host->locker, scheduler, &workers[i]);
+    become_worker(host, &workers[0]);
+
+    for (unsigned i = 1; i < count; i++) {
+        const int error = pthread_create(&workers[i].os_thread, NULL, worker_main, &workers[i]);
+        if (error != 0) {
+            end_workers(scheduler, i);
+            return -error;
+        }
+    }
+    return CML_OK;
+}
+
+void cml_scheduler_work(Scheduler *scheduler)
+{
+    cml_worker_loop(&scheduler->workers[0]);
+}
+
+void cml_scheduler_finish(Scheduler *scheduler)
+{
+    end_workers(scheduler, scheduler->worker_count);
+}

@@ -1,0 +1,123 @@
+/* The workers of one run, and what they share. */
+#ifndef SCHEDULER_SCHEDULER_H
+#define SCHEDULER_SCHEDULER_H
+
+#include "scheduler/host.h"
+#include "scheduler/ready.h"
+#include "scheduler/timers.h"
+
+enum { SEED_COPY_SIZE = 64, CACHED_STACKS = 64 };
+
+/* A spawned thread until it starts. It holds a stack in reserve, which it uses only if no warm one is at hand. */
+typedef struct Seed {
+    Task task;
+    char *stack;
+    StackPool *stacks;
+    /* The rest is for the entry function. */
+    cml_fn *fn;
+    void *arg;
+    struct cml_group *group;
+    struct cml_custodian *custodian;
+    char *name;
+    const char *site;
+    size_t copy_size;
+    bool pinned;
+    IF_THREAD_SANITIZER(void *fiber;)
+    char copy[SEED_COPY_SIZE];
+} Seed;
+
+/* Threads that were woken from outside. The scheduler's mutex covers it; the flag is also a hint. */
+typedef struct {
+    List threads;
+    atomic_bool has_mail;
+} Inbox;
+
+/* A steal from a worker that was making calls quickly, which may not pay; see steal.c. */
+typedef struct {
+    Worker *partner;
+    cml_time began;
+    uint64_t calls;       /* of both workers, at that time */
+    uint64_t rate_before; /* the victim's calls in a millisecond */
+} Trial;
+
+/* Its own OS thread alone uses a field, unless the field says otherwise. */
+struct Worker {
+    _Alignas(CACHE_LINE) Ready ready;
+    uint32_t until_glance; /* turns until it looks at its timers and inboxes */
+    uint32_t seed_count, stack_count;
+    Scheduler *scheduler;
+    Host *_Atomic host; /* set once, by a release */
+    int64_t live;       /* threads spawned here, less those that ended here */
+    Seed *spare_seeds;  /* linked through task.link.next */
+    Lock roster_lock;
+    List roster; /* the threads that started here; under roster_lock */
+
+    Context loop;     /* the worker's own stack */
+    Context starting; /* the first context of `sprout`, on `sprout_stack` */
+    Context scratch;
+    Seed *sprout;
+    char *sprout_stack;
+    Task *next;       /* for the loop to resume */
+    char *left_stack; /* for the loop to give back, with its pool */
+    StackPool *left_pool;
+    char *stacks[CACHED_STACKS]; /* warm ones of the run's size */
+    void *fiber;
+    bool spins;   /* work came soon the last time that it ran out, so it looks a while before it sleeps */
+    bool resting; /* it has run no thread since it last came to rest */
+
+    /* The scheduler's mutex covers these. */
+    _Alignas(CACHE_LINE) Inbox inbox; /* its pinned threads */
+    List sleeper;
+    _Atomic uint32_t asleep; /* also the futex */
+    uint64_t watched_era;
+    Trial trial;
+    atomic_bool is_on_trial; /* also a hint */
+    pthread_t os_thread;
+
+    _Alignas(CACHE_LINE) Wheel wheel;
+};
+
+/* What the layers above give the scheduler. */
+typedef struct {
+    ContextEntry *thread_entry;
+    /* No thread is ready, and no timer or blocking call could make one so. Called with no lock held. Gives the
+     * instant at which to call it again, if nothing has happened by then. */
+    cml_time (*on_quiet)(Scheduler *scheduler, int64_t live_threads, cml_time quiet_since);
+    void (*on_failure)(Thread *thread, const char *words);
+} SchedulerHooks;
+
+struct Scheduler {
+    const SchedulerHooks *hooks; /* constant, as are the next three */
+    Worker *workers;
+    unsigned worker_count;
+    uint64_t seed;
+    atomic_bool wants_nudge;   /* the watcher sleeps, and would like to hear of a backlog */
+    _Atomic cml_time trim_at;  /* when to give unused stacks back; the mutex covers writes */
+    _Atomic cml_time trial_at; /* no trial begins before this; the mutex covers writes */
+
+    _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* covers the rest, except where a field is atomic */
+    Inbox inbox;
+    List sleepers;          /* the latest is last */
+    _Atomic unsigned awake; /* changes under the mutex */
+    _Atomic unsigned searching;
+    _Atomic unsigned blocked_outside; /* threads in cml_blocking */
+    Worker *watcher;
+    cml_time watch_interval, trial_interval;
+    uint64_t era; /* rises whenever a thread is woken from outside, or a resting worker finds work */
+    bool quiet;   /* on_quiet's condition has held since the era began */
+    cml_time quiet_since, quiet_call_at;
+    bool stopping;
+
+    StackPool stacks; /* has its own mutex. Pools of other sizes follow it, on a list under the scheduler's. */
+};
+
+/* Makes the calling OS thread the first worker, and starts the others. Gives 0 or -errno. */
+int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const cml_options *options);
+
+/* Runs threads until cml_scheduler_stop. */
+void cml_scheduler_work(Scheduler *scheduler);
+
+/* Ends and frees all that a successful start made. */
+void cml_scheduler_finish(Scheduler *scheduler);
+
+#endif

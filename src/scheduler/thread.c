@@ -1,0 +1,21 @@
+#include "scheduler/thread.h"
+
+enum { LONGEST_PART = THREAD_LABEL_SIZE / 2 - 32 };
+
+/* A name must not be able to break the line, or to steer a terminal. */
+static char *append(char *end, const char *text)
+{
+    for (size_t i = 0; i < LONGEST_PART && text[i] != '\0'; i++)
+        *end++ = (char)((unsigned char)text[i] < ' ' || text[i] == '\x7f' ? '?' : text[i]);
+    *end = '\0';
+    return end;
+}
+
+void cml_thread_label(const Thread *thread, char label[static THREAD_LABEL_SIZE])
+{
+    char *end = append(label, thread->scheduler ? "thread" : "outside thread");
+    if (thread->name)
+        end = append(append(append(end, " \""), thread->name), "\"");
+    if (thread->site)
+        append(append(append(end, " (spawned at "), thread->site), ")");
+}

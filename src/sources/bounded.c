@@ -1,0 +1,185 @@
+#include "sources/bounded.h"
+
+#include "commit/scope.h"
+
+/* How far an end can go, by the other end's progress. */
+static size_t reach(const Bounded *channel, Side side)
+{
+    return load_acquire(&channel->ends[opposite(side)].done) + (side == SEND ? channel->capacity : 0);
+}
+
+static bool can_move(const Bounded *channel, Side side)
+{
+    const size_t done = load_acquire(&channel->ends[side].done);
+    return done != reach(channel, side);
+}
+
+bool cml_bounded_peek(const Bounded *channel, Side side)
+{
+    const End *end = &channel->ends[side];
+    return load_relaxed(&end->done) != load_relaxed(&end->limit) || can_move(channel, side) ||
+           load_relaxed(&channel->closed) || !queue_is_empty(&channel->waiters[opposite(side)]);
+}
+
+static void lock_both(Host *host, Bounded *channel)
+{
+    lock(&host->locker, &channel->ends[SEND].lock, rank_of(SEND));
+    lock(&host->locker, &channel->ends[RECEIVE].lock, rank_of(RECEIVE));
+}
+
+/* Also stops both ends where they are, so that their next calls look at the waiters and at `closed`. */
+static void unlock_both(Host *host, Bounded *channel)
+{
+    store_relaxed(&channel->ends[SEND].limit, load_relaxed(&channel->ends[SEND].done));
+    store_relaxed(&channel->ends[RECEIVE].limit, load_relaxed(&channel->ends[RECEIVE].done));
+    unlock(&host->locker, &channel->ends[RECEIVE].lock, rank_of(RECEIVE));
+    unlock(&host->locker, &channel->ends[SEND].lock, rank_of(SEND));
+}
+
+INLINE int attempt_with_waiters(Host *host, Bounded *channel, Side side, void *data)
+{
+    int status = CML_OK;
+    Thread *served = NULL;
+    lock_both(host, channel);
+    Offer *waiter = queue_claim_first(host, &channel->waiters[opposite(side)]);
+    if (waiter && side == SEND) {
+        served = channel_meet(SEND, data, waiter, channel->channel.size);
+    } else if (waiter) {
+        bounded_move(channel, RECEIVE, data, false);
+        bounded_move(channel, SEND, waiter->data, false);
+        served = offer_commit(waiter, CML_OK);
+    } else if (can_move(channel, side) && (side == RECEIVE || !load_relaxed(&channel->closed))) {
+        bounded_move(channel, side, data, false);
+    } else {
+        status = load_relaxed(&channel->closed) ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
+    }
+    unlock_both(host, channel);
+    if (served)
+        wake(host, served);
+    return status;
+}
+
+INLINE int attempt_side(Host *host, Bounded *channel, Side side, void *data)
+{
+    End *end = &channel->ends[side];
+    const Queue *opposed = &channel->waiters[opposite(side)];
+    if (!queue_is_empty(opposed))
+        return attempt_with_waiters(host, channel, side, data);
+
+    lock(&host->locker, &end->lock, rank_of(side));
+    const size_t done = load_relaxed(&end->done);
+    const bool closed = load_relaxed(&channel->closed);
+    const bool attended = !queue_is_empty(opposed);
+    if (done == load_relaxed(&end->limit) && !attended && (side == RECEIVE || !closed))
+        store_relaxed(&end->limit, reach(channel, side));
+    const bool moved = done != load_relaxed(&end->limit);
+    if (moved)
+        bounded_move(channel, side, data, false);
+    unlock(&host->locker, &end->lock, rank_of(side));
+
+    if (moved)
+        return CML_OK;
+    if (attended)
+        return attempt_with_waiters(host, channel, side, data);
+    return closed ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
+}
+
+int cml_bounded_attempt(Host *host, Bounded *channel, Side side, void *data)
+{
+    return side == SEND ? attempt_side(host, channel, SEND, data) : attempt_side(host, channel, RECEIVE, data);
+}
+
+static bool peek(Host *host, const cml_event *event)
+{
+    (void)host;
+    return cml_bounded_peek(event->object_, side_of(event));
+}
+
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    return again_as_not_ready(cml_bounded_attempt(host, event->object_, side_of(event), event->data_));
+}
+
+static bool enrol(Host *host, Offer *offer)
+{
+    Bounded *channel = (Bounded *)offer->object;
+    const Side side = side_of_offer(offer);
+    lock_both(host, channel);
+    const bool must_wait = !can_move(channel, side) && !load_relaxed(&channel->closed);
+    if (must_wait)
+        queue_add(&channel->waiters[side], offer);
+    unlock_both(host, channel);
+    return must_wait;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    Bounded *channel = (Bounded *)offer->object;
+    lock_both(host, channel);
+    if (load_relaxed(&offer->queued))
+        queue_remove(&channel->waiters[side_of_offer(offer)], offer);
+    unlock_both(host, channel);
+}
+
+static int close_channel(Object *object)
+{
+    Bounded *channel = (Bounded *)object;
+    Host *host = this_host();
+    List woken;
+    list_init(&woken);
+    race_release(channel);
+    lock_both(host, channel);
+    const bool was_closed = load_relaxed(&channel->closed);
+    store_relaxed(&channel->closed, true);
+    cml_channel_refuse_all(host, &channel->channel, SEND, &channel->waiters[SEND], &woken);
+    cml_channel_refuse_all(host, &channel->channel, RECEIVE, &channel->waiters[RECEIVE], &woken);
+    unlock_both(host, channel);
+    wake_all(host, &woken);
+    return was_closed ? CML_CLOSED : CML_OK;
+}
+
+static void drop_values_and_free(void *arg)
+{
+    Bounded *channel = arg;
+    while (can_move(channel, RECEIVE)) {
+        void *value = channel->ends[RECEIVE].cursor;
+        bounded_move(channel, RECEIVE, NULL, false);
+        channel->channel.drop(value);
+    }
+    memory_free(channel);
+}
+
+static void destroy(Object *object)
+{
+    Bounded *channel = (Bounded *)object;
+    cml_lock_drain(&channel->ends[SEND].lock, rank_of(SEND));
+    cml_lock_drain(&channel->ends[RECEIVE].lock, rank_of(RECEIVE));
+    if (channel->channel.drop)
+        cml_run_callbacks(drop_values_and_free, channel);
+    else
+        memory_free(channel);
+}
+
+static const Source sending = {peek, attempt, enrol, withdraw, "to send to"};
+static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from"};
+const Kind cml_bounded_kind = {.give = &sending, .take = &receiving, .close = close_channel, .destroy = destroy};
+
+Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
+{
+    Bounded *channel = memory_new(sizeof *channel, capacity, size);
+    if (!channel)
+        return NULL;
+    object_init(&channel->channel.object, &cml_bounded_kind, NULL);
+    channel->capacity = capacity;
+    atomic_init(&channel->closed, false);
+    for (Side side = SEND; side <= RECEIVE; side++) {
+        End *end = &channel->ends[side];
+        lock_init(&host->locker, &end->lock);
+        atomic_init(&end->done, 0);
+        atomic_init(&end->limit, side == SEND ? capacity : 0);
+        end->cursor = channel->ring;
+        end->wrap_at = channel->ring + capacity * size;
+        queue_init(&channel->waiters[side]);
+    }
+    return &channel->channel;
+}

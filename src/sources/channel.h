@@ -1,0 +1,65 @@
+/* What the three kinds of channel share. */
+#ifndef SOURCES_CHANNEL_H
+#define SOURCES_CHANNEL_H
+
+#include "commit/offer.h"
+#include "platform/memory.h"
+
+typedef enum { SEND, RECEIVE } Side;
+
+typedef struct {
+    Object object;
+    size_t size; /* of a value */
+    void (*drop)(void *);
+} Channel;
+
+extern HIDDEN const Kind cml_rendezvous_kind, cml_bounded_kind, cml_unbounded_kind;
+
+/* Each gives a channel with only its own fields set, or NULL. */
+Channel *cml_rendezvous_new(Host *host);
+Channel *cml_bounded_new(Host *host, size_t size, size_t capacity);
+Channel *cml_unbounded_new(Host *host, size_t size);
+
+/* Commits every offer in the queue with CML_CLOSED. */
+void cml_channel_refuse_all(Host *host, const Channel *channel, Side side, Queue *queue, List *woken);
+
+INLINE bool is_channel(const Object *object)
+{
+    const Kind *kind = object->kind;
+    return kind == &cml_rendezvous_kind || kind == &cml_bounded_kind || kind == &cml_unbounded_kind;
+}
+
+INLINE Side opposite(Side side)
+{
+    return side == SEND ? RECEIVE : SEND;
+}
+
+INLINE Side side_of(const cml_event *event)
+{
+    return event->kind_ == CML_GIVE_ ? SEND : RECEIVE;
+}
+
+INLINE Side side_of_offer(const Offer *offer)
+{
+    return offer->source == offer->object->kind->give ? SEND : RECEIVE;
+}
+
+/* The result of a call on a closed channel. */
+INLINE int channel_refuse(const Channel *channel, Side side, void *data)
+{
+    race_acquire(channel);
+    if (side == RECEIVE && data)
+        memory_zero(data, channel->size);
+    return CML_CLOSED;
+}
+
+/* Passes a value between the caller and a claimed offer of the opposite side. Gives the thread to wake. */
+INLINE Thread *channel_meet(Side side, void *data, Offer *partner, size_t size)
+{
+    void *to = side == SEND ? partner->data : data;
+    if (likely(to))
+        copy_value(to, side == SEND ? data : partner->data, size);
+    return offer_commit(partner, CML_OK);
+}
+
+#endif

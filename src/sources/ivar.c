@@ -1,0 +1,104 @@
+#include "sources/ivar.h"
+
+#include "commit/scope.h"
+#include "platform/memory.h"
+
+struct Ivar {
+    Object object;
+    size_t size;
+    Lock lock; /* covers the readers and the write */
+    Queue readers;
+    atomic_bool written; /* its release pairs with a reader's acquire, and publishes the value */
+    char value[];
+};
+
+static void read_value(const Ivar *ivar, void *out)
+{
+    race_acquire(ivar);
+    if (out)
+        copy_value(out, ivar->value, ivar->size);
+}
+
+int cml_ivar_write(Host *host, Ivar *ivar, const void *value)
+{
+    List woken;
+    list_init(&woken);
+    lock(&host->locker, &ivar->lock, RANK_SOURCE);
+    const bool is_first = !load_relaxed(&ivar->written);
+    if (is_first) {
+        race_release(ivar);
+        copy_value(ivar->value, value, ivar->size);
+        store_release(&ivar->written, true);
+        for (Offer *reader = NULL; (reader = queue_claim_first(host, &ivar->readers));) {
+            read_value(ivar, reader->data);
+            offer_commit_to(&woken, reader, CML_OK);
+        }
+    }
+    unlock(&host->locker, &ivar->lock, RANK_SOURCE);
+    wake_all(host, &woken);
+    return is_first ? CML_OK : CML_ALREADY;
+}
+
+static bool peek(Host *host, const cml_event *event)
+{
+    (void)host;
+    return load_acquire(&((const Ivar *)event->object_)->written);
+}
+
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    if (!peek(host, event))
+        return NOT_READY;
+    read_value(event->object_, event->data_);
+    return CML_OK;
+}
+
+static bool enrol(Host *host, Offer *offer)
+{
+    Ivar *ivar = (Ivar *)offer->object;
+    lock(&host->locker, &ivar->lock, RANK_SOURCE);
+    const bool must_wait = !load_relaxed(&ivar->written);
+    if (must_wait)
+        queue_add(&ivar->readers, offer);
+    unlock(&host->locker, &ivar->lock, RANK_SOURCE);
+    return must_wait;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    Ivar *ivar = (Ivar *)offer->object;
+    queue_withdraw(host, &ivar->lock, &ivar->readers, offer);
+}
+
+static void destroy(Object *object)
+{
+    cml_lock_drain(&((Ivar *)object)->lock, RANK_SOURCE);
+    memory_free(object);
+}
+
+static const Source reading = {peek, attempt, enrol, withdraw, "for"};
+static const Kind ivar_kind = {.take = &reading, .destroy = destroy};
+
+void *cml_ivar_new_raw(size_t size, const char *label)
+{
+    Ivar *ivar = memory_new(sizeof *ivar, 1, size);
+    if (!ivar)
+        return NULL;
+    object_init(&ivar->object, &ivar_kind, label);
+    ivar->size = size;
+    lock_init(&this_host()->locker, &ivar->lock);
+    queue_init(&ivar->readers);
+    atomic_init(&ivar->written, false);
+    return ivar;
+}
+
+int cml_ivar_try_put_raw(void *iv, const void *value)
+{
+    return iv && value ? cml_ivar_write(count_call(this_host()), iv, value) : -EINVAL;
+}
+
+void cml_ivar_put_raw(void *iv, const void *value)
+{
+    if (cml_ivar_try_put_raw(iv, value) == CML_ALREADY)
+        cml_fail("a second cml_ivar_put on %s", ((const Object *)iv)->label);
+}

@@ -1,0 +1,12 @@
+/* A cell that is written once. A nack is one whose value is empty. */
+#ifndef SOURCES_IVAR_H
+#define SOURCES_IVAR_H
+
+#include "commit/offer.h"
+
+typedef struct Ivar Ivar;
+
+/* Gives CML_OK, or CML_ALREADY. */
+int cml_ivar_write(Host *host, Ivar *ivar, const void *value);
+
+#endif

@@ -1,0 +1,81 @@
+#include "sources/tickets.h"
+
+#include "platform/spin.h"
+
+#define UNSETTLED UINT64_MAX
+
+/* So many tickets in a row save more than a heavy fence costs. */
+enum { STREAK_FOR_BIAS = 1024 };
+
+void cml_tickets_init(Tickets *tickets, uint64_t first)
+{
+    atomic_init(&tickets->next, first);
+    atomic_init(&tickets->own, first);
+    atomic_init(&tickets->owner, NULL);
+    atomic_init(&tickets->holder, NULL);
+    atomic_init(&tickets->settled, UNSETTLED);
+    atomic_init(&tickets->last, NULL);
+    atomic_init(&tickets->since, 0);
+}
+
+void cml_tickets_inherit(Host *host, Tickets *tickets, uint64_t first, const Tickets *previous, uint64_t previous_count)
+{
+    if (load_relaxed(&previous->last) != host)
+        return;
+    const int64_t streak = (int64_t)previous_count - load_relaxed(&previous->since);
+    store_relaxed(&tickets->last, host);
+    store_relaxed(&tickets->since, -MIN_OF(streak, STREAK_FOR_BIAS));
+    Host *nobody = NULL;
+    if (streak < STREAK_FOR_BIAS || !cml_fences_are_asymmetric ||
+        !atomic_compare_exchange_strong(&tickets->holder, &nobody, host))
+        return;
+    store_relaxed(&tickets->owner, host);
+    if (!atomic_compare_exchange_strong(&tickets->next, &first, TICKETS_BIASED))
+        store_relaxed(&tickets->owner, NULL);
+}
+
+void cml_tickets_settle(Host *host, Tickets *tickets)
+{
+    atomic_store(&tickets->owner, NULL);
+    const Host *holder = atomic_load(&tickets->holder);
+    /* A holder that is at work settles at its next call, which is cheaper than the fence. */
+    for (unsigned round = 0;
+         holder != host && atomic_load(&tickets->settled) == UNSETTLED && !atomic_load(&holder->locker.dormant);
+         round++) {
+        if (round == SPIN_BRIEF_ROUNDS) {
+            cml_fence_heavy();
+            break;
+        }
+        spin_back_off(round);
+    }
+    uint64_t count = UNSETTLED;
+    if (atomic_compare_exchange_strong(&tickets->settled, &count, load_relaxed(&tickets->own)))
+        store_relaxed(&tickets->last, NULL);
+    count = atomic_load(&tickets->settled);
+    for (uint64_t mark = atomic_load(&tickets->next);
+         mark >= TICKETS_BIASED && !atomic_compare_exchange_weak(&tickets->next, &mark, count);) {
+    }
+}
+
+bool cml_tickets_confirm(Host *host, Tickets *tickets, uint64_t ticket)
+{
+    cml_tickets_settle(host, tickets);
+    return ticket < atomic_load(&tickets->settled);
+}
+
+uint64_t cml_tickets_take(Host *host, Tickets *tickets)
+{
+    if (tickets_are_own(host, tickets)) {
+        const uint64_t ticket = load_relaxed(&tickets->own);
+        if (tickets_take_own(host, tickets, ticket) || cml_tickets_confirm(host, tickets, ticket))
+            return ticket;
+    }
+    uint64_t ticket = 0;
+    while (unlikely((ticket = atomic_fetch_add(&tickets->next, 1)) >= TICKETS_BIASED))
+        cml_tickets_settle(host, tickets);
+    if (unlikely(load_relaxed(&tickets->last) != host)) {
+        store_relaxed(&tickets->last, host);
+        store_relaxed(&tickets->since, (int64_t)ticket);
+    }
+    return ticket;
+}

@@ -1,0 +1,95 @@
+/* An unbounded channel: the lock-free queue of segments.h, and beside it the receivers that wait.
+ *
+ *     sender                              receiver that is to wait
+ *     1. take a ticket                    1. set ASKING, under the lock
+ *     2. read the state                   2. look for a ticket that a sender has taken
+ *     3. fill the cell                    3. if there is none, queue the offer and set QUEUED
+ *     4. if it read ASKING, serve the waiters
+ *
+ * Taking a ticket is a full fence, or else step 2 on the right ends the sender's bias. So the receiver sees the ticket
+ * or the sender sees ASKING. Closing works in the same way. The state is read before the cell is filled because, from
+ * then on, a receiver may free the channel (C7); a sender with more to do takes a reference first.
+ *
+ * While QUEUED is set, every value inside is on its way to a waiter, and newcomers find the channel empty. Nobody who
+ * need not wait is held up by the lock: if its holder has stalled, a sender leaves a request for the holder instead,
+ * and until that is served newcomers help themselves. */
+#ifndef SOURCES_UNBOUNDED_H
+#define SOURCES_UNBOUNDED_H
+
+#include "sources/segments.h"
+
+enum { ASKING = 1, QUEUED = 2, CLOSED = 4 };
+
+typedef struct {
+    Channel channel;
+    _Atomic unsigned state; /* written under the lock */
+    Segments segments;
+    _Alignas(CACHE_LINE) Lock lock;
+    Queue waiters;
+    _Atomic uint32_t requests;
+    _Atomic uint32_t requests_served; /* written under the lock */
+} Unbounded;
+
+int cml_unbounded_send(Host *host, Unbounded *channel, const void *value);
+int cml_unbounded_receive(Host *host, Unbounded *channel, void *out);
+bool cml_unbounded_peek(Host *host, Unbounded *channel);
+
+/* These finish what the inline functions below have begun. */
+int cml_unbounded_send_at(Host *host, Unbounded *channel, const void *value, Segment *segment, uint64_t ticket);
+int cml_unbounded_send_doubted(Host *host, Unbounded *channel, const void *value, Cell *cell);
+
+/* The segment at one end, if the caller has that end's bias and values are small; else NULL. */
+INLINE Segment *unbounded_own_segment(Host *host, Unbounded *channel, Side side)
+{
+    Retirable *end = load_relaxed(&channel->segments.ends[side]);
+    store_release(&host->hazard.in_use, end);
+    /* Without asymmetric fences nobody has a bias, and nothing may be read before a full fence. */
+    if (unlikely(!cml_fences_are_asymmetric))
+        return NULL;
+    fence_compiler();
+    return likely(load_acquire(&channel->segments.ends[side]) == end && channel->channel.size <= SMALL_VALUE &&
+                  tickets_are_own(host, &segment_of(end)->tickets[side]))
+               ? segment_of(end)
+               : NULL;
+}
+
+/* The usual case makes no call and uses no atomic instruction. */
+INLINE int unbounded_send(Host *host, Unbounded *channel, const void *value)
+{
+    race_release(channel);
+    Segment *segment = unbounded_own_segment(host, channel, SEND);
+    if (unlikely(!segment))
+        return cml_unbounded_send(host, channel, value);
+    const size_t size = channel->channel.size;
+    const uint64_t ticket = load_relaxed(&segment->tickets[SEND].own);
+    if (unlikely(!tickets_take_own(host, &segment->tickets[SEND], ticket) || ticket >= segment->count ||
+                 load_relaxed(&channel->state) != 0))
+        return cml_unbounded_send_at(host, channel, value, segment, ticket);
+    Cell *cell = &segment->cells[ticket];
+    copy_small(segment->values + ticket * size, value, size);
+    if (unlikely(!cell_publish(cell, true)))
+        return cml_unbounded_send_doubted(host, channel, value, cell);
+    hazard_clear(&host->hazard);
+    return CML_OK;
+}
+
+/* As for the send. If this gives false it has done nothing, and cml_unbounded_receive must follow. */
+INLINE bool unbounded_receive_quickly(Host *host, Unbounded *channel, void *out)
+{
+    Segment *segment = unbounded_own_segment(host, channel, RECEIVE);
+    if (unlikely(!segment || load_relaxed(&channel->state) & QUEUED))
+        return false;
+    const size_t size = channel->channel.size;
+    const uint64_t ticket = load_relaxed(&segment->tickets[RECEIVE].own);
+    if (unlikely(ticket >= segment->count || !load_acquire(&segment->cells[ticket].full)))
+        return false;
+    if (unlikely(!tickets_take_own(host, &segment->tickets[RECEIVE], ticket)) &&
+        !cml_tickets_confirm(host, &segment->tickets[RECEIVE], ticket))
+        return false;
+    copy_small(out, segment->values + ticket * size, size);
+    hazard_clear(&host->hazard);
+    race_acquire(channel);
+    return true;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* Telling that runs are stuck, and getting them to end. */
+#ifndef STRUCTURE_DEADLOCK_H
+#define STRUCTURE_DEADLOCK_H
+
+#include "structure/run.h"
+
+/* Between these two the run's OS threads all exist, and other runs may look at it. */
+void cml_deadlock_enlist(Run *run);
+void cml_deadlock_discharge(Run *run);
+
+/* For a run that is quiet and has threads. Gives the instant at which to look again. */
+cml_time cml_deadlock_check(Run *run, cml_time quiet_since);
+
+#endif
