@@ -4,8 +4,7 @@
 
 #include "choice/tree.h"
 
-/* The limit is that of cml_sync_for, or JUST_TRY. */
-INLINE cml_choice choose(const cml_event *events, uint32_t count, cml_time limit)
+INLINE cml_choice commit_one(const cml_event *events, uint32_t count, cml_time limit)
 {
     Host *host = count_call(this_host());
     if (unlikely(load_relaxed(&host->current->alert)) && limit != JUST_TRY) {
@@ -17,6 +16,15 @@ INLINE cml_choice choose(const cml_event *events, uint32_t count, cml_time limit
     }
     const cml_choice choice = cml_decide(host, events, count, limit);
     return likely(choice.index != NEEDS_TREE) ? choice : cml_choose_tree(host, events, count, limit);
+}
+
+/* The limit is that of cml_sync_for, or JUST_TRY. */
+INLINE cml_choice choose(const cml_event *events, uint32_t count, cml_time limit)
+{
+    cml_choice choice = commit_one(events, count, limit);
+    if (unlikely(choice.result == AFTER_COMMIT))
+        choice.result = events[choice.index].source_->finish(&events[choice.index]);
+    return choice;
 }
 
 #endif

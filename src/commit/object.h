@@ -10,6 +10,9 @@ typedef struct Offer Offer;
 /* Unlike CML_AGAIN, this is no result that a member of a group could have. */
 #define NOT_READY ((ssize_t)INT64_MIN)
 
+/* The attempt has committed, and the source's `finish` is to do the work. */
+#define AFTER_COMMIT (NOT_READY + 1)
+
 INLINE ssize_t again_as_not_ready(ssize_t result)
 {
     return result == CML_AGAIN ? NOT_READY : result;
@@ -26,6 +29,8 @@ typedef struct cml_source_ {
     /* Takes the offer back, if it is still queued. */
     void (*withdraw)(Host *host, Offer *offer);
     const char *purpose; /* for reports: "to send to" */
+    /* Gives the result after AFTER_COMMIT, once the losers have ended. It may wait. Only for CML_SOURCE_ events. */
+    ssize_t (*finish)(const cml_event *event);
 } Source;
 
 typedef struct {

@@ -16,6 +16,7 @@
 #define LONGEST_WATCH CML_MS(1)
 #define SEARCH_TIME CML_US(30) /* a few times what it costs to sleep and be woken */
 #define BRIEF_REST CML_US(100)
+#define POLL_PERIOD CML_US(500) /* while every worker is busy */
 
 void cml_idle_init(Scheduler *scheduler)
 {
@@ -25,23 +26,28 @@ void cml_idle_init(Scheduler *scheduler)
     scheduler->watch_interval = SHORTEST_WATCH;
 }
 
-/* Counts a sleeper as awake. The caller wakes its futex, best after unlocking. */
-static _Atomic uint32_t *rouse(Worker *worker)
+static bool count_as_awake(Worker *worker)
 {
     if (!worker || !load_relaxed(&worker->asleep))
-        return NULL;
+        return false;
     list_remove(&worker->sleeper);
     add_relaxed(&worker->scheduler->awake, 1);
     store_relaxed(&worker->asleep, false);
-    return &worker->asleep;
+    return true;
 }
 
+/* The worker may be NULL, or awake. The run may end once the mutex is released, which a futex does not mind. */
 static void unlock_and_wake(Scheduler *scheduler, Worker *worker)
 {
-    _Atomic uint32_t *futex = rouse(worker);
+    const bool was_asleep = count_as_awake(worker);
+    const bool is_polling = was_asleep && load_relaxed(&scheduler->polling) == worker;
+    if (is_polling) {
+        Poller *poller = load_relaxed(&scheduler->poller);
+        poller->interrupt(poller);
+    }
     pthread_mutex_unlock(&scheduler->mutex);
-    if (futex)
-        futex_wake(futex);
+    if (was_asleep && !is_polling)
+        futex_wake(&worker->asleep);
 }
 
 /* The latest to fall asleep has the warmest cache. The watcher is the last choice, since it would need relief. */
@@ -98,6 +104,19 @@ void cml_idle_serve_timers(Host *host, Wheel *wheel)
     wake_all(host, &woken);
 }
 
+void cml_idle_poll(Host *host, Poller *poller)
+{
+    Scheduler *scheduler = host->scheduler;
+    const cml_time now = clock_now();
+    if (now - load_relaxed(&scheduler->polled_at) < POLL_PERIOD || load_relaxed(&scheduler->polling))
+        return;
+    store_relaxed(&scheduler->polled_at, now);
+    List woken;
+    list_init(&woken);
+    poller->poll(poller, host, 0, &woken);
+    wake_all(host, &woken);
+}
+
 void cml_idle_nudge(Scheduler *scheduler)
 {
     if (!atomic_exchange_explicit(&scheduler->wants_nudge, false, memory_order_relaxed))
@@ -110,8 +129,10 @@ void cml_scheduler_stop(Scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->mutex);
     scheduler->stopping = true;
-    while (!list_is_empty(&scheduler->sleepers))
-        futex_wake(rouse(CONTAINER_OF(scheduler->sleepers.next, Worker, sleeper)));
+    while (!list_is_empty(&scheduler->sleepers)) {
+        unlock_and_wake(scheduler, CONTAINER_OF(scheduler->sleepers.next, Worker, sleeper));
+        pthread_mutex_lock(&scheduler->mutex);
+    }
     pthread_mutex_unlock(&scheduler->mutex);
 }
 
@@ -132,14 +153,14 @@ static bool has_mail(const Worker *worker)
 /* For the last worker awake: whether nothing is pending. If so, it counts the threads. */
 static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
 {
-    if (load_relaxed(&scheduler->blocked_outside) > 0)
-        return false;
+    int64_t external_waits = 0;
     for (unsigned i = 0; i < scheduler->worker_count; i++) {
         if (load_relaxed(&scheduler->workers[i].wheel.armed) > 0)
             return false;
         *live_threads += scheduler->workers[i].live;
+        external_waits += scheduler->workers[i].external_waits;
     }
-    return true;
+    return external_waits == 0;
 }
 
 /* Calls on_quiet if that is due, and then gives true: the mutex was released meanwhile. */
@@ -186,6 +207,42 @@ static cml_time plan_watch(Worker *worker, cml_time now, bool wants_nudge)
     return now + interval;
 }
 
+/* Releases the mutex. True if somebody woke the worker. */
+static bool sleep_until(Host *host, cml_time until)
+{
+    Worker *worker = host->worker;
+    Scheduler *scheduler = host->scheduler;
+    subtract_relaxed(&scheduler->awake, 1);
+    list_append(&scheduler->sleepers, &worker->sleeper);
+    store_relaxed(&worker->asleep, true);
+    Poller *poller = load_relaxed(&scheduler->polling) ? NULL : load_acquire(&scheduler->poller);
+    if (poller)
+        store_relaxed(&scheduler->polling, worker);
+    pthread_mutex_unlock(&scheduler->mutex);
+
+    List woken;
+    list_init(&woken);
+    if (poller) {
+        poller->poll(poller, host, MAX_OF(until, 1), &woken);
+        store_relaxed(&scheduler->polled_at, clock_now());
+    } else {
+        locker_sleep(&host->locker);
+        futex_wait(&worker->asleep, true, until);
+        locker_wake(&host->locker);
+    }
+
+    pthread_mutex_lock(&scheduler->mutex);
+    if (poller)
+        store_relaxed(&scheduler->polling, NULL);
+    const bool was_woken = !count_as_awake(worker);
+    pthread_mutex_unlock(&scheduler->mutex);
+    if (!list_is_empty(&woken)) {
+        store_relaxed(&scheduler->wants_nudge, false); /* this worker is about to run them */
+        cml_wake_all(host, &woken);
+    }
+    return was_woken;
+}
+
 typedef enum { REST_ENDED, REST_CUT_SHORT, REST_STOPPING } Rest;
 
 static Rest rest(Host *host, bool wants_nudge)
@@ -207,19 +264,8 @@ static Rest rest(Host *host, bool wants_nudge)
         until = MIN_OF(until, load_relaxed(&scheduler->trim_at));
         until = MIN_OF(until, scheduler->quiet ? scheduler->quiet_call_at : CML_FOREVER);
     }
-    subtract_relaxed(&scheduler->awake, 1);
-    list_append(&scheduler->sleepers, &worker->sleeper);
-    store_relaxed(&worker->asleep, true);
-    pthread_mutex_unlock(&scheduler->mutex);
-
-    locker_sleep(&host->locker);
-    futex_wait(&worker->asleep, true, until);
-    locker_wake(&host->locker);
-
-    pthread_mutex_lock(&scheduler->mutex);
-    const bool cut_short = !rouse(worker);
+    const bool cut_short = sleep_until(host, until);
     worker->spins = has_mail(worker) && clock_now() - now < BRIEF_REST;
-    pthread_mutex_unlock(&scheduler->mutex);
     return cut_short ? REST_CUT_SHORT : REST_ENDED;
 }
 

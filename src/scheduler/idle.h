@@ -18,6 +18,9 @@ void cml_idle_collect_mail(Host *host);
 /* Fires the due timers of any worker, and makes their threads ready on the caller's. */
 void cml_idle_serve_timers(Host *host, Wheel *wheel);
 
+/* Polls without sleeping, if nobody has polled for a while. */
+void cml_idle_poll(Host *host, Poller *poller);
+
 /* Makes the workers leave their loops. No thread may be left. */
 void cml_scheduler_stop(Scheduler *scheduler);
 

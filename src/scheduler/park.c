@@ -17,6 +17,9 @@ void cml_worker_glance(Host *host)
         cml_idle_collect_mail(host);
     if (wheel_is_due(&worker->wheel, 0))
         cml_idle_serve_timers(host, &worker->wheel);
+    Poller *poller = load_acquire(&scheduler->poller);
+    if (poller)
+        cml_idle_poll(host, poller);
     const cml_time trim_at = load_relaxed(&scheduler->trim_at);
     if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
         cml_supply_trim(scheduler);

@@ -7,7 +7,7 @@
 
 void cml_worker_loop(Worker *worker);
 
-/* Serves the worker's timers and inboxes. */
+/* Serves the worker's timers, inboxes and descriptors. */
 void cml_worker_glance(Host *host);
 
 /* The context to switch to for a task, or for none. */

@@ -58,6 +58,9 @@ static void end_workers(Scheduler *scheduler, unsigned started)
     cml_scheduler_stop(scheduler);
     for (unsigned i = 1; i < started; i++)
         pthread_join(scheduler->workers[i].os_thread, NULL);
+    Poller *poller = load_acquire(&scheduler->poller);
+    if (poller)
+        poller->destroy(poller);
     cml_supply_free(scheduler);
     memory_free(scheduler->workers);
     pthread_mutex_lock(&scheduler->mutex); /* the last outside waker may still be leaving */

@@ -3,6 +3,7 @@
 #define SCHEDULER_SCHEDULER_H
 
 #include "scheduler/host.h"
+#include "scheduler/poller.h"
 #include "scheduler/ready.h"
 #include "scheduler/timers.h"
 
@@ -46,9 +47,10 @@ struct Worker {
     uint32_t until_glance; /* turns until it looks at its timers and inboxes */
     uint32_t seed_count, stack_count;
     Scheduler *scheduler;
-    Host *_Atomic host; /* set once, by a release */
-    int64_t live;       /* threads spawned here, less those that ended here */
-    Seed *spare_seeds;  /* linked through task.link.next */
+    Host *_Atomic host;     /* set once, by a release */
+    int64_t live;           /* threads spawned here, less those that ended here */
+    int64_t external_waits; /* on descriptors and blocking calls: those begun here, less those ended here */
+    Seed *spare_seeds;      /* linked through task.link.next */
     Lock roster_lock;
     List roster; /* the threads that started here; under roster_lock */
 
@@ -80,8 +82,8 @@ struct Worker {
 /* What the layers above give the scheduler. */
 typedef struct {
     ContextEntry *thread_entry;
-    /* No thread is ready, and no timer or blocking call could make one so. Called with no lock held. Gives the
-     * instant at which to call it again, if nothing has happened by then. */
+    /* No thread is ready, and no timer, descriptor or blocking call could make one so. Called with no lock held. Gives
+     * the instant at which to call it again, if nothing has happened by then. */
     cml_time (*on_quiet)(Scheduler *scheduler, int64_t live_threads, cml_time quiet_since);
     void (*on_failure)(Thread *thread, const char *words);
 } SchedulerHooks;
@@ -91,6 +93,7 @@ struct Scheduler {
     Worker *workers;
     unsigned worker_count;
     uint64_t seed;
+    Poller *_Atomic poller;    /* set at most once, by a release */
     atomic_bool wants_nudge;   /* the watcher sleeps, and would like to hear of a backlog */
     _Atomic cml_time trim_at;  /* when to give unused stacks back; the mutex covers writes */
     _Atomic cml_time trial_at; /* no trial begins before this; the mutex covers writes */
@@ -100,7 +103,8 @@ struct Scheduler {
     List sleepers;          /* the latest is last */
     _Atomic unsigned awake; /* changes under the mutex */
     _Atomic unsigned searching;
-    _Atomic unsigned blocked_outside; /* threads in cml_blocking */
+    Worker *_Atomic polling; /* the sleeper that is in the poller; changes under the mutex */
+    _Atomic cml_time polled_at;
     Worker *watcher;
     cml_time watch_interval, trial_interval;
     uint64_t era; /* rises whenever a thread is woken from outside, or a resting worker finds work */

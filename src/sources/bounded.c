@@ -160,8 +160,8 @@ static void destroy(Object *object)
         memory_free(channel);
 }
 
-static const Source sending = {peek, attempt, enrol, withdraw, "to send to"};
-static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from"};
+static const Source sending = {peek, attempt, enrol, withdraw, "to send to", NULL};
+static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
 const Kind cml_bounded_kind = {.give = &sending, .take = &receiving, .close = close_channel, .destroy = destroy};
 
 Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)

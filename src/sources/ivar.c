@@ -76,7 +76,7 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source reading = {peek, attempt, enrol, withdraw, "for"};
+static const Source reading = {peek, attempt, enrol, withdraw, "for", NULL};
 static const Kind ivar_kind = {.take = &reading, .destroy = destroy};
 
 void *cml_ivar_new_raw(size_t size, const char *label)

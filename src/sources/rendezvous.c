@@ -56,8 +56,8 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source sending = {peek, attempt, enrol, withdraw, "to send to"};
-static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from"};
+static const Source sending = {peek, attempt, enrol, withdraw, "to send to", NULL};
+static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
 const Kind cml_rendezvous_kind = {.give = &sending, .take = &receiving, .close = close_channel, .destroy = destroy};
 
 Channel *cml_rendezvous_new(Host *host)

@@ -250,8 +250,8 @@ static void destroy(Object *object)
 }
 
 /* A send is always ready, so it is never offered. */
-static const Source sending = {peek, attempt, NULL, NULL, "to send to"};
-static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from"};
+static const Source sending = {peek, attempt, NULL, NULL, "to send to", NULL};
+static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
 const Kind cml_unbounded_kind = {.give = &sending, .take = &receiving, .close = close_channel, .destroy = destroy};
 
 Channel *cml_unbounded_new(Host *host, size_t size)

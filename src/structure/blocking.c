@@ -131,12 +131,11 @@ int cml_blocking(cml_fn *fn, void *arg)
 
     /* The thread is not `waiting`, so nobody but the job's thread can wake it. */
     Thread *self = host->current;
-    Scheduler *scheduler = host->scheduler;
     Job job = {.caller = self, .fn = fn, .arg = arg, .error_number = errno};
-    CML_TRY(submit(&run_of(scheduler)->pool, &job));
-    atomic_fetch_add(&scheduler->blocked_outside, 1);
+    CML_TRY(submit(&run_of(host->scheduler)->pool, &job));
+    host->worker->external_waits++;
     wait_for_claimant(host, self);
-    atomic_fetch_sub(&scheduler->blocked_outside, 1);
+    this_host()->worker->external_waits--;
     errno = job.error_number;
     return job.result;
 }

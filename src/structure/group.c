@@ -105,7 +105,7 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source watching = {peek, attempt, enrol, withdraw, "for the members of"};
+static const Source watching = {peek, attempt, enrol, withdraw, "for the members of", NULL};
 static const Kind group_kind = {.take = &watching, .destroy = destroy};
 
 cml_group *cml_group_make(cml_group_mode mode)
