@@ -35,11 +35,13 @@ static inline int parse_count(const char *text)
 
 static inline struct args parse_args(int argc, char **argv)
 {
-    if (argc != 4 || parse_count(argv[2]) == 0 || parse_count(argv[3]) == 0) {
+    int n = argc == 4 ? parse_count(argv[2]) : 0;
+    int workers = argc == 4 ? parse_count(argv[3]) : 0;
+    if (n == 0 || workers == 0) {
         fputs("usage: PROGRAM WORKLOAD N WORKERS\n", stderr);
         _Exit(EXIT_USAGE);
     }
-    struct args args = {argv[1], parse_count(argv[2]), parse_count(argv[3])};
+    struct args args = {argv[1], n, workers};
     return args;
 }
 

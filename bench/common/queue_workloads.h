@@ -116,7 +116,7 @@ static int queue_main(struct args args)
     int pairs = timed_pairs + audited_pairs;
 
     double start = wall_ns();
-    if ((!solo && pairs == 0) || !queue_open(bounded))
+    if ((!solo && pairs <= 0) || !queue_open(bounded))
         return EXIT_NO_WORKLOAD;
     check(solo ? queue_solo(args.n) : queue_transfer(pairs, args.n, audited_pairs > 0), sum_below(args.n));
     report(args.workload, ns_per(start, args.n), "ns/msg");
