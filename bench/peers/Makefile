@@ -1,4 +1,4 @@
-# Builds every peer whose toolchain is installed into $(BUILD)/bin.
+# Builds the peers into $(BUILD)/bin. ../run calls it with the names of those that it needs.
 
 BUILD ?= ../../build/bench
 CFLAGS ?= -O2 -Wall -Wextra
@@ -8,21 +8,14 @@ CRATES ?= /usr/share/cargo/registry
 
 OUT := $(abspath $(BUILD))
 BIN := $(OUT)/bin
+GO ?= go
 COMMON := $(wildcard ../common/*.h)
 
-have_tool = $(shell command -v $(1))
-have_header = $(shell $(CXX) -E -x c++ -include $(1) /dev/null >/dev/null 2>&1 && echo yes)
+PEERS := mutex-queue echo-client go tokio crossbeam boost-fiber moodycamel hs-chan hs-stm
 
-PEERS := mutex-queue echo-client
-PEERS += $(if $(call have_tool,go),go)
-PEERS += $(if $(and $(call have_tool,cargo),$(wildcard $(CRATES)/tokio-1*)),tokio crossbeam)
-PEERS += $(if $(call have_header,boost/fiber/policy.hpp),boost-fiber)
-PEERS += $(if $(call have_header,concurrentqueue/concurrentqueue.h),moodycamel)
-PEERS += $(if $(call have_tool,ghc),hs-chan hs-stm)
-
-.PHONY: all
-all: $(addprefix $(BIN)/,$(PEERS))
-	@echo "built in $(BIN): $(strip $(PEERS))"
+.PHONY: all $(PEERS)
+all: $(PEERS)
+$(PEERS): %: $(BIN)/%
 
 $(BIN):
 	mkdir -p $@
@@ -42,7 +35,7 @@ $(BIN)/moodycamel: cpp/moodycamel.cpp $(COMMON) | $(BIN)
 # Always: Go's own cache knows whether the sources or the toolchain changed.
 .PHONY: $(BIN)/go
 $(BIN)/go: | $(BIN)
-	cd go && CGO_ENABLED=0 go build -buildvcs=false -o $@ .
+	cd go && CGO_ENABLED=0 $(GO) build -buildvcs=false -o $@ .
 
 # Built from a copy, so that Cargo.lock is not written next to the sources.
 $(BIN)/tokio $(BIN)/crossbeam &: $(shell find rust -type f) | $(BIN)

@@ -41,10 +41,10 @@ static void open_conn(struct conn *c, int epoll, int port)
 }
 
 /* Every request has different bytes. */
-static void send_request(struct conn *c, uint64_t serial)
+static void send_request(struct conn *c, int64_t serial)
 {
     for (size_t i = 0; i < MESSAGE_BYTES / 8; i++)
-        c->request[i] = (serial * 8 + i) * 0x9e3779b97f4a7c15U;
+        c->request[i] = ((uint64_t)serial * 8 + i) * 0x9e3779b97f4a7c15U;
     c->received = 0;
     require(send(c->fd, c->request, MESSAGE_BYTES, MSG_NOSIGNAL) == MESSAGE_BYTES, "send failed");
 }
