@@ -49,13 +49,12 @@ INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, in
     return branch;
 }
 
-/* Runs a branch until it waits or ends. */
+/* Runs a branch until it waits or ends. A branch's own scope changes nothing for its waits until it loses, so only a
+ * branch that has opened further scopes need alert the thread as it comes and goes. */
 INLINE void run_branch(Thread *self, Level *level, Branch *branch, const Strand *strand)
 {
-    thread_alert(self);
     context_switch(&level->context, &branch->context);
     self->strand = *strand;
-    thread_alert(self);
 }
 
 /* A branch that returns before any wait has won, unless it only passes on the choice's own interruption. */
@@ -123,6 +122,7 @@ INLINE bool finish(Thread *self, Level *level, const Strand *strand)
             continue;
         if (likely(!branch->has_ended)) {
             branch->scope.canceled = true;
+            thread_alert(self);
             run_branch(self, level, branch, strand);
         }
         if (unlikely(branch->has_failed)) {
@@ -162,8 +162,14 @@ static NOINLINE bool append_limits(Level *level, cml_time limit, cml_time deadli
            (deadline == CML_FOREVER || cml_tree_append(level, &at, OWN_LIMIT));
 }
 
-/* A branch's first wait. */
-static cml_choice offer(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+/* Goes back to the chooser, and returns once the choice is decided. */
+INLINE void suspend(Thread *self, Branch *branch, Strand *strand)
+{
+    context_switch(&branch->context, &branch->level->context);
+    strand->guard = branch->has_won ? branch->level->tree->guard : NULL;
+    self->strand = *strand;
+}
+static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
     Thread *self = host->current;
     Strand strand = self->strand;
@@ -184,11 +190,28 @@ static cml_choice offer(Host *host, const cml_event *events, uint32_t count, cml
     if (unlikely(!is_listed) && !tree->is_decided)
         cml_tree_conclude(&level, (cml_choice){-1, -ENOMEM}, NULL, false);
 
-    context_switch(&owner->context, &owner->level->context);
-    strand.guard = owner->has_won ? tree->guard : NULL;
-    self->strand = strand;
+    thread_alert(self);
+    suspend(self, owner, &strand);
+    thread_alert(self);
     if (unlikely(finish(self, &level, &strand)))
         cml_unwind(self);
+    return level.choice;
+}
+
+/* The usual offer is one plain event, straight from the branch's function. */
+cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+{
+    Thread *self = host->current;
+    Strand strand = self->strand;
+    Branch *owner = strand.guard;
+    Tree *tree = owner->level->tree;
+    if (unlikely(count != 1 || limit != CML_FOREVER || events->kind_ < CML_GIVE_ || !events->data_ ||
+                 strand.scope != &owner->scope || load_relaxed(&self->alert) || tree->count == tree->room))
+        return offer_generally(host, events, count, limit);
+    Level level;
+    level_init(&level, tree, owner);
+    tree_add(tree, events, (Origin){&level, 0, NULL});
+    suspend(self, owner, &strand);
     return level.choice;
 }
 
@@ -211,13 +234,14 @@ static void abandon_root(Scope *scope)
     cml_tree_free(&root->tree);
 }
 
-static cml_choice choose_at_root(Thread *self, const cml_event *events, uint32_t count, cml_time limit)
+cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
+    Thread *self = host->current;
     Root root;
-    root.scope = (Scope){.deadline = CML_FOREVER, .unwind = abandon_root};
+    root.scope = (Scope){.outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = abandon_root};
     cml_tree_init(&root.tree, self, limit == JUST_TRY);
     level_init(&root.level, &root.tree, NULL);
-    scope_push(self, &root.scope);
+    self->strand.scope = &root.scope; /* no alert: it changes nothing for a wait */
     const Strand strand = self->strand;
 
     if (unlikely(!gather(self, &root.level, events, count, &strand)))
@@ -227,14 +251,7 @@ static cml_choice choose_at_root(Thread *self, const cml_event *events, uint32_t
     if (unlikely(finish(self, &root.level, &strand)))
         cml_unwind(self);
 
-    scope_pop(self, &root.scope);
+    self->strand.scope = root.scope.outer;
     cml_tree_free(&root.tree);
     return root.level.choice;
-}
-
-cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit)
-{
-    if (host->current->strand.guard && limit != JUST_TRY)
-        return offer(host, events, count, limit);
-    return choose_at_root(host->current, events, count, limit);
 }

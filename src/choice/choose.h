@@ -7,13 +7,15 @@
 INLINE cml_choice commit_one(const cml_event *events, uint32_t count, cml_time limit)
 {
     Host *host = count_call(this_host());
+    if (unlikely(host->current->strand.guard) && limit != JUST_TRY)
+        return cml_branch_offer(host, events, count, limit);
     if (unlikely(load_relaxed(&host->current->alert)) && limit != JUST_TRY) {
-        if (host->current->strand.guard)
-            return cml_choose_tree(host, events, count, limit);
         const int reason = cml_interrupt_wait(host);
         if (reason != CML_OK)
             return (cml_choice){-1, reason};
     }
+    if (count > 0 && events->kind_ == CML_BRANCH_)
+        return cml_choose_tree(host, events, count, limit);
     const cml_choice choice = cml_decide(host, events, count, limit);
     return likely(choice.index != NEEDS_TREE) ? choice : cml_choose_tree(host, events, count, limit);
 }

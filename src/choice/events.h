@@ -18,10 +18,10 @@ INLINE bool is_rendezvous(const cml_event *event)
            ((const Object *)event->object_)->kind == &cml_rendezvous_kind;
 }
 
-/* For an event that has been found ready. */
-INLINE ssize_t event_attempt(Host *host, const cml_event *event)
+/* Below, `rendezvous` is a constant: true where the event is known to be one. This is for an event found ready. */
+INLINE ssize_t event_attempt(Host *host, const cml_event *event, bool rendezvous)
 {
-    if (likely(is_rendezvous(event)))
+    if (rendezvous || is_rendezvous(event))
         return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
     const Source *source = cml_source_of(event);
     return source ? source->attempt(host, event) : CML_OK;
@@ -37,12 +37,11 @@ INLINE void offer_init(Offer *offer, Thread *self, const Source *source, void *o
 }
 
 /* False if the event may be ready. An event with no source gets an empty offer. */
-INLINE bool event_enrol(Host *host, Thread *self, const cml_event *event, Offer *offer)
+INLINE bool event_enrol(Host *host, Thread *self, const cml_event *event, Offer *offer, bool rendezvous)
 {
-    if (likely(is_rendezvous(event))) {
+    if (rendezvous || is_rendezvous(event)) {
         const Side side = side_of(event);
-        offer_init(offer, self, side == SEND ? cml_rendezvous_kind.give : cml_rendezvous_kind.take, event->object_,
-                   event->data_);
+        offer_init(offer, self, &cml_rendezvous_sources[side], event->object_, event->data_);
         return rendezvous_enrol(host, event->object_, side, offer);
     }
     offer_init(offer, self, cml_source_of(event), event->object_, event->data_);
@@ -50,13 +49,9 @@ INLINE bool event_enrol(Host *host, Thread *self, const cml_event *event, Offer 
     return !offer->source || offer->source->enrol(host, offer);
 }
 
-INLINE void event_withdraw(Host *host, const cml_event *event, Offer *offer)
+INLINE void offer_withdraw(Host *host, Offer *offer)
 {
-    if (!load_acquire(&offer->queued))
-        return;
-    if (likely(is_on_object(event) && offer->object->kind == &cml_rendezvous_kind))
-        rendezvous_withdraw(host, event->object_, side_of(event), offer);
-    else
+    if (load_acquire(&offer->queued))
         offer->source->withdraw(host, offer);
 }
 

@@ -19,16 +19,18 @@ INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_ren
 {
     Thread *self = host->current;
     Offer offer;
-    offer_init(&offer, self, side == SEND ? channel->kind->give : channel->kind->take, channel, data);
-    if (likely(self->deadline == CML_FOREVER && wait_begin(host, self, &offer, 1, true))) {
+    const Source *source = is_rendezvous  ? &cml_rendezvous_sources[side]
+                           : side == SEND ? channel->kind->give
+                                          : channel->kind->take;
+    offer_init(&offer, self, source, channel, data);
+    if (likely(self->deadline == CML_FOREVER && wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))) {
         const bool is_enrolled = is_rendezvous ? rendezvous_enrol(host, (Rendezvous *)channel, side, &offer)
                                                : offer.source->enrol(host, &offer);
         if (likely(is_enrolled) || !thread_claim(&host->locker, self)) {
             wait_for_claimant(host, self);
             if (likely(self->chosen))
                 return (int)self->result;
-            if (load_acquire(&offer.queued))
-                offer.source->withdraw(this_host(), &offer);
+            offer_withdraw(this_host(), &offer);
         }
     }
     return call_generally(channel, side, data, CML_FOREVER);
@@ -83,10 +85,16 @@ static NOINLINE int call_buffered(Host *host, Object *channel, Side side, void *
     return status != CML_AGAIN ? status : block(host, channel, side, data, false);
 }
 
+static int receive_buffered(Host *host, Unbounded *channel, void *out)
+{
+    return call_buffered(host, &channel->channel.object, RECEIVE, out);
+}
+
 INLINE int call(Object *channel, Side side, void *data)
 {
     Host *host = host_if_any();
-    if (unlikely(!host || !channel || !data || load_relaxed(&host->current->alert) || !host_count_call(host)))
+    if (unlikely(!host || !channel || !data || load_relaxed(&host->current->alert) || host->current->strand.guard ||
+                 !host_count_call(host)))
         return call_generally(channel, side, data, CML_FOREVER);
     if (channel->kind == &cml_rendezvous_kind)
         return (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data);
@@ -95,8 +103,8 @@ INLINE int call(Object *channel, Side side, void *data)
             return CML_OK;
     } else if (side == SEND) {
         return unbounded_send(host, (Unbounded *)channel, data);
-    } else if (likely(unbounded_receive_quickly(host, (Unbounded *)channel, data))) {
-        return CML_OK;
+    } else {
+        return unbounded_receive_or(host, (Unbounded *)channel, data, receive_buffered);
     }
     return call_buffered(host, channel, side, data);
 }
@@ -125,8 +133,8 @@ INLINE int try_call(Object *channel, Side side, void *data)
             return CML_OK;
     } else if (side == SEND) {
         return unbounded_send(host, (Unbounded *)channel, data);
-    } else if (unbounded_receive_quickly(host, (Unbounded *)channel, data)) {
-        return CML_OK;
+    } else {
+        return unbounded_receive_or(host, (Unbounded *)channel, data, cml_unbounded_receive);
     }
     return attempt_buffered(host, channel, side, data);
 }

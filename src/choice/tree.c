@@ -56,12 +56,10 @@ bool cml_tree_append(Level *level, const cml_event *event, int index)
     Drop *drop = drop_of(event);
     if (unlikely(drop))
         tree->discard_size = MAX_OF(tree->discard_size, ((const Channel *)event->object_)->size + 1);
+    tree_add(tree, event, (Origin){level, index, drop});
     /* Later guards may take their time, and a duration counts from here. */
     if (event->kind_ == CML_AFTER_)
-        tree->events[tree->count] = cml_at(time_after(clock_now(), event->amount_));
-    else
-        tree->events[tree->count] = *event;
-    tree->origins[tree->count++] = (Origin){level, index, drop};
+        tree->events[tree->count - 1] = cml_at(time_after(clock_now(), event->amount_));
     tree->has_limits |= index == OWN_LIMIT;
     return true;
 }
@@ -144,7 +142,7 @@ void cml_tree_decide(Level *root, cml_time limit)
     Thread *self = host->current;
     if (unlikely(tree->has_limits))
         silence_late_levels(tree);
-    cml_choice choice = {-1, tree->only_tries ? CML_OK : cml_interruption(host)};
+    cml_choice choice = {-1, tree->only_tries || !load_relaxed(&self->alert) ? CML_OK : cml_interruption(host)};
     if (unlikely(tree->discard_size > 0) && !make_room_to_discard(tree))
         choice.result = -ENOMEM;
     if (likely(choice.result == CML_OK))

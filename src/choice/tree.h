@@ -65,7 +65,10 @@ struct Branch {
     bool has_won, has_ended, has_failed;
 };
 
-/* Any choice whatever, with the arguments of cml_decide. Inside a guard, a wait becomes the branch's offer. */
+/* A wait inside a guard, which becomes the branch's offer. */
+cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit);
+
+/* Any other choice, with the arguments of cml_decide. */
 cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit);
 
 /* The flat list. Appending gives false without memory. */
@@ -82,5 +85,17 @@ void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool off
 void cml_tree_drop(Tree *tree);
 
 void cml_tree_free(Tree *tree);
+
+/* There must be room. Field by field, since the event has just been written so. */
+INLINE void tree_add(Tree *tree, const cml_event *event, Origin origin)
+{
+    cml_event *entry = &tree->events[tree->count];
+    entry->source_ = event->source_;
+    entry->kind_ = event->kind_;
+    entry->object_ = event->object_;
+    entry->data_ = event->data_;
+    entry->amount_ = event->amount_;
+    tree->origins[tree->count++] = origin;
+}
 
 #endif

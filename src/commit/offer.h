@@ -15,6 +15,8 @@
 #include "scheduler/park.h"
 #include "scheduler/wake.h"
 
+typedef struct Queue Queue;
+
 /* Lives with the waiting thread. */
 struct Offer {
     List link;
@@ -22,19 +24,31 @@ struct Offer {
     void *data;
     Object *object;
     const Source *source; /* NULL where the event has no offer */
-    int64_t amount;
+    union {
+        int64_t amount; /* from a CML_SOURCE_ event */
+        Queue *queue;   /* on a rendezvous channel */
+    };
     atomic_bool queued; /* a source's last touch of a stale offer is to clear this, by a release */
 };
 
 /* The offers at one side of a source, oldest first, under the source's lock. */
-typedef struct {
+struct Queue {
     List offers;
     _Atomic uint32_t length; /* also read without the lock */
     uint32_t passed_over;    /* so often since the first became first */
-} Queue;
+};
+
+/* Once an offer to send is taken, the receiver may release the channel (C7), though the sender may have a second offer
+ * there. So a claimant either withdraws the other offers itself, or retains the channel on the sender's behalf. */
+typedef enum {
+    LEFTOVERS_NONE,
+    LEFTOVERS_ANY,
+    LEFTOVERS_RENDEZVOUS, /* all of its offers are on rendezvous channels */
+    LEFTOVERS_RETAINED,   /* the thread is to release the chosen offer's object */
+} Leftovers;
 
 /* Step 1. False if the thread must first look at its scopes. */
-INLINE bool wait_begin(Host *host, Thread *self, const Offer *offers, uint32_t count, bool interruptible)
+INLINE bool wait_begin(Host *host, Thread *self, Offer *offers, uint32_t count, Leftovers leftovers, bool interruptible)
 {
     race_release(self);
     lock(&host->locker, &self->lock, RANK_LEAF);
@@ -43,6 +57,7 @@ INLINE bool wait_begin(Host *host, Thread *self, const Offer *offers, uint32_t c
     self->chosen = NULL;
     self->offers = offers;
     self->offer_count = count;
+    self->leftovers = (uint8_t)leftovers;
     unlock(&host->locker, &self->lock, RANK_LEAF);
     return begun;
 }
@@ -116,6 +131,15 @@ INLINE Offer *queue_claim_first(Host *host, Queue *queue)
             return offer;
     }
     return NULL;
+}
+
+/* For a claimed offer whose thread's other offers stay where they are. */
+INLINE void offer_retain_object(Offer *offer)
+{
+    if (offer->thread->leftovers != LEFTOVERS_NONE) {
+        object_retain(offer->object);
+        offer->thread->leftovers = LEFTOVERS_RETAINED;
+    }
 }
 
 /* Step 3. Gives the thread to wake. */

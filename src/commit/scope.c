@@ -45,7 +45,7 @@ static int examine_scopes(Host *host, Scope **canceled)
         self->deadline = MIN_OF(self->deadline, scope->deadline);
         outside_choice |= scope->is_undecided;
     }
-    store_relaxed(&self->alert, reason != CML_OK || self->strand.guard);
+    store_relaxed(&self->alert, reason != CML_OK);
     unlock(&host->locker, &self->lock, RANK_LEAF);
     return reason;
 }
@@ -85,7 +85,6 @@ void cml_notice_time(Thread *self)
 
 Host *cml_end_turn(Host *host)
 {
-    add_relaxed(&host->calls, 1);
     cml_give_way(host);
     host = this_host();
     if (load_relaxed(&host->current->alert))

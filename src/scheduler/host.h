@@ -52,7 +52,9 @@ INLINE Thread *this_thread(void)
 
 INLINE void host_begin_turn(Host *host)
 {
-    host->turn_ends = load_relaxed(&host->calls) + CALLS_PER_TURN;
+    const uint64_t calls = load_relaxed(&host->calls) + 1; /* a turn is no work either */
+    store_relaxed(&host->calls, calls);
+    host->turn_ends = calls + CALLS_PER_TURN;
 }
 
 /* Counts a call, unless it is the last of the turn. */

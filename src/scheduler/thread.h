@@ -42,8 +42,9 @@ typedef struct Thread {
     atomic_bool alert; /* its next wait must look at its scopes first */
     uint8_t forced;    /* shields of this strength or less no longer hold */
     bool failed;
+    uint8_t leftovers; /* what is to be done about its other offers; see commit/offer.h */
     uint32_t offer_count;
-    const struct Offer *offers; /* what it waits on, for reports */
+    struct Offer *offers; /* what it waits on */
     ssize_t result;
     cml_time deadline; /* of its limits; true unless `alert` is set */
     cml_time noticed;  /* limits up to this instant are known to have passed */

@@ -47,6 +47,7 @@ INLINE int attempt_with_waiters(Host *host, Bounded *channel, Side side, void *d
     } else if (waiter) {
         bounded_move(channel, RECEIVE, data, false);
         bounded_move(channel, SEND, waiter->data, false);
+        offer_retain_object(waiter);
         served = offer_commit(waiter, CML_OK);
     } else if (can_move(channel, side) && (side == RECEIVE || !load_relaxed(&channel->closed))) {
         bounded_move(channel, side, data, false);

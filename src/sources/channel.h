@@ -31,12 +31,13 @@ INLINE bool is_channel(const Object *object)
 
 INLINE Side opposite(Side side)
 {
-    return side == SEND ? RECEIVE : SEND;
+    return (Side)(side ^ 1U);
 }
 
 INLINE Side side_of(const cml_event *event)
 {
-    return event->kind_ == CML_GIVE_ ? SEND : RECEIVE;
+    _Static_assert(CML_TAKE_ - CML_GIVE_ == RECEIVE, "the kinds are in the order of the sides");
+    return (Side)(event->kind_ - CML_GIVE_);
 }
 
 INLINE Side side_of_offer(const Offer *offer)

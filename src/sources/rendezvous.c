@@ -12,6 +12,24 @@ bool cml_rendezvous_has_partner(Rendezvous *channel, Side side, const Thread *se
     return false;
 }
 
+/* Withdrawing them now is much cheaper than meeting them later as stale offers. A thread that has not parked yet may
+ * still be enrolling. */
+void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
+{
+    Thread *thread = claimed->thread;
+    if (thread->leftovers != LEFTOVERS_RENDEZVOUS || !context_is_saved(&thread->context)) {
+        offer_retain_object(claimed);
+        return;
+    }
+    thread->leftovers = LEFTOVERS_NONE;
+    /* The last takes the place of the claimed one, which spares the loop a branch that cannot be predicted. */
+    Offer *last = thread->offers + thread->offer_count - 1;
+    for (Offer *next = thread->offers; next != last; next++) {
+        Offer *offer = next == claimed ? last : next;
+        queue_withdraw(host, &((Rendezvous *)offer->object)->lock, offer->queue, offer);
+    }
+}
+
 static bool peek(Host *host, const cml_event *event)
 {
     (void)host;
@@ -30,7 +48,7 @@ static bool enrol(Host *host, Offer *offer)
 
 static void withdraw(Host *host, Offer *offer)
 {
-    rendezvous_withdraw(host, (Rendezvous *)offer->object, side_of_offer(offer), offer);
+    queue_withdraw(host, &((Rendezvous *)offer->object)->lock, offer->queue, offer);
 }
 
 static int close_channel(Object *object)
@@ -56,9 +74,16 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source sending = {peek, attempt, enrol, withdraw, "to send to", NULL};
-static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
-const Kind cml_rendezvous_kind = {.give = &sending, .take = &receiving, .close = close_channel, .destroy = destroy};
+const Source cml_rendezvous_sources[2] = {
+    {peek, attempt, enrol, withdraw, "to send to", NULL},
+    {peek, attempt, enrol, withdraw, "to receive from", NULL},
+};
+const Kind cml_rendezvous_kind = {
+    .give = &cml_rendezvous_sources[SEND],
+    .take = &cml_rendezvous_sources[RECEIVE],
+    .close = close_channel,
+    .destroy = destroy,
+};
 
 Channel *cml_rendezvous_new(Host *host)
 {

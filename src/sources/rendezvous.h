@@ -12,6 +12,8 @@ typedef struct {
     atomic_bool closed; /* written under the lock */
 } Rendezvous;
 
+extern HIDDEN const Source cml_rendezvous_sources[2]; /* by side */
+
 enum { DRAWN_FROM = 4, MOST_PASSED_OVER = 64 };
 
 INLINE bool rendezvous_peek(const Rendezvous *channel, Side side)
@@ -34,6 +36,9 @@ INLINE Offer *rendezvous_draw(Host *host, Queue *queue, uint32_t length)
     return offer_of(candidates[drawn]);
 }
 
+/* For a claimed offer of a thread that has others. */
+void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed);
+
 INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *data)
 {
     Queue *queue = &channel->waiters[opposite(side)];
@@ -42,6 +47,8 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
         Offer *partner = rendezvous_draw(host, queue, length);
         if (likely(queue_claim(host, queue, partner))) {
             unlock(&host->locker, &channel->lock, RANK_SOURCE);
+            if (partner->thread->leftovers != LEFTOVERS_NONE)
+                cml_rendezvous_clear_leftovers(host, partner);
             wake(host, channel_meet(side, data, partner, channel->channel.size));
             return CML_OK;
         }
@@ -60,15 +67,11 @@ INLINE bool rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *
     const bool must_wait =
         likely(!rendezvous_peek(channel, side)) ||
         (!load_relaxed(&channel->closed) && !cml_rendezvous_has_partner(channel, side, offer->thread));
+    offer->queue = &channel->waiters[side];
     if (likely(must_wait))
         queue_add(&channel->waiters[side], offer);
     unlock(&host->locker, &channel->lock, RANK_SOURCE);
     return must_wait;
-}
-
-INLINE void rendezvous_withdraw(Host *host, Rendezvous *channel, Side side, Offer *offer)
-{
-    queue_withdraw(host, &channel->lock, &channel->waiters[side], offer);
 }
 
 #endif

@@ -166,6 +166,17 @@ int cml_unbounded_receive(Host *host, Unbounded *channel, void *out)
     return take(host, channel, out, state & CLOSED);
 }
 
+int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment *segment, uint64_t ticket,
+                             Receiver *otherwise)
+{
+    if (!cml_tickets_confirm(host, &segment->tickets[RECEIVE], ticket))
+        return otherwise(host, channel, out);
+    copy_value(out, segment->values + ticket * channel->channel.size, channel->channel.size);
+    hazard_clear(&host->hazard);
+    race_acquire(channel);
+    return CML_OK;
+}
+
 bool cml_unbounded_peek(Host *host, Unbounded *channel)
 {
     const unsigned state = load_acquire(&channel->state);

@@ -34,9 +34,13 @@ int cml_unbounded_send(Host *host, Unbounded *channel, const void *value);
 int cml_unbounded_receive(Host *host, Unbounded *channel, void *out);
 bool cml_unbounded_peek(Host *host, Unbounded *channel);
 
+typedef int Receiver(Host *host, Unbounded *channel, void *out);
+
 /* These finish what the inline functions below have begun. */
 int cml_unbounded_send_at(Host *host, Unbounded *channel, const void *value, Segment *segment, uint64_t ticket);
 int cml_unbounded_send_doubted(Host *host, Unbounded *channel, const void *value, Cell *cell);
+int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment *segment, uint64_t ticket,
+                             Receiver *otherwise);
 
 /* The segment at one end, if the caller has that end's bias and values are small; else NULL. */
 INLINE Segment *unbounded_own_segment(Host *host, Unbounded *channel, Side side)
@@ -73,23 +77,22 @@ INLINE int unbounded_send(Host *host, Unbounded *channel, const void *value)
     return CML_OK;
 }
 
-/* As for the send. If this gives false it has done nothing, and cml_unbounded_receive must follow. */
-INLINE bool unbounded_receive_quickly(Host *host, Unbounded *channel, void *out)
+/* As for the send. `otherwise` must begin with cml_unbounded_receive. */
+INLINE int unbounded_receive_or(Host *host, Unbounded *channel, void *out, Receiver *otherwise)
 {
     Segment *segment = unbounded_own_segment(host, channel, RECEIVE);
     if (unlikely(!segment || load_relaxed(&channel->state) & QUEUED))
-        return false;
+        return otherwise(host, channel, out);
     const size_t size = channel->channel.size;
     const uint64_t ticket = load_relaxed(&segment->tickets[RECEIVE].own);
     if (unlikely(ticket >= segment->count || !load_acquire(&segment->cells[ticket].full)))
-        return false;
-    if (unlikely(!tickets_take_own(host, &segment->tickets[RECEIVE], ticket)) &&
-        !cml_tickets_confirm(host, &segment->tickets[RECEIVE], ticket))
-        return false;
+        return otherwise(host, channel, out);
+    if (unlikely(!tickets_take_own(host, &segment->tickets[RECEIVE], ticket)))
+        return cml_unbounded_receive_at(host, channel, out, segment, ticket, otherwise);
     copy_small(out, segment->values + ticket * size, size);
     hazard_clear(&host->hazard);
     race_acquire(channel);
-    return true;
+    return CML_OK;
 }
 
 #endif
