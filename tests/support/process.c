@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -125,6 +127,57 @@ const char *stderr_capture_end(void)
     return text;
 }
 
+const char *stderr_of_crash(void (*body)(void), int ending_signal)
+{
+    stderr_capture_begin();
+    const pid_t child = fork();
+    EXPECT(child >= 0);
+    if (child == 0) {
+        EXPECT_EQ(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}), 0);
+        body();
+        _exit(EXIT_SUCCESS);
+    }
+    int status = 0;
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    const char *text = stderr_capture_end();
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != ending_signal)
+        harness_fail(__FILE__, __LINE__, "wait status %#x, not signal %d, after: %s", status, ending_signal, text);
+    return text;
+}
+
+int count_occurrences(const char *text, const char *part)
+{
+    int count = 0;
+    for (const char *found = strstr(text, part); found; found = strstr(found + 1, part))
+        count++;
+    return count;
+}
+
+void expect_contains(const char *text, const char *part, const char *file, int line)
+{
+    if (!strstr(text, part))
+        harness_fail(file, line, "'%s' is not in '%s'", part, text);
+}
+
+static pthread_mutex_t trace_lock = PTHREAD_MUTEX_INITIALIZER;
+static char trace_text[256];
+
+void trace(void *step)
+{
+    pthread_mutex_lock(&trace_lock);
+    const size_t length = strlen(trace_text);
+    snprintf(trace_text + length, sizeof trace_text - length, "%s%s", length ? " " : "", (const char *)step);
+    pthread_mutex_unlock(&trace_lock);
+}
+
+void expect_trace(const char *steps, const char *file, int line)
+{
+    pthread_mutex_lock(&trace_lock);
+    if (strcmp(trace_text, steps) != 0)
+        harness_fail(file, line, "the trace is '%s', not '%s'", trace_text, steps);
+    pthread_mutex_unlock(&trace_lock);
+}
+
 void spin_for(cml_time duration)
 {
     const cml_time end = cml_now() + duration;
@@ -137,6 +190,102 @@ void spin_until(const atomic_bool *flag)
     /* The kernel's yield, which the runtime cannot see: it lets the setter in where cores are few. */
     while (!atomic_load(flag))
         sched_yield();
+}
+
+static int sleep_for(void *duration)
+{
+    return cml_sleep(*(const cml_time *)duration);
+}
+
+void sleep_until(const atomic_bool *flag)
+{
+    while (!atomic_load(flag))
+        EXPECT_OK(cml_shielded(sleep_for, &(cml_time){CML_US(100)}));
+}
+
+void let_others_run(void)
+{
+    EXPECT_OK(cml_shielded(sleep_for, &(cml_time){CML_MS(3)}));
+}
+
+static int hold_worker(void *released)
+{
+    spin_until(released);
+    return CML_OK;
+}
+
+static int yield_to_worker_holder(cml_group *group, void *released)
+{
+    EXPECT_OK(cml_group_spawn(group, hold_worker, released));
+    EXPECT_OK(cml_yield());
+    return set_flag(released);
+}
+
+void change_worker(void)
+{
+    const pid_t origin = os_thread_id();
+    while (os_thread_id() == origin) {
+        atomic_bool released = false;
+        EXPECT_OK(cml_with_group(CML_TOGETHER, yield_to_worker_holder, &released));
+    }
+}
+
+typedef struct {
+    cml_fn *fn;
+    void *arg;
+    int result;
+} Call;
+
+static int call_canceled(cml_group *group, void *arg)
+{
+    Call *call = arg;
+    cml_group_cancel(group);
+    call->result = call->fn(call->arg);
+    return CML_OK;
+}
+
+static int call_out_of_time(void *arg)
+{
+    Call *call = arg;
+    EXPECT_EQ(cml_sleep(CML_FOREVER), CML_TIMEOUT);
+    call->result = call->fn(call->arg);
+    return CML_OK;
+}
+
+int call_interrupted(int reason, cml_fn *fn, void *arg)
+{
+    Call call = {.fn = fn, .arg = arg};
+    if (reason == CML_CANCELED)
+        EXPECT_OK(cml_with_group(CML_TOGETHER, call_canceled, &call));
+    else
+        EXPECT_OK(cml_within(CML_US(100), call_out_of_time, &call));
+    return call.result;
+}
+
+int call_with_short_limit(cml_fn *fn, void *arg, const atomic_bool *begun)
+{
+    for (cml_time limit = CML_MS(5);; limit *= 2) {
+        const int result = cml_within(limit, fn, arg);
+        if (atomic_load(begun))
+            return result;
+        EXPECT_EQ(result, CML_TIMEOUT);
+    }
+}
+
+int set_flag(void *flag)
+{
+    if (flag)
+        atomic_store((atomic_bool *)flag, true);
+    return CML_OK;
+}
+
+int await_cancellation(void *ended)
+{
+    EXPECT_EQ(cml_sleep(CML_FOREVER), CML_CANCELED);
+    if (ended)
+        let_others_run();
+    set_flag(ended);
+    return CML_CANCELED;
 }
 
 static void install_filter(int number, unsigned argument_index, uint32_t mask, uint32_t value, int error)

@@ -1,4 +1,4 @@
-/* Measures and constrains the test's own process. A call that cannot do its job fails the test. */
+/* Measures and steers the test's own process and its threads. A call that cannot do its job fails the test. */
 #ifndef TESTS_PROCESS_H
 #define TESTS_PROCESS_H
 
@@ -58,11 +58,46 @@ void stderr_capture_begin(void);
 /* Restores standard error and gives the first 64 KiB written. The text lasts until the next capture ends. */
 const char *stderr_capture_end(void);
 
+/* Runs the body in a child process, which must end by the signal, and gives its standard error. The caller must
+ * be the only OS thread. */
+const char *stderr_of_crash(void (*body)(void), int ending_signal);
+
+int count_occurrences(const char *text, const char *part);
+
+#define EXPECT_CONTAINS(text, part) expect_contains((text), (part), __FILE__, __LINE__)
+void expect_contains(const char *text, const char *part, const char *file, int line);
+
+/* Appends a string to the process's one trace, which shows the order of steps. It fits hooks and releases. */
+void trace(void *step);
+
+#define EXPECT_TRACE(steps) expect_trace((steps), __FILE__, __LINE__)
+void expect_trace(const char *steps, const char *file, int line);
+
 /* Holds the OS thread, and so the worker, with pure work. */
 void spin_for(cml_time duration);
 
 /* Holds the OS thread, and so the worker, until another party sets the flag. */
 void spin_until(const atomic_bool *flag);
+
+/* Leaves the worker free until another party sets the flag. Its waits are shielded. */
+void sleep_until(const atomic_bool *flag);
+
+/* A short shielded sleep, in which other threads most likely park or show a wrong step. No outcome may need it. */
+void let_others_run(void);
+
+/* Returns on another OS thread than it was called on. Needs a run with two workers or more. */
+void change_worker(void);
+
+/* Gives fn(arg), called in a scope whose waits already give the reason: CML_CANCELED or CML_TIMEOUT. */
+int call_interrupted(int reason, cml_fn *fn, void *arg);
+
+/* Gives fn(arg) under a limit that passes only after fn has set the flag. A loaded machine may use up a limit before
+ * then, so fn may be called again with a longer one. */
+int call_with_short_limit(cml_fn *fn, void *arg, const atomic_bool *begun);
+
+/* Bodies for threads and branches. Each sets the atomic_bool at its argument last, unless that is NULL. */
+int set_flag(void *flag);
+int await_cancellation(void *ended); /* is slow to end, which exposes a caller that does not wait for it */
 
 /* From now on the system call, such as SYS_madvise, fails with the errno value on every OS thread. */
 void fail_system_call(int number, int error);
