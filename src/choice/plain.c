@@ -69,7 +69,7 @@ static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *
     int status = CML_AGAIN;
     for (unsigned round = 0; round < POLLING_ROUNDS && status == CML_AGAIN; round++) {
         if (round < 4)
-            spin_pause(POLLING_PAUSES << round);
+            spin_pause((unsigned)POLLING_PAUSES << round);
         else
             sched_yield();
         status = attempt_buffered(host, channel, side, data);

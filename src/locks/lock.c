@@ -82,6 +82,7 @@ static NOINLINE bool revoke_bias(Locker *locker, Lock *lock, Rank rank, unsigned
 INLINE void count_streak(Locker *locker, Lock *lock)
 {
     if (load_relaxed(&lock->last) != locker) {
+        locker_note_rival(locker, load_relaxed(&lock->last));
         store_relaxed(&lock->last, locker);
         lock->streak = 0;
     }

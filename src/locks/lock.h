@@ -31,16 +31,18 @@ typedef enum {
 typedef struct Lock Lock;
 
 /* An OS thread's part in the protocol. Locks point to it, so it is never freed. */
-typedef struct {
+typedef struct Locker {
     _Atomic uint64_t token;         /* unique to this locker, and never 0; revokers raise it */
     Lock *_Atomic held[RANK_COUNT]; /* its releases pair with the revoker's acquire */
     _Atomic uint64_t flushed;       /* announcements made under lower tokens are visible */
     atomic_bool dormant;            /* the thread sleeps, and will pass a full fence on waking */
     /* The rest is the thread's own. */
-    uint64_t noticed;    /* the latest token that it has seen */
-    uint32_t abstinence; /* it gives no bias for so many more acquisitions */
-    uint32_t back_off;   /* the length of its latest abstinence */
-    cml_time resumed_at; /* when that ended */
+    uint64_t noticed;           /* the latest token that it has seen */
+    uint32_t abstinence;        /* it gives no bias for so many more acquisitions */
+    uint32_t back_off;          /* the length of its latest abstinence */
+    cml_time resumed_at;        /* when that ended */
+    uint32_t takeovers;         /* of locks, and the like, that another thread had used last */
+    const struct Locker *rival; /* the latest such thread */
 } Locker;
 
 struct Lock {
@@ -68,6 +70,12 @@ INLINE void lock_init(Locker *locker, Lock *lock)
     atomic_init(&lock->taken, false);
     lock->revocations = 0;
     lock->streak = 0;
+}
+
+INLINE void locker_note_rival(Locker *locker, const Locker *rival)
+{
+    locker->takeovers++;
+    locker->rival = rival;
 }
 
 INLINE void unlock_biased(Locker *locker, Rank rank)

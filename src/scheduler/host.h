@@ -23,7 +23,10 @@ typedef struct Host {
     _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */
     Thread outside;                                   /* the OS thread itself, as something that waits */
     StackPool stacks;                                 /* for that thread's branches */
+    cml_time trim_at;                                 /* of those */
     void *signal_stack;
+    uint32_t crowding; /* see sources/crowding.c */
+    cml_time crowding_since;
     struct Host *next_free;
 } Host;
 

@@ -79,6 +79,15 @@ void cml_idle_post(Thread *thread)
     unlock_and_wake(scheduler, worker);
 }
 
+/* They go into its queue, where they can be stolen. Empty mail keeps it from falling asleep over them. */
+void cml_idle_give(Host *host, Worker *worker, List *tasks)
+{
+    cml_ready_append(&host->locker, &worker->ready, tasks);
+    pthread_mutex_lock(&host->scheduler->mutex);
+    store_relaxed(&worker->inbox.has_mail, true);
+    unlock_and_wake(host->scheduler, worker);
+}
+
 static void empty_inbox(Inbox *inbox, List *mail)
 {
     list_splice(mail, &inbox->threads);
@@ -313,17 +322,17 @@ Task *cml_idle_find_work(Host *host)
 {
     Worker *worker = host->worker;
     Rest last_rest = REST_ENDED;
-    for (bool judged = false;;) {
+    cml_steal_end_period(host);
+    for (;;) {
         cml_worker_glance(host);
         Task *task = ready_take(&host->locker, &worker->ready);
         if (task) {
             if (worker->resting)
                 end_rest(worker);
+            cml_steal_begin_period(host);
             return task;
         }
-        if (!judged)
-            cml_steal_judge_trial(worker);
-        judged = true;
+
         Found found = cml_steal(host);
         if (found != FOUND_WORK && worker->spins)
             found = search(host);

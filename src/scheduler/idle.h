@@ -12,6 +12,9 @@ Task *cml_idle_find_work(Host *host);
 /* Hands a claimed thread to its scheduler, from anywhere. */
 void cml_idle_post(Thread *thread);
 
+/* Moves ready tasks of the caller's to another worker of the same scheduler. */
+void cml_idle_give(Host *host, Worker *worker, List *tasks);
+
 /* Moves what has been posted to the caller's ready queue. */
 void cml_idle_collect_mail(Host *host);
 

@@ -3,6 +3,7 @@
 #include "platform/futex.h"
 #include "platform/spin.h"
 #include "scheduler/idle.h"
+#include "scheduler/steal.h"
 #include "scheduler/supply.h"
 #include "scheduler/wake.h"
 
@@ -20,6 +21,8 @@ void cml_worker_glance(Host *host)
     Poller *poller = load_acquire(&scheduler->poller);
     if (poller)
         cml_idle_poll(host, poller);
+    if (load_relaxed(&host->calls) >= worker->balance.review_at)
+        cml_steal_review(host);
     const cml_time trim_at = load_relaxed(&scheduler->trim_at);
     if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
         cml_supply_trim(scheduler);
@@ -80,7 +83,8 @@ void cml_give_way(Host *host)
     if (host->worker) {
         Thread *self = host->current;
         cml_worker_glance(host);
-        if (cml_ready_go_behind(&host->locker, &host->worker->ready, &self->task)) {
+        const bool must_move = host->worker->balance.gathering_turns > 0;
+        if (cml_ready_go_behind(&host->locker, &host->worker->ready, &self->task, must_move)) {
             park_green(host, self);
             return;
         }

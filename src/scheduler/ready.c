@@ -64,17 +64,18 @@ void cml_ready_append(Locker *locker, Ready *ready, List *tasks)
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 
-bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task)
+bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    const bool others = load_relaxed(&ready->slot) || !list_is_empty(&ready->queue) || !list_is_empty(&ready->fresh);
-    if (others) {
+    const bool goes =
+        must || load_relaxed(&ready->slot) || !list_is_empty(&ready->queue) || !list_is_empty(&ready->fresh);
+    if (goes) {
         /* The thread in the slot must stay ahead, even if the hand-offs have run out. */
         ready->handoffs = MIN_OF(ready->handoffs, MOST_HANDOFFS - 1);
         put_behind(ready, task);
     }
     unlock(locker, &ready->lock, RANK_LEAF);
-    return others;
+    return goes;
 }
 
 void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot)

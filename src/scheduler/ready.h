@@ -32,8 +32,8 @@ Task *cml_ready_take_listed(Ready *ready);
 /* Moves a list of tasks to the end of the queue. */
 void cml_ready_append(Locker *locker, Ready *ready, List *tasks);
 
-/* Puts the running thread behind all others. False, and nothing done, if there are none. */
-bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task);
+/* Puts the running thread behind all others. False, and nothing done, if there are none and it need not. */
+bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must);
 
 /* Moves about half of the listed tasks to `loot`; failing that, and if asked, the one in the slot. */
 void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot);

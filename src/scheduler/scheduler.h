@@ -33,13 +33,17 @@ typedef struct {
     atomic_bool has_mail;
 } Inbox;
 
-/* A steal from a worker that was making calls quickly, which may not pay; see steal.c. */
+/* What a worker measures, to tell whether it is better off with threads of its own; see steal.c. */
 typedef struct {
-    Worker *partner;
-    cml_time began;
-    uint64_t calls;       /* of both workers, at that time */
-    uint64_t rate_before; /* the victim's calls in a millisecond */
-} Trial;
+    uint64_t review_at; /* a count of calls */
+    cml_time since;     /* when the period under review began, and the counts at that time */
+    uint64_t calls;
+    uint32_t takeovers;
+    Worker *victim; /* of a trial that began with the period; else NULL */
+    uint64_t victim_calls;
+    Worker *gathering_at; /* where it sends its threads, for so many more turns */
+    uint32_t gathering_turns;
+} Balance;
 
 /* Its own OS thread alone uses a field, unless the field says otherwise. */
 struct Worker {
@@ -64,6 +68,7 @@ struct Worker {
     StackPool *left_pool;
     char *stacks[CACHED_STACKS]; /* warm ones of the run's size */
     void *fiber;
+    Balance balance;
     bool spins;   /* work came soon the last time that it ran out, so it looks a while before it sleeps */
     bool resting; /* it has run no thread since it last came to rest */
 
@@ -72,8 +77,7 @@ struct Worker {
     List sleeper;
     _Atomic uint32_t asleep; /* also the futex */
     uint64_t watched_era;
-    Trial trial;
-    atomic_bool is_on_trial; /* also a hint */
+
     pthread_t os_thread;
 
     _Alignas(CACHE_LINE) Wheel wheel;
@@ -93,10 +97,12 @@ struct Scheduler {
     Worker *workers;
     unsigned worker_count;
     uint64_t seed;
-    Poller *_Atomic poller;    /* set at most once, by a release */
-    atomic_bool wants_nudge;   /* the watcher sleeps, and would like to hear of a backlog */
-    _Atomic cml_time trim_at;  /* when to give unused stacks back; the mutex covers writes */
-    _Atomic cml_time trial_at; /* no trial begins before this; the mutex covers writes */
+    Poller *_Atomic poller;   /* set at most once, by a release */
+    atomic_bool wants_nudge;  /* the watcher sleeps, and would like to hear of a backlog */
+    _Atomic cml_time trim_at; /* when to give unused stacks back; the mutex covers writes */
+    /* Hints that any worker may write. No trial begins before `trial_at`. */
+    _Atomic cml_time trial_at, trial_interval;
+    _Atomic uint64_t solo_rate; /* calls in a millisecond, of the latest trial's victim before it began */
 
     _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* covers the rest, except where a field is atomic */
     Inbox inbox;
@@ -106,7 +112,7 @@ struct Scheduler {
     Worker *_Atomic polling; /* the sleeper that is in the poller; changes under the mutex */
     _Atomic cml_time polled_at;
     Worker *watcher;
-    cml_time watch_interval, trial_interval;
+    cml_time watch_interval;
     uint64_t era; /* rises whenever a thread is woken from outside, or a resting worker finds work */
     bool quiet;   /* on_quiet's condition has held since the era began */
     cml_time quiet_since, quiet_call_at;

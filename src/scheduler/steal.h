@@ -13,7 +13,11 @@ typedef enum {
 /* Looks once at each other worker, for ready threads and for timers that it has neglected. */
 Found cml_steal(Host *host);
 
-/* For a worker that has just run out of threads. */
-void cml_steal_judge_trial(Worker *worker);
+/* For a worker that has run out of threads, and for one that has found some again. */
+void cml_steal_end_period(Host *host);
+void cml_steal_begin_period(Host *host);
+
+/* For a busy worker, once its calls have reached `review_at`. May send its ready threads to another worker. */
+void cml_steal_review(Host *host);
 
 #endif

@@ -79,6 +79,13 @@ char *cml_supply_stack(Host *host, StackPool *pool)
     return cml_stacks_reserve(pool);
 }
 
+/* An outside thread has no loop that could do this while it idles, so it does it as it goes on using branches. */
+static void trim_outside(Host *host)
+{
+    if (cml_stacks_have_surplus(&host->stacks) && clock_soon() >= host->trim_at && cml_stacks_trim(&host->stacks))
+        host->trim_at = clock_soon() + TRIM_PERIOD;
+}
+
 void cml_supply_return_stack(Host *host, StackPool *pool, char *stack)
 {
     if (is_cached_pool(host, pool)) {
@@ -89,12 +96,10 @@ void cml_supply_return_stack(Host *host, StackPool *pool, char *stack)
     } else {
         cml_stacks_give_warm(pool, &stack, 1);
     }
-    if (!cml_stacks_have_surplus(pool))
-        return;
     Scheduler *scheduler = host->scheduler;
     if (!scheduler) {
-        cml_stacks_trim(pool); /* nobody would come back to do it later */
-    } else if (load_relaxed(&scheduler->trim_at) == CML_FOREVER) {
+        trim_outside(host);
+    } else if (cml_stacks_have_surplus(pool) && load_relaxed(&scheduler->trim_at) == CML_FOREVER) {
         pthread_mutex_lock(&scheduler->mutex);
         store_relaxed(&scheduler->trim_at, clock_now() + TRIM_PERIOD);
         pthread_mutex_unlock(&scheduler->mutex);

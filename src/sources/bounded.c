@@ -1,6 +1,7 @@
 #include "sources/bounded.h"
 
 #include "commit/scope.h"
+#include "sources/crowding.h"
 
 /* How far an end can go, by the other end's progress. */
 static size_t reach(const Bounded *channel, Side side)
@@ -67,6 +68,11 @@ INLINE int attempt_side(Host *host, Bounded *channel, Side side, void *data)
     if (!queue_is_empty(opposed))
         return attempt_with_waiters(host, channel, side, data);
 
+    Host *last = load_relaxed(&end->last);
+    if (unlikely(last != host)) {
+        cml_note_crowding(host, last);
+        store_relaxed(&end->last, host);
+    }
     lock(&host->locker, &end->lock, rank_of(side));
     const size_t done = load_relaxed(&end->done);
     const bool closed = load_relaxed(&channel->closed);
@@ -178,6 +184,7 @@ Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
         lock_init(&host->locker, &end->lock);
         atomic_init(&end->done, 0);
         atomic_init(&end->limit, side == SEND ? capacity : 0);
+        atomic_init(&end->last, host);
         end->cursor = channel->ring;
         end->wrap_at = channel->ring + capacity * size;
         queue_init(&channel->waiters[side]);

@@ -15,6 +15,7 @@ typedef struct {
     _Atomic size_t limit;           /* it may go on until `done` gets here; peeks read it too */
     char *cursor;
     char *wrap_at;
+    Host *_Atomic last; /* who came by the slow way last; a hint */
 } End;
 
 typedef struct {
