@@ -10,7 +10,7 @@ enum { DRAWN_FROM = 4, MAX_PASSES = 64 };
 typedef struct {
     Transfer transfer;
     int number;
-    int *last_served;
+    atomic_int *last_served;
     Peer peer;
 } Regular;
 
@@ -30,7 +30,7 @@ static void check_draw(Direction waiting, Form serving, int length)
     IntChan chan = int_chan(0);
     Regular regulars[LONGEST];
     int line[LONGEST];
-    int last_served = -1;
+    atomic_int last_served = -1;
     for (int i = 0; i < length; i++) {
         regulars[i] = (Regular){
             .transfer = {chan, waiting, (Form)(i % PATIENT_FORM_COUNT), 0}, .number = i, .last_served = &last_served};

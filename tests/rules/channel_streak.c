@@ -3,8 +3,8 @@
 
 enum { STREAK = 20000, VISITS = 6, CALLS_PER_VISIT = 50 };
 
-/* Two threads circulate values through a channel until it is closed: a pair of residents on a rendezvous, and one
- * alone where there is a buffer. The visitor is a plain pthread. */
+/* Residents circulate values through a channel until it is closed: a pair of them on a rendezvous, and one alone
+ * where there is a buffer. The visitor is a plain pthread. */
 typedef struct {
     IntChan chan;
     size_t capacity;
@@ -74,11 +74,9 @@ static int reside(void *arg)
     Circuit *circuit = arg;
     if (circuit->capacity > 0)
         return keep_sending(circuit);
-    Peer receiver;
-    peer_start(&receiver, keep_receiving, circuit);
-    const int status = keep_sending(circuit);
-    EXPECT_EQ(peer_join(&receiver), CML_CLOSED);
-    return status;
+    /* Not a Peer, which might be kept on another worker. */
+    CML_TRY(cml_spawn(keep_receiving, circuit));
+    return keep_sending(circuit);
 }
 
 static void check_visits(size_t capacity, bool in_a_run)

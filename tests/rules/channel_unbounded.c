@@ -110,6 +110,7 @@ SINGLE_TEST(c4_a_sender_or_receiver_stopped_half_way_holds_up_nobody)
     cml_release(victim.chan);
 }
 
+#if !UNDER_TSAN /* which keeps a signal from a thread that sleeps on a futex */
 static int receive_until_closed(void *arg)
 {
     Victim *victim = arg;
@@ -147,6 +148,7 @@ SINGLE_TEST(c4_a_blocking_receiver_stopped_half_way_holds_up_nobody)
     EXPECT_EQ(received + victim.received, (long)STOPS * (BATCH + 1));
     cml_release(victim.chan);
 }
+#endif
 
 /* Memory */
 

@@ -162,7 +162,7 @@ SINGLE_TEST(m1_numbers_convert_as_in_an_assignment)
 {
     cml_chan(double) reals = cml_chan_new(double, 1);
     cml_ivar(int64_t) wide = cml_ivar_new(int64_t);
-    const signed char narrow = -3;
+    const short narrow = -3;
     double real = 0;
     int64_t whole = 0;
     EXPECT_OK(cml_send(reals, narrow));

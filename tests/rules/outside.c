@@ -251,7 +251,7 @@ static void check_threads_leave_nothing(void)
     const int64_t mapped = process_mapped_bytes();
     start_and_join(chan, 1000);
     EXPECT(process_heap_bytes() - heap < KIB(48));
-    EXPECT(UNDER_SANITIZER || process_mapped_bytes() - mapped < MIB(16));
+    EXPECT(process_mapped_bytes() - mapped < MIB(16) || UNDER_SANITIZER);
     cml_release(chan);
 }
 
