@@ -1,20 +1,15 @@
 /* cml_blocking: the call leaves the worker free (R6), and once started runs to its end (K1). */
 #include <unistd.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 static atomic_bool call_began, call_released, call_ended;
 
-static int give_int(void *value)
-{
-    return *(const int *)value;
-}
-
 GREEN_TEST(r6_blocking_gives_the_functions_result)
 {
-    EXPECT_EQ(cml_blocking(give_int, &(int){42}), 42);
-    EXPECT_EQ(cml_blocking(give_int, &(int){-EIO}), -EIO);
+    EXPECT_EQ(cml_blocking(give_result, &(int){42}), 42);
+    EXPECT_EQ(cml_blocking(give_result, &(int){-EIO}), -EIO);
 }
 
 static int block_until_released(void *unused)
@@ -109,15 +104,10 @@ static int act_as_outside_thread(void *channel)
     return cml_send((cml_chan(int))channel, 1);
 }
 
-static int receive(void *channel)
-{
-    return cml_recv((cml_chan(int))channel, NULL);
-}
-
 GREEN_TEST(r7_blocking_function_runs_on_an_outside_thread)
 {
     cml_chan(int) channel = cml_own(cml_chan_new(int, 0));
-    EXPECT_OK(cml_spawn(receive, channel));
+    EXPECT_OK(cml_spawn(receive_one, channel));
     EXPECT_OK(cml_blocking(act_as_outside_thread, channel));
 }
 

@@ -1,5 +1,5 @@
 /* K1 where a cancellation meets a commit, and K3 where it is ignored. */
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 static int receive_seven(void *channel)
@@ -175,7 +175,7 @@ TEST(k3_loser_that_goes_on_waiting_fails_its_thread)
 static int wait_in_fresh_scopes(void *unused)
 {
     EXPECT_OK(cml_shielded(wait_once, unused));
-    return cml_within(CML_SECONDS(3600), wait_once, unused);
+    return cml_within(AN_HOUR, wait_once, unused);
 }
 
 TEST(k3_shields_and_limits_do_not_reset_the_count)

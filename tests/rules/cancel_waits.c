@@ -1,8 +1,6 @@
 /* K1 and K4 for every kind of wait: an interrupted one gives the reason and has no effect. */
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
-
-enum { UNTOUCHED = -1 };
 
 typedef enum {
     RECEIVE_RENDEZVOUS,
@@ -48,11 +46,11 @@ static ssize_t block(WaitKind kind, int *out)
     case READ_IVAR:
         return cml_ivar_read(ivar, out);
     case SLEEP:
-        return cml_sleep(CML_SECONDS(3600));
+        return cml_sleep(AN_HOUR);
     case SYNC_NACK:
         return cml_sync(cml_on_nack(cml_own(cml_nack_new())));
     case SYNC_FOR:
-        return cml_sync_for(cml_on_recv(rendezvous, out), CML_SECONDS(3600));
+        return cml_sync_for(cml_on_recv(rendezvous, out), AN_HOUR);
     case CHOOSE: {
         const cml_choice choice = cml_choose(cml_on_recv(rendezvous, out), cml_on_send(full, &(int){2}));
         EXPECT_EQ(choice.index, -1);
@@ -127,11 +125,6 @@ GREEN_TEST(k4_pending_wait_times_out_without_effect)
     }
 }
 
-static int send_one(void *channel)
-{
-    return cml_send((cml_chan(int))channel, 1);
-}
-
 /* Every wait in refuse_ready_waits could complete at once after this. */
 static void make_objects_ready(void)
 {
@@ -155,7 +148,7 @@ static int refuse_ready_waits(void *arg)
     EXPECT_EQ(cml_ivar_read(ivar, &out), reason);
     EXPECT_EQ(cml_sleep(0), reason);
     EXPECT_EQ(cml_sync(cml_always()), reason);
-    EXPECT_EQ(cml_sync_for(cml_on_recv(bounded, &out), CML_SECONDS(3600)), reason);
+    EXPECT_EQ(cml_sync_for(cml_on_recv(bounded, &out), AN_HOUR), reason);
     const cml_choice choice = cml_choose(cml_on_recv(bounded, &out), cml_on_send(unbounded, &(int){2}), cml_always());
     EXPECT_EQ(choice.index, -1);
     EXPECT_EQ(choice.result, reason);

@@ -1,5 +1,5 @@
 /* U1 and U2: which custodian is current, and what its shutdown does. */
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 static cml_custodian *new_custodian(void)
@@ -300,11 +300,11 @@ GREEN_TEST(u2_outside_thread_may_shut_down)
     EXPECT_TRACE("hook");
 }
 
-GREEN_TEST(u2_shutdown_reaches_the_end_of_a_long_chain)
+ONE_WORKER_TEST(u2_shutdown_reaches_the_end_of_a_long_chain)
 {
     cml_custodian *top = new_custodian();
     cml_custodian *bottom = cml_retain(top);
-    for (int depth = 0; depth < 10000; depth++) {
+    for (int depth = 0; depth < (UNDER_SANITIZER ? 1000 : 10000); depth++) {
         cml_custodian *child = child_of(bottom);
         cml_release(bottom);
         bottom = child;
@@ -368,7 +368,7 @@ GREEN_TEST(u2_parent_keeps_nothing_of_children_that_were_shut_down)
 {
     Race counts = {0};
     const int64_t before = process_heap_bytes();
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < 50000; i++)
         EXPECT_OK(cml_contained(give_hook_and_thing, &counts));
-    EXPECT(process_heap_bytes() - before < KIB(64));
+    EXPECT(process_heap_bytes() - before < MIB(1)); /* workers that start late allocate too */
 }

@@ -153,41 +153,31 @@ GREEN_TEST(u3_thing_given_after_the_shutdown_lasts_while_its_giver_uses_the_cust
     EXPECT_TRACE("hook newer older in-use late");
 }
 
-static int stock_and_spawn_user(void *unused)
+static int stock_and_spawn_user(void *group)
 {
-    own_two_around_a_hook(unused);
-    return cml_spawn(stay_until_dismissed, unused);
+    own_two_around_a_hook(NULL);
+    return cml_group_spawn(group, stay_until_dismissed, NULL);
 }
 
-static int leave_user_of_contained(void *unused)
+GREEN_TEST(u3_thread_spawned_inside_contained_outlives_it_and_keeps_its_things)
 {
-    EXPECT_OK(cml_contained(stock_and_spawn_user, unused));
+    cml_group *users = cml_own(cml_group_new(CML_TOGETHER));
+    EXPECT_OK(cml_contained(stock_and_spawn_user, users));
     EXPECT_TRACE("hook");
     sleep_until(&user_inside);
     let_others_run();
     EXPECT_TRACE("hook");
     user_dismissed = true;
-    return await_cancellation(NULL);
-}
-
-/* The deadlock ends the run only once the user has gone, so the user is never canceled. */
-TEST(u3_thread_spawned_inside_contained_outlives_it_and_keeps_its_things)
-{
-    EXPECT_EQ(test_run(leave_user_of_contained, NULL), CML_DEADLOCK);
+    EXPECT_OK(cml_group_wait(users));
     EXPECT_TRACE("hook left newer older");
-}
-
-static int give_up(void *unused)
-{
-    (void)unused;
-    cml_fail("inside a custodian");
 }
 
 static int shut_down_after_failed_user(void *unused)
 {
+    (void)unused;
     cml_custodian *custodian = new_stocked_custodian();
     cml_group *group = cml_own(cml_group_new(CML_TOGETHER));
-    EXPECT_OK(cml_group_spawn_copy(group, visit, &(Visit){custodian, give_up, unused}));
+    EXPECT_OK(cml_group_spawn_copy(group, visit, &(Visit){custodian, fail_with, "inside a custodian"}));
     EXPECT_EQ(cml_group_wait(group), CML_FAILED);
     return shut_down_and_trace(custodian);
 }

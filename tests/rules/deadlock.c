@@ -1,9 +1,10 @@
 /* R3: a deadlock is reported, in words that lead to its cause, and never falsely. */
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 /* Keeps the "file:line" of the call in a variable. The whole use must stand on one line. */
@@ -12,16 +13,6 @@
 static int run_isolated(cml_fn *fn, void *arg)
 {
     return cml_run(fn, arg, &(cml_options){.workers = test_workers(), .isolated = true});
-}
-
-static int receive(void *channel)
-{
-    return cml_recv((cml_chan(int))channel, NULL);
-}
-
-static int send_one(void *channel)
-{
-    return cml_send((cml_chan(int))channel, 1);
 }
 
 static int read_ivar(void *ivar)
@@ -37,10 +28,10 @@ static int wait_for_group(void *group)
 TEST(r3_main_alone_deadlocks_on_any_channel)
 {
     const size_t capacities[] = {0, 1, CML_UNBOUNDED};
-    for (size_t i = 0; i < sizeof capacities / sizeof *capacities; i++) {
+    for (int i = 0; i < COUNT_OF(capacities); i++) {
         const char *site = NULL;
         cml_chan(int) channel = AT(site, cml_chan_new(int, capacities[i]));
-        EXPECT_EQ(test_run(receive, channel), CML_DEADLOCK);
+        EXPECT_EQ(test_run(receive_one, channel), CML_DEADLOCK);
         EXPECT_CONTAINS(cml_run_error(), "main");
         EXPECT_CONTAINS(cml_run_error(), site);
         cml_release(channel);
@@ -83,7 +74,7 @@ static int choose_quit_or_answer(void *unused)
 
 static int receive_in_branch(void *channel)
 {
-    return (int)cml_sync(cml_branch(receive, channel));
+    return (int)cml_sync(cml_branch(receive_one, channel));
 }
 
 static int tangle(void *unused)
@@ -95,7 +86,7 @@ static int tangle(void *unused)
     answer = cml_own(AT(sites.answer, cml_ivar_new(long)));
     cml_group *group = cml_own(cml_group_new(CML_TOGETHER));
     EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.name = "finished"}, set_flag, NULL));
-    EXPECT_OK(AT(sites.receiver, cml_spawn_with(&(cml_spawn_options){.name = "receiver"}, receive, requests)));
+    EXPECT_OK(AT(sites.receiver, cml_spawn_with(&(cml_spawn_options){.name = "receiver"}, receive_one, requests)));
     EXPECT_OK(AT(sites.sender, cml_spawn_with(&(cml_spawn_options){.name = "sender"}, send_one, replies)));
     EXPECT_OK(AT(sites.unnamed, cml_group_spawn(group, read_ivar, answer)));
     EXPECT_OK(AT(sites.chooser, cml_spawn(choose_quit_or_answer, NULL)));
@@ -151,8 +142,8 @@ static int hide_one_among_many(void *unused)
     replies = cml_own(AT(sites.replies, cml_chan_new(int, 0)));
     for (int i = 0; i < 1000; i++) {
         char name[8];
-        strcpy(name, i == 300 ? "odd" : "like");
-        EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.name = name}, receive, i == 600 ? replies : requests));
+        snprintf(name, sizeof name, "%s", i == 300 ? "odd" : "like");
+        EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.name = name}, receive_one, i == 600 ? replies : requests));
         memset(name, 0, sizeof name); /* the thread has a copy */
     }
     return await_cancellation(NULL);
@@ -203,12 +194,6 @@ static int block_then_send(void *channel)
     return send_one(channel);
 }
 
-static int wait_for_ever(void *unused)
-{
-    (void)unused;
-    return (int)cml_sync(cml_never());
-}
-
 static int time_out_then_send(void *channel)
 {
     EXPECT_EQ(cml_within(CML_MS(20), wait_for_ever, NULL), CML_TIMEOUT);
@@ -233,9 +218,9 @@ static int hear_each_slow_sender(void *unused)
     (void)unused;
     cml_fn *const senders[] = {sleep_then_send, block_then_send, time_out_then_send, work_then_send, nest_then_send};
     cml_chan(int) channel = cml_own(cml_chan_new(int, 0));
-    for (size_t i = 0; i < sizeof senders / sizeof *senders; i++) {
+    for (int i = 0; i < COUNT_OF(senders); i++) {
         EXPECT_OK(cml_spawn(senders[i], channel));
-        EXPECT_OK(receive(channel));
+        EXPECT_OK(receive_one(channel));
     }
     trace("all-heard");
     return await_cancellation(NULL);
@@ -255,7 +240,7 @@ static int wake_by_every_path(void *unused)
     for (int i = 0; i < 1000; i++) {
         EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.pinned = i % 2}, send_one, channel));
         EXPECT_OK(i % 3 ? cml_sleep(CML_US(i % 20)) : cml_blocking(set_flag, NULL));
-        EXPECT_OK(receive(channel));
+        EXPECT_OK(receive_one(channel));
     }
     return CML_OK;
 }
@@ -280,13 +265,18 @@ static void *send_late(void *channel)
     return NULL;
 }
 
-TEST(r3_stuck_run_waits_for_an_outside_thread)
+static void expect_run_hears_outsider(cml_fn *receiver, void *(*sender)(void *))
 {
     cml_chan(int) channel = cml_chan_new(int, 0);
-    const pthread_t outsider = start_outsider(send_late, channel);
-    EXPECT_OK(test_run(receive, channel));
+    const pthread_t outsider = start_outsider(sender, channel);
+    EXPECT_OK(test_run(receiver, channel));
     EXPECT_EQ(pthread_join(outsider, NULL), 0);
     cml_release(channel);
+}
+
+TEST(r3_stuck_run_waits_for_an_outside_thread)
+{
+    expect_run_hears_outsider(receive_one, send_late);
 }
 
 static void *end_soon(void *ending)
@@ -331,17 +321,27 @@ static void *run_slow_sender(void *channel)
 static int receive_thrice(void *channel)
 {
     for (int i = 0; i < 3; i++)
-        CML_TRY(receive(channel));
+        CML_TRY(receive_one(channel));
     return CML_OK;
 }
 
 TEST(r3_run_that_is_not_stuck_counts_as_an_outside_thread)
 {
-    cml_chan(int) channel = cml_chan_new(int, 0);
-    const pthread_t outsider = start_outsider(run_slow_sender, channel);
-    EXPECT_OK(test_run(receive_thrice, channel));
-    EXPECT_EQ(pthread_join(outsider, NULL), 0);
-    cml_release(channel);
+    expect_run_hears_outsider(receive_thrice, run_slow_sender);
+}
+
+static void *send_after_many_runs(void *channel)
+{
+    for (const cml_time end = cml_now() + CML_MS(3); cml_now() < end;)
+        EXPECT_OK(cml_run(set_flag, NULL, &(cml_options){.workers = 1}));
+    EXPECT_OK(send_one(channel));
+    return NULL;
+}
+
+TEST(r3_run_that_is_just_ending_is_not_stuck)
+{
+    for (int round = 0; round < 100; round++)
+        expect_run_hears_outsider(receive_one, send_after_many_runs);
 }
 
 static void *run_into_deadlock(void *unused)
@@ -364,7 +364,7 @@ TEST(r3_runs_that_are_all_stuck_are_reported_together)
 GREEN_TEST(r3_run_that_waits_on_a_stuck_nested_run_is_not_reported)
 {
     cml_chan(int) channel = cml_own(cml_chan_new(int, 0));
-    EXPECT_OK(cml_spawn(receive, channel));
+    EXPECT_OK(cml_spawn(receive_one, channel));
     run_into_deadlock(NULL);
     EXPECT_OK(send_one(channel));
 }
@@ -373,5 +373,5 @@ GREEN_TEST(r3_nested_run_waits_for_a_thread_of_its_parent)
 {
     cml_chan(int) channel = cml_own(cml_chan_new(int, 0));
     EXPECT_OK(cml_spawn(sleep_then_send, channel));
-    EXPECT_OK(test_run(receive, channel));
+    EXPECT_OK(test_run(receive_one, channel));
 }

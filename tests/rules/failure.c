@@ -2,13 +2,8 @@
 #include <signal.h>
 #include <string.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
-
-static int fail_with(void *words)
-{
-    cml_fail("%s", (const char *)words);
-}
 
 /* Gives what the run, which must fail, wrote to standard error. */
 static const char *run_to_failure(cml_fn *fn, void *arg)
@@ -39,11 +34,6 @@ static int outlive_and_trace(void *fn)
 static const char *run_victim(cml_fn *fn)
 {
     return run_to_failure(outlive_and_trace, &fn);
-}
-
-static int send_one(void *channel)
-{
-    return cml_send((cml_chan(int))channel, 1);
 }
 
 static int talk_after_a_failure(void *unused)
@@ -123,6 +113,29 @@ TEST(r4_callback_replaces_standard_error_and_runs_shielded)
     EXPECT_CONTAINS(cml_run_error(), "one of many");
 }
 
+static uintptr_t failing_frame;
+
+static void expect_on_failing_stack(const char *line, void *unused)
+{
+    (void)line;
+    (void)unused;
+    EXPECT(failing_frame - (uintptr_t)__builtin_frame_address(0) < (uintptr_t)KIB(32));
+    trace("heard");
+}
+
+static int note_frame_and_fail(void *words)
+{
+    failing_frame = (uintptr_t)__builtin_frame_address(0);
+    return fail_with(words);
+}
+
+TEST(r4_callback_runs_on_the_thread_that_fails)
+{
+    const cml_options options = {.workers = test_workers(), .on_failure = expect_on_failing_stack};
+    EXPECT_EQ(cml_run(note_frame_and_fail, "here", &options), CML_FAILED);
+    EXPECT_TRACE("heard");
+}
+
 static int fail_twice(void *unused)
 {
     (void)unused;
@@ -162,7 +175,7 @@ TEST(r4_failure_goes_ahead_of_a_deadlock_before_or_after_it)
 
 static int sleep_long(void *step)
 {
-    EXPECT_EQ(cml_sleep(CML_SECONDS(3600)), CML_CANCELED);
+    EXPECT_EQ(cml_sleep(AN_HOUR), CML_CANCELED);
     let_others_run();
     trace(step);
     return CML_CANCELED;

@@ -1,7 +1,7 @@
 /* R6 on one worker: no loop of calls or hand-offs starves a ready thread or a timer. */
 #include <pthread.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 enum { CALLS_PER_TURN = 256, HAND_OFFS_PER_TURN = 64 };
@@ -9,27 +9,17 @@ enum { CALLS_PER_TURN = 256, HAND_OFFS_PER_TURN = 64 };
 static cml_chan(int) empty, closed, roomy, ping, pong;
 static cml_ivar(int) written;
 
-static int prepare_and_call(void *body)
+static void make_objects(void)
 {
-    empty = cml_own(cml_chan_new(int, 0));
-    closed = cml_own(cml_chan_new(int, 0));
-    roomy = cml_own(cml_chan_new(int, CML_UNBOUNDED));
-    ping = cml_own(cml_chan_new(int, 0));
-    pong = cml_own(cml_chan_new(int, 0));
+    empty = cml_own(int_chan(0));
+    closed = cml_own(int_chan(0));
+    roomy = cml_own(int_chan(CML_UNBOUNDED));
+    ping = cml_own(int_chan(0));
+    pong = cml_own(int_chan(0));
     written = cml_own(cml_ivar_new(int));
     EXPECT_OK(cml_close(closed));
     cml_ivar_put(written, 1);
-    (*(void (**)(void))body)();
-    return CML_OK;
 }
-
-#define ONE_WORKER_TEST(name)                                                                               \
-    static void name##_body(void);                                                                          \
-    SINGLE_TEST(name)                                                                                       \
-    {                                                                                                       \
-        EXPECT_OK(cml_run(prepare_and_call, &(void (*)(void)){name##_body}, &(cml_options){.workers = 1})); \
-    }                                                                                                       \
-    static void name##_body(void)
 
 /* The spawn is a call too, so the witness is due by the last of these. */
 #define EXPECT_GOES_BEHIND(call, status)                                     \
@@ -43,6 +33,7 @@ static int prepare_and_call(void *body)
 
 ONE_WORKER_TEST(r6_channel_waits_that_never_block_go_behind)
 {
+    make_objects();
     cml_chan(int) bounded = cml_own(cml_chan_new(int, 4 * CALLS_PER_TURN));
     EXPECT_GOES_BEHIND(cml_send(roomy, 1), CML_OK);
     EXPECT_GOES_BEHIND(cml_send(bounded, 1), CML_OK);
@@ -58,6 +49,7 @@ ONE_WORKER_TEST(r6_channel_waits_that_never_block_go_behind)
 
 ONE_WORKER_TEST(r6_other_waits_that_never_block_go_behind)
 {
+    make_objects();
     EXPECT_GOES_BEHIND(cml_ivar_read(written, NULL), CML_OK);
     EXPECT_GOES_BEHIND(cml_sleep(0), CML_OK);
     EXPECT_GOES_BEHIND(cml_sync(cml_always()), CML_OK);
@@ -68,6 +60,7 @@ ONE_WORKER_TEST(r6_other_waits_that_never_block_go_behind)
 
 ONE_WORKER_TEST(r6_tries_go_behind)
 {
+    make_objects();
     EXPECT_GOES_BEHIND(cml_try_recv(empty, NULL), CML_AGAIN);
     EXPECT_GOES_BEHIND(cml_try_send(empty, 1), CML_AGAIN);
     EXPECT_GOES_BEHIND(cml_try_send(roomy, 1), CML_OK);
@@ -84,6 +77,7 @@ static int put_fresh_ivar(void)
 
 ONE_WORKER_TEST(r6_spawns_and_ivar_puts_go_behind)
 {
+    make_objects();
     EXPECT_GOES_BEHIND(cml_spawn(set_flag, NULL), CML_OK);
     EXPECT_GOES_BEHIND(put_fresh_ivar(), CML_OK);
     EXPECT_GOES_BEHIND(cml_ivar_try_put(written, 2), CML_ALREADY);
@@ -97,6 +91,7 @@ static int expect_refused_waits_go_behind(void *reason)
 
 ONE_WORKER_TEST(r6_interrupted_waits_go_behind)
 {
+    make_objects();
     EXPECT_OK(call_interrupted(CML_CANCELED, expect_refused_waits_go_behind, &(int){CML_CANCELED}));
     EXPECT_OK(call_interrupted(CML_TIMEOUT, expect_refused_waits_go_behind, &(int){CML_TIMEOUT}));
 }
@@ -110,6 +105,7 @@ static int try_in_guard(void *unused)
 
 ONE_WORKER_TEST(r6_guard_goes_behind)
 {
+    make_objects();
     EXPECT_EQ(cml_choose(cml_branch(try_in_guard, NULL), cml_always()).index, 0);
 }
 
@@ -121,14 +117,15 @@ static int receive_and_flag(void *flag)
 
 ONE_WORKER_TEST(r6_yield_goes_behind_all_that_are_ready)
 {
+    make_objects();
     atomic_bool ran[100] = {false};
     EXPECT_OK(cml_spawn(receive_and_flag, &ran[0]));
     EXPECT_OK(cml_yield());
-    for (size_t i = 1; i < sizeof ran / sizeof *ran; i++)
+    for (int i = 1; i < COUNT_OF(ran); i++)
         EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.pinned = i % 10 == 0}, set_flag, &ran[i]));
     EXPECT_OK(cml_try_send(empty, 1));
     EXPECT_OK(cml_yield());
-    for (size_t i = 0; i < sizeof ran / sizeof *ran; i++)
+    for (int i = 0; i < COUNT_OF(ran); i++)
         EXPECT(ran[i]);
 }
 
@@ -162,6 +159,7 @@ static int play_ping_pong(void *unused)
 
 ONE_WORKER_TEST(r6_chain_of_hand_offs_goes_behind)
 {
+    make_objects();
     EXPECT_OK(cml_spawn(play_ping_pong, NULL));
     while (round_trips < 10000) {
         const int before = round_trips;
@@ -181,6 +179,7 @@ static void *put_from_outside(void *ivar)
 /* The hog goes on until the run ends, so whatever it starves never returns. */
 static void expect_progress_beside(cml_fn *hog)
 {
+    make_objects();
     EXPECT_OK(cml_spawn(hog, NULL));
     for (int i = 0; i < 10; i++) {
         EXPECT_OK(cml_yield());
@@ -227,13 +226,6 @@ static int loop_on_closed_channel(void *unused)
 ONE_WORKER_TEST(r6_endless_loop_on_a_closed_channel_starves_nobody)
 {
     expect_progress_beside(loop_on_closed_channel);
-}
-
-static int yield_for_ever(void *unused)
-{
-    (void)unused;
-    for (;;)
-        CML_TRY(cml_yield());
 }
 
 ONE_WORKER_TEST(r6_endless_yields_starve_nobody)

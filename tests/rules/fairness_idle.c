@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 enum { ROUNDS = 10 };
@@ -81,9 +81,9 @@ SINGLE_TEST(r6_new_thread_is_not_stuck_behind_its_busy_spawner)
 static int spawn_many_then_spin(cml_group *group, void *done)
 {
     atomic_bool ran[600] = {false};
-    for (size_t i = 0; i < sizeof ran / sizeof *ran; i++)
+    for (int i = 0; i < COUNT_OF(ran); i++)
         EXPECT_OK(cml_group_spawn(group, set_flag, &ran[i]));
-    for (size_t i = 0; i < sizeof ran / sizeof *ran; i++)
+    for (int i = 0; i < COUNT_OF(ran); i++)
         spin_until(&ran[i]);
     return set_flag(done);
 }

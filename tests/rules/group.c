@@ -1,5 +1,5 @@
 /* G1: errors, cancellation and waiting in groups. */
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 static atomic_bool member_ended;
@@ -11,20 +11,9 @@ static cml_group *new_group(cml_group_mode mode)
     return group;
 }
 
-static int give_int(void *value)
-{
-    return *(const int *)value;
-}
-
 static void add_member_giving(cml_group *group, int result)
 {
-    EXPECT_OK(cml_group_spawn_copy(group, give_int, &result));
-}
-
-static int sleep_undisturbed(void *ended)
-{
-    EXPECT_OK(cml_sleep(CML_MS(5)));
-    return set_flag(ended);
+    EXPECT_OK(cml_group_spawn_copy(group, give_result, &result));
 }
 
 static int give_error_once_canceled(void *ended)
@@ -43,10 +32,10 @@ GREEN_TEST(g1_wait_returns_once_every_member_has_ended)
     atomic_bool ended[50] = {false};
     cml_group *group = new_group(CML_TOGETHER);
     EXPECT_OK(cml_group_wait(group));
-    for (size_t i = 0; i < sizeof ended / sizeof *ended; i++)
+    for (int i = 0; i < COUNT_OF(ended); i++)
         EXPECT_OK(cml_group_spawn(group, sleep_undisturbed, &ended[i]));
     EXPECT_OK(cml_group_wait(group));
-    for (size_t i = 0; i < sizeof ended / sizeof *ended; i++)
+    for (int i = 0; i < COUNT_OF(ended); i++)
         EXPECT(ended[i]);
 }
 
@@ -63,7 +52,7 @@ GREEN_TEST(g1_success_canceled_and_closed_are_not_errors)
 GREEN_TEST(g1_first_error_cancels_a_together_group_and_is_the_result)
 {
     const int errors[] = {-1, -EIO, CML_TIMEOUT, CML_AGAIN, CML_DEADLOCK};
-    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+    for (int i = 0; i < COUNT_OF(errors); i++) {
         atomic_bool ended = false;
         cml_group *group = new_group(CML_TOGETHER);
         EXPECT_OK(cml_group_spawn(group, give_error_once_canceled, &ended));
@@ -73,17 +62,12 @@ GREEN_TEST(g1_first_error_cancels_a_together_group_and_is_the_result)
     }
 }
 
-static int give_up(void *unused)
-{
-    (void)unused;
-    cml_fail("a member failed");
-}
-
 static int wait_for_failing_member(void *unused)
 {
+    (void)unused;
     cml_group *group = new_group(CML_TOGETHER);
     EXPECT_OK(cml_group_spawn(group, give_error_once_canceled, &member_ended));
-    EXPECT_OK(cml_group_spawn(group, give_up, unused));
+    EXPECT_OK(cml_group_spawn(group, fail_with, "a member failed"));
     EXPECT_EQ(cml_group_wait(group), CML_FAILED);
     return CML_OK;
 }
@@ -247,7 +231,7 @@ GREEN_TEST(g1_group_that_was_not_canceled_may_be_used_again)
 {
     cml_group *group = new_group(CML_INDEPENDENT);
     const int results[] = {CML_OK, -EIO, CML_OK, -EPIPE, -EIO};
-    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
+    for (int i = 0; i < COUNT_OF(results); i++) {
         EXPECT_OK(cml_group_spawn(group, sleep_undisturbed, NULL));
         add_member_giving(group, results[i]);
         EXPECT_EQ(cml_group_wait(group), results[i]);

@@ -1,24 +1,13 @@
 /* G2: cml_with_group, whose function is one more member. */
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 static atomic_bool fn_began, member_ended;
 
-static int give_int(void *value)
-{
-    return *(const int *)value;
-}
-
-static int sleep_undisturbed(void *ended)
-{
-    EXPECT_OK(cml_sleep(CML_MS(3)));
-    return set_flag(ended);
-}
-
 static int leave_sleeper_and_give(cml_group *group, void *result)
 {
     EXPECT_OK(cml_group_spawn(group, sleep_undisturbed, &member_ended));
-    return give_int(result);
+    return give_result(result);
 }
 
 GREEN_TEST(g2_waits_for_the_members_and_gives_fns_result)
@@ -66,7 +55,7 @@ static int be_canceled_by_member(cml_group *group, void *result)
 {
     EXPECT_OK(cml_group_spawn(group, cancel_group, group));
     await_cancellation(NULL);
-    return give_int(result);
+    return give_result(result);
 }
 
 GREEN_TEST(g2_groups_cancellation_reaches_fn_and_no_further)
@@ -83,14 +72,14 @@ GREEN_TEST(g2_groups_own_cancellation_counts_as_ok)
 static int leave_waiter_and_give(cml_group *group, void *result)
 {
     EXPECT_OK(cml_group_spawn(group, await_cancellation, &member_ended));
-    return give_int(result);
+    return give_result(result);
 }
 
 GREEN_TEST(g2_negative_status_of_fn_cancels_the_members)
 {
     int statuses[] = {-EIO, CML_TIMEOUT, CML_CLOSED};
     for (cml_group_mode mode = CML_TOGETHER; mode <= CML_INDEPENDENT; mode++) {
-        for (size_t i = 0; i < sizeof statuses / sizeof *statuses; i++) {
+        for (int i = 0; i < COUNT_OF(statuses); i++) {
             member_ended = false;
             EXPECT_EQ(cml_with_group(mode, leave_waiter_and_give, &statuses[i]), statuses[i]);
             EXPECT(member_ended);
@@ -106,7 +95,7 @@ static int give_error_once_canceled(void *ended)
 
 static int err_after_member(cml_group *group, void *unused)
 {
-    EXPECT_OK(cml_group_spawn_copy(group, give_int, &(int){-EIO}));
+    EXPECT_OK(cml_group_spawn_copy(group, give_result, &(int){-EIO}));
     return give_error_once_canceled(unused);
 }
 
@@ -124,7 +113,7 @@ GREEN_TEST(g2_first_error_is_the_result_whether_fns_or_a_members)
 
 static int outlast_erring_member(cml_group *group, void *unused)
 {
-    EXPECT_OK(cml_group_spawn_copy(group, give_int, &(int){-EIO}));
+    EXPECT_OK(cml_group_spawn_copy(group, give_result, &(int){-EIO}));
     EXPECT_EQ(cml_sync(cml_on_group(group)), -EIO);
     EXPECT_OK(sleep_undisturbed(unused));
     return 7;

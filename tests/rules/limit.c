@@ -1,14 +1,6 @@
 /* K4: when a limit is noticed, and how limits nest with each other, with choices and with cancellation. */
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
-
-#define AN_HOUR CML_SECONDS(3600)
-
-static int wait_for_ever(void *unused)
-{
-    (void)unused;
-    return (int)cml_sync(cml_never());
-}
 
 static int sleep_then_give_seven(void *duration)
 {
@@ -29,14 +21,14 @@ GREEN_TEST(k4_limit_is_never_early_and_ends_with_its_call)
 GREEN_TEST(k4_distant_limits_give_the_functions_result)
 {
     const cml_time limits[] = {AN_HOUR, CML_FOREVER - 1, CML_FOREVER};
-    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++)
+    for (int i = 0; i < COUNT_OF(limits); i++)
         EXPECT_EQ(cml_within(limits[i], sleep_then_give_seven, &(cml_time){CML_MS(1)}), 7);
 }
 
 GREEN_TEST(k4_limit_of_zero_or_less_has_passed)
 {
     const cml_time limits[] = {0, -1, INT64_MIN};
-    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++) {
+    for (int i = 0; i < COUNT_OF(limits); i++) {
         atomic_bool called = false;
         EXPECT_EQ(cml_within(limits[i], wait_for_ever, NULL), CML_TIMEOUT);
         EXPECT_OK(cml_within(limits[i], set_flag, &called));
@@ -44,21 +36,11 @@ GREEN_TEST(k4_limit_of_zero_or_less_has_passed)
     }
 }
 
-static int receive(void *channel)
-{
-    return cml_recv((cml_chan(int))channel, NULL);
-}
-
-static int send_one(void *channel)
-{
-    return cml_send((cml_chan(int))channel, 1);
-}
-
 static void receive_within(cml_time limit)
 {
     cml_chan(int) channel = cml_own(cml_chan_new(int, 0));
     EXPECT_OK(cml_spawn(send_one, channel));
-    const int status = cml_within(limit, receive, channel);
+    const int status = cml_within(limit, receive_one, channel);
     EXPECT(status == CML_OK || status == CML_TIMEOUT);
 }
 
@@ -103,14 +85,7 @@ static int send_for_ever(void *channel)
 static int receive_for_ever(void *channel)
 {
     for (;;)
-        CML_TRY(receive(channel));
-}
-
-static int yield_for_ever(void *unused)
-{
-    (void)unused;
-    for (;;)
-        CML_TRY(cml_yield());
+        CML_TRY(receive_one(channel));
 }
 
 GREEN_TEST(k4_limit_is_noticed_amid_hand_offs_and_yields)

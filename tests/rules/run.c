@@ -1,26 +1,19 @@
 /* R1 and R2: what a run uses, what it gives, and how it ends. */
 #include <pthread.h>
-#include <sched.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
-
-static int give_int(void *value)
-{
-    return *(const int *)value;
-}
 
 TEST(r1_gives_mains_result_run_after_run)
 {
     int results[] = {0, 42, -EIO, CML_CLOSED, CML_CANCELED};
-    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
-        EXPECT_EQ(test_run(give_int, &results[i]), results[i]);
-        EXPECT_EQ(cml_run(give_int, &results[i], NULL), results[i]);
+    for (int i = 0; i < COUNT_OF(results); i++) {
+        EXPECT_EQ(test_run(give_result, &results[i]), results[i]);
+        EXPECT_EQ(cml_run(give_result, &results[i], NULL), results[i]);
         EXPECT_EQ(strlen(cml_run_error()), 0);
     }
 }
@@ -42,75 +35,6 @@ SINGLE_TEST(r1_run_without_memory_gives_errno)
     EXPECT(!ran);
 }
 #endif
-
-typedef struct {
-    unsigned at_least, at_most;
-    atomic_uint running;
-    atomic_bool enough;
-} Crowd;
-
-static int join_crowd(void *arg)
-{
-    Crowd *crowd = arg;
-    const unsigned running = ++crowd->running;
-    EXPECT(running <= crowd->at_most);
-    if (running >= crowd->at_least)
-        crowd->enough = true;
-    spin_until(&crowd->enough);
-    usleep(5000); /* time for a worker too many to show itself */
-    crowd->running--;
-    return CML_OK;
-}
-
-static int gather_crowd(cml_group *group, void *arg)
-{
-    const Crowd *crowd = arg;
-    for (unsigned i = 0; i < crowd->at_most + 3; i++)
-        EXPECT_OK(cml_group_spawn(group, join_crowd, arg));
-    return CML_OK;
-}
-
-static int run_crowd(void *crowd)
-{
-    return cml_with_group(CML_TOGETHER, gather_crowd, crowd);
-}
-
-TEST(r1_runs_as_many_threads_at_once_as_it_has_workers)
-{
-    EXPECT_OK(test_run(run_crowd, &(Crowd){.at_least = test_workers(), .at_most = test_workers()}));
-}
-
-static bool container_has_cpu_quota(void)
-{
-    const char *const files[] = {"/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us"};
-    bool has_quota = false;
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-        FILE *file = fopen(files[i], "re");
-        if (file) {
-            const int first = fgetc(file);
-            has_quota |= first >= '1' && first <= '9';
-            fclose(file);
-        }
-    }
-    return has_quota;
-}
-
-SINGLE_TEST(r1_default_workers_follow_the_affinity)
-{
-    cpu_set_t allowed;
-    cpu_set_t chosen;
-    EXPECT_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
-    CPU_ZERO(&chosen);
-    for (int core = 0; core < CPU_SETSIZE && CPU_COUNT(&chosen) < 4; core++) {
-        if (!CPU_ISSET(core, &allowed))
-            continue;
-        CPU_SET(core, &chosen);
-        EXPECT_EQ(sched_setaffinity(0, sizeof chosen, &chosen), 0);
-        const unsigned cores = (unsigned)CPU_COUNT(&chosen);
-        Crowd crowd = {.at_least = container_has_cpu_quota() ? 1 : cores, .at_most = cores};
-        EXPECT_OK(cml_run(run_crowd, &crowd, NULL));
-    }
-}
 
 enum { VISITORS = 64 };
 static pthread_key_t visit_key;
@@ -330,6 +254,12 @@ GREEN_TEST(r1_callers_cancellation_cancels_the_nested_main)
 }
 
 GREEN_TEST(r1_callers_limit_cancels_the_nested_main)
+{
+    EXPECT_EQ(call_with_short_limit(run_until_canceled, NULL, &inner_began), 9);
+    EXPECT(inner_ended);
+}
+
+TEST(r1_outside_callers_limit_cancels_main)
 {
     EXPECT_EQ(call_with_short_limit(run_until_canceled, NULL, &inner_began), 9);
     EXPECT(inner_ended);

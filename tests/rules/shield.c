@@ -46,14 +46,9 @@ GREEN_TEST(k2_waits_past_a_limit_work_inside_the_shield_alone)
     EXPECT_OK(call_interrupted(CML_TIMEOUT, shield_for_a_while, &(int){CML_TIMEOUT}));
 }
 
-static int receive(void *channel)
-{
-    return cml_recv((cml_chan(int))channel, NULL);
-}
-
 static int receive_shielded(void *channel)
 {
-    EXPECT_OK(cml_shielded(receive, channel));
+    EXPECT_OK(cml_shielded(receive_one, channel));
     trace("received");
     return (int)cml_sync(cml_never());
 }
@@ -81,12 +76,6 @@ GREEN_TEST(k2_limit_that_passes_during_a_shielded_wait_is_kept_for_later)
     cml_chan(int) channel = cml_own(cml_chan_new(int, 0));
     EXPECT_OK(cml_spawn(send_late, channel));
     EXPECT_EQ(cml_within(CML_MS(1), receive_shielded, channel), CML_TIMEOUT);
-}
-
-static int wait_for_ever(void *unused)
-{
-    (void)unused;
-    return (int)cml_sync(cml_never());
 }
 
 static int interrupt_from_inside(void *unused)

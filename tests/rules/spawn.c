@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 enum { THREADS = 2000 };
@@ -54,15 +54,15 @@ GREEN_TEST(r5_runs_exactly_once_though_canceled_before_it_starts)
 
 static atomic_bool child_done;
 
-static int add_hook(void *step)
+static int add_hook(void *done)
 {
-    EXPECT_OK(cml_at_shutdown(trace, step));
-    return set_flag(&child_done);
+    EXPECT_OK(cml_at_shutdown(trace, "child"));
+    return set_flag(done);
 }
 
 static int spawn_child(void *fn)
 {
-    return cml_spawn(*(cml_fn **)fn, "child");
+    return cml_spawn(*(cml_fn **)fn, &child_done);
 }
 
 GREEN_TEST(r5_inherits_the_current_custodian)
@@ -73,13 +73,6 @@ GREEN_TEST(r5_inherits_the_current_custodian)
     EXPECT_TRACE("");
     cml_custodian_shutdown(custodian);
     EXPECT_TRACE("child");
-}
-
-static int sleep_undisturbed(void *unused)
-{
-    (void)unused;
-    EXPECT_OK(cml_sleep(CML_MS(2)));
-    return set_flag(&child_done);
 }
 
 GREEN_TEST(r5_inherits_no_limit)
@@ -109,19 +102,19 @@ GREEN_TEST(r5_inherits_no_shield)
 
 static atomic_bool choice_over;
 
-static int outlast_the_choice(void *unused)
+static int outlast_the_choice(void *done)
 {
     cml_nack *nack = cml_nack_new();
     EXPECT_OK(cml_sync(cml_always()));
     sleep_until(&choice_over);
     EXPECT_EQ(cml_try_choose(cml_on_nack(nack)).result, CML_AGAIN);
     cml_release(nack);
-    return sleep_undisturbed(unused);
+    return sleep_undisturbed(done);
 }
 
 static int spawn_and_lose(void *unused)
 {
-    EXPECT_OK(cml_spawn(outlast_the_choice, NULL));
+    EXPECT_OK(cml_spawn(outlast_the_choice, &child_done));
     EXPECT_OK(cml_yield());
     return await_cancellation(unused);
 }
@@ -188,10 +181,14 @@ GREEN_TEST(r5_copy_is_aligned_for_its_type)
     } ordinary = {alignof(max_align_t)};
     const struct {
         alignas(64) size_t alignment;
-        char more[100];
     } cache_line = {.alignment = 64};
+    const struct {
+        alignas(64) size_t alignment;
+        char more[5000];
+    } large = {.alignment = 64};
     cml_group *group = cml_own(cml_group_new(CML_TOGETHER));
     for (int i = 0; i < 20; i++) {
+        EXPECT_OK(cml_spawn_copy(check_alignment, &large));
         EXPECT_OK(cml_spawn_copy(check_alignment, &ordinary));
         EXPECT_OK(cml_spawn_copy(check_alignment, &cache_line));
         EXPECT_OK(cml_group_spawn_copy(group, check_alignment, &cache_line));
@@ -262,17 +259,16 @@ static int stay_home(void *rounds_done)
 GREEN_TEST(r5_pinned_thread_stays_on_one_os_thread)
 {
     static atomic_bool rounds_done[4];
-    for (size_t i = 0; i < sizeof rounds_done / sizeof *rounds_done; i++)
+    for (int i = 0; i < COUNT_OF(rounds_done); i++)
         EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.pinned = true}, stay_home, &rounds_done[i]));
-    for (size_t i = 0; i < sizeof rounds_done / sizeof *rounds_done; i++)
+    for (int i = 0; i < COUNT_OF(rounds_done); i++)
         sleep_until(&rounds_done[i]);
 }
 
-static int move_away(void *unused)
+static int move_away(void *done)
 {
-    (void)unused;
     change_worker();
-    return set_flag(&child_done);
+    return set_flag(done);
 }
 
 static int spawn_from_pinned_thread(void *unused)

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "support/harness.h"
+#include "support/channels.h"
 #include "support/process.h"
 
 enum { GUARD_INSTALL = 102 }; /* MADV_GUARD_INSTALL, which older headers lack */
@@ -49,7 +49,7 @@ static void use_stack_in_thread(size_t stack_size, cml_fn *fn, size_t bytes)
 GREEN_TEST(m2_thread_and_branch_get_the_size_asked_for)
 {
     const size_t sizes[] = {KIB(32), MIB(4), KIB(100) + 1, KIB(32), MIB(1)};
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+    for (int i = 0; i < COUNT_OF(sizes); i++) {
         use_stack_in_thread(sizes[i], use_stack, ALL_BUT_A_LITTLE(sizes[i]));
         use_stack_in_thread(sizes[i], use_stack_in_branch, ALL_BUT_A_LITTLE(sizes[i]));
     }
@@ -234,17 +234,25 @@ static bool kernel_has_light_guards(void)
 static int park_a_million(void *unused)
 {
     (void)unused;
-    const long wanted = UNDER_SANITIZER ? 2000 : kernel_has_light_guards() ? 1000000 : 30000;
-    const int64_t before = process_resident_bytes();
+    const long possible = kernel_has_light_guards() ? 1000000 : 30000;
+    const long wanted = UNDER_SANITIZER ? 2000 : possible;
     EXPECT_EQ(park_and_wake(wanted), wanted);
-    if (!UNDER_SANITIZER)
-        EXPECT(process_resident_bytes() - before < wanted * KIB(1) + MIB(32)); /* the stacks went back */
     return CML_OK;
 }
 
 SINGLE_TEST(m2_a_million_threads_park_at_once)
 {
     EXPECT_OK(cml_run(park_a_million, NULL, &(cml_options){.workers = 2}));
+}
+
+#if !UNDER_SANITIZER /* whose runtimes hold memory back, and abort where they cannot map or protect more */
+/* Memory that is kept for good hangs the test. */
+GREEN_TEST(m2_stacks_of_a_burst_are_given_back)
+{
+    const int64_t before = process_resident_bytes();
+    EXPECT_EQ(park_and_wake(10000), 10000);
+    while (process_resident_bytes() - before > MIB(20))
+        EXPECT_OK(cml_sleep(CML_MS(10)));
 }
 
 static int park_until_guards_are_refused(void *unused)
@@ -263,7 +271,6 @@ TEST(m2_spawn_gives_enomem_rather_than_an_unguarded_stack)
     EXPECT_OK(test_run(park_until_guards_are_refused, NULL));
 }
 
-#if !UNDER_SANITIZER /* whose runtimes abort once the process can map no more */
 static long mapping_limit(void)
 {
     char text[32];

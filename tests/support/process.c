@@ -272,11 +272,45 @@ int call_with_short_limit(cml_fn *fn, void *arg, const atomic_bool *begun)
     }
 }
 
+int send_one(void *channel)
+{
+    return cml_send((cml_chan(int))channel, 1);
+}
+
+int receive_one(void *channel)
+{
+    return cml_recv((cml_chan(int))channel, NULL);
+}
+
+int wait_for_ever(void *unused)
+{
+    (void)unused;
+    return (int)cml_sync(cml_never());
+}
+
+int yield_for_ever(void *unused)
+{
+    (void)unused;
+    for (;;)
+        CML_TRY(cml_yield());
+}
+
+int fail_with(void *words)
+{
+    cml_fail("%s", (const char *)words);
+}
+
 int set_flag(void *flag)
 {
     if (flag)
         atomic_store((atomic_bool *)flag, true);
     return CML_OK;
+}
+
+int sleep_undisturbed(void *ended)
+{
+    EXPECT_OK(cml_sleep(CML_MS(5)));
+    return set_flag(ended);
 }
 
 int await_cancellation(void *ended)
@@ -291,11 +325,11 @@ int await_cancellation(void *ended)
 static void install_filter(int number, unsigned argument_index, uint32_t mask, uint32_t value, int error)
 {
     /* Both supported architectures are little-endian, so an argument's low half comes first. */
-    const uint32_t argument_offset = offsetof(struct seccomp_data, args) + argument_index * sizeof(uint64_t);
+    const size_t argument_offset = offsetof(struct seccomp_data, args) + argument_index * sizeof(uint64_t);
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 4),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, argument_offset),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)argument_offset),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)error),

@@ -95,8 +95,16 @@ int call_interrupted(int reason, cml_fn *fn, void *arg);
  * then, so fn may be called again with a longer one. */
 int call_with_short_limit(cml_fn *fn, void *arg, const atomic_bool *begun);
 
-/* Bodies for threads and branches. Each sets the atomic_bool at its argument last, unless that is NULL. */
+/* Bodies for threads and branches. The channels are of int. */
+int send_one(void *channel);
+int receive_one(void *channel);
+int wait_for_ever(void *unused);
+int yield_for_ever(void *unused);
+int fail_with(void *words);
+
+/* Bodies that set the atomic_bool at their argument last, unless that is NULL. */
 int set_flag(void *flag);
+int sleep_undisturbed(void *ended);  /* fails the test if its short sleep is interrupted */
 int await_cancellation(void *ended); /* is slow to end, which exposes a caller that does not wait for it */
 
 /* From now on the system call, such as SYS_madvise, fails with the errno value on every OS thread. */
