@@ -13,6 +13,11 @@
 #include "cml/custodian.h"
 #include "cml/event.h"
 #include "cml/group.h"
+#include "cml/io.h"
+#include "cml/net.h"
+#include "cml/process.h"
+#include "cml/signal.h"
+#include "cml/stream.h"
 #include "cml/thread.h"
 
 #endif

@@ -32,6 +32,9 @@
         struct cml_group *: CML_ANY_, \
         struct cml_nack *: CML_ANY_, \
         struct cml_custodian *: CML_ANY_, \
+        struct cml_signals *: CML_ANY_, \
+        struct cml_process *: CML_ANY_, \
+        struct cml_stream *: CML_ANY_, \
         default: (o))
 #define CML_OBJECT_(o) \
     ((void *)_Generic(**CML_AS_HANDLE_(o), \
@@ -43,5 +46,8 @@ struct cml_io;
 struct cml_group;
 struct cml_nack;
 struct cml_custodian;
+struct cml_signals;
+struct cml_process;
+struct cml_stream;
 
 #endif

@@ -1,0 +1,126 @@
+/* Addresses, names and sockets. What io.h says of descriptors holds here too.
+ *
+ * A host is a name, or an IPv4 or IPv6 address in text. A name is looked up without holding the worker, and an unknown
+ * one gives -EHOSTUNREACH. In a branch that lookup is guard work, except in cml_lookup and the events. TCP sockets have
+ * TCP_NODELAY set. */
+#ifndef CML_NET_H
+#define CML_NET_H
+
+#include "io.h"
+
+/* A socket address of any family. A plain value. */
+typedef struct {
+    uint64_t storage[16]; /* a struct sockaddr_storage */
+    uint32_t size;        /* the bytes of it that are in use */
+} cml_address;
+
+enum {
+    CML_ADDRESS_TEXT_SIZE = 112, /* holds any address in text */
+    CML_MOST_ADDRESSES = 16,     /* of one name */
+};
+
+/* The address of a Unix socket. A path that starts with '@' is an abstract name. Gives -ENAMETOOLONG if it does not
+ * fit. Never waits. */
+CML_API_ int cml_unix_address(cml_address *out, const char *path) CML_CHECKED_;
+
+/* The port of an IP address, or 0. */
+CML_API_ uint16_t cml_address_port(const cml_address *address);
+
+/* Writes "127.0.0.1:80", "[::1]:80" or a path into text, and returns text. An unnamed address is "". */
+CML_API_ char *cml_address_text(const cml_address *address, char text[CML_ADDRESS_TEXT_SIZE]);
+
+/* The address to which a socket is bound. Never waits. */
+CML_API_ int cml_local_address(cml_io *io, cml_address *out) CML_CHECKED_;
+
+/* The address of a socket's peer. Never waits. */
+CML_API_ int cml_peer_address(cml_io *io, cml_address *out) CML_CHECKED_;
+
+/* Waits for the addresses of a host, best first with the families taking turns, and gives how many it has stored. A
+ * NULL host gives the wildcards. A lookup that is abandoned goes on unseen, and the run's end waits for it. Needs a
+ * run. */
+CML_API_ int cml_lookup(const char *host, uint16_t port, cml_address *addresses, size_t capacity) CML_CHECKED_;
+
+/* The arguments of cml_lookup. */
+typedef struct {
+    const char *host;
+    uint16_t port;
+    cml_address *addresses;
+    size_t capacity;
+} cml_lookup_request;
+
+/* cml_lookup as an event. The request must last as long as the event is used. */
+CML_API_ cml_event cml_on_lookup(const cml_lookup_request *request) CML_CHECKED_;
+
+/* Listens on the host's first address that this machine has; on NULL, on every address. Port 0 picks a free port. The
+ * caller releases the listener. It waits only to look up a name. Needs a run. */
+CML_API_ int cml_tcp_listen(cml_io **out, const char *host, uint16_t port) CML_CHECKED_;
+
+/* Listens on a Unix socket; the caller releases it, and removes the file. Gives -EADDRINUSE if that exists. Never
+ * waits. Needs a run. */
+CML_API_ int cml_unix_listen(cml_io **out, const char *path) CML_CHECKED_;
+
+/* Waits for a connection, which the caller releases. Where one is pending and the system is short of descriptors or
+ * memory, it gives -EMFILE, -ENFILE, -ENOBUFS or -ENOMEM. The connection then stays pending and the listener rests for
+ * 10 ms, so that a loop which tries again does not spin. Needs a run. */
+CML_API_ int cml_accept(cml_io *listener, cml_io **out) CML_CHECKED_;
+
+/* cml_accept as an event. If it loses, it has taken no connection. */
+CML_API_ cml_event cml_on_accept(cml_io *listener, cml_io **out) CML_CHECKED_;
+
+/* Waits for a connection to the host, which the caller releases. Its addresses race as in Happy Eyeballs (RFC 8305):
+ * the next starts when one fails, or after 250 ms. If all fail it gives the first error from the network. If it is
+ * interrupted or loses, its sockets are closed before it returns. Needs a run. */
+CML_API_ int cml_tcp_connect(cml_io **out, const char *host, uint16_t port) CML_CHECKED_;
+
+/* As cml_tcp_connect, to a Unix socket. It waits while the listener's backlog is full. */
+CML_API_ int cml_unix_connect(cml_io **out, const char *path) CML_CHECKED_;
+
+/* As cml_tcp_connect, to the first of these addresses that answers. They may be of any family. */
+CML_API_ int cml_connect(cml_io **out, const cml_address *addresses, size_t count) CML_CHECKED_;
+
+/* Where to connect to: a host and port or, if host is NULL, a list of addresses. */
+typedef struct {
+    cml_io **out;
+    const char *host;
+    uint16_t port;
+    const cml_address *addresses;
+    size_t count;
+    cml_time stagger; /* the head start of each address over the next; 0: 250 ms */
+} cml_connect_request;
+
+/* cml_tcp_connect or cml_connect as an event, which can lose during the lookup too. The request must last as long as
+ * the event is used. */
+CML_API_ cml_event cml_on_connect(const cml_connect_request *request) CML_CHECKED_;
+
+/* Makes two Unix stream sockets that are connected to each other; the caller releases both. Never waits. Needs a
+ * run. */
+CML_API_ int cml_socket_pair(cml_io **one, cml_io **other) CML_CHECKED_;
+
+/* A UDP socket, bound as cml_tcp_listen binds. The caller releases it. Needs a run. */
+CML_API_ int cml_udp_bind(cml_io **out, const char *host, uint16_t port) CML_CHECKED_;
+
+/* A UDP socket on which cml_write sends one datagram to the host, and cml_read receives one from it. The caller
+ * releases it. It waits only to look up a name. Needs a run. */
+CML_API_ int cml_udp_connect(cml_io **out, const char *host, uint16_t port) CML_CHECKED_;
+
+/* A datagram to send, or room for one. */
+typedef struct {
+    void *data;
+    size_t size;      /* of the data, or of the room; a receive leaves it alone */
+    cml_address peer; /* where it goes, or came from */
+    bool truncated;   /* it was longer than the room, and the rest is lost */
+} cml_datagram;
+
+/* Waits for one datagram, and gives the count of bytes stored, which may be 0. Needs a run. */
+CML_API_ ssize_t cml_recv_from(cml_io *io, cml_datagram *datagram) CML_CHECKED_;
+
+/* Waits to send one datagram, and gives its size. Gives -EMSGSIZE if it is too long. Needs a run. */
+CML_API_ ssize_t cml_send_to(cml_io *io, const cml_datagram *datagram) CML_CHECKED_;
+
+/* cml_recv_from as an event. If it loses, it has taken no datagram. */
+CML_API_ cml_event cml_on_recv_from(cml_io *io, cml_datagram *datagram) CML_CHECKED_;
+
+/* cml_send_to as an event. If it loses, it has sent nothing. */
+CML_API_ cml_event cml_on_send_to(cml_io *io, const cml_datagram *datagram) CML_CHECKED_;
+
+#endif

@@ -1,0 +1,69 @@
+/* Child processes. The program must leave their reaping to the library: no wait(2) for any child, and SIGCHLD not
+ * ignored. Otherwise a child's end gives -ECHILD. */
+#ifndef CML_PROCESS_H
+#define CML_PROCESS_H
+
+#include "io.h"
+
+/* A counted object. Its last release, or the shutdown of a custodian that owns it, closes its pipes, kills the child if
+ * that still runs, and returns once it is reaped. */
+typedef struct cml_process cml_process;
+
+/* What one of a child's standard descriptors is. */
+typedef struct {
+    enum {
+        CML_STDIO_INHERIT, /* the parent's */
+        CML_STDIO_PIPE,    /* a pipe to the parent */
+        CML_STDIO_NULL,    /* /dev/null */
+        CML_STDIO_FD,      /* a duplicate of fd, which the caller keeps */
+        CML_STDIO_OUTPUT,  /* for errors: the same as the child's output */
+    } kind;
+    int fd;
+} cml_stdio;
+
+/* How a child is set up. A field left at zero takes its default. */
+typedef struct {
+    cml_stdio input, output, errors;
+    const char *directory;          /* NULL: the parent's */
+    const char *const *environment; /* "NAME=value", up to a NULL; NULL: the parent's */
+    bool own_group;                 /* it leads a process group, and signals and the final kill reach all of that */
+} cml_process_options;
+
+/* Added to the number of the signal that ended a child. */
+enum { CML_SIGNALED = 256 };
+
+CML_API_ int cml_process_start_raw(cml_process **out, const char *const *argv, const cml_process_options *options,
+                                   size_t options_size) CML_CHECKED_;
+
+/* Starts argv[0], found along the parent's PATH, with the arguments up to a NULL; the caller releases the process. No
+ * signal is blocked in the child, and SIGPIPE has its default action. Gives -ENOENT, -EACCES and the like if the
+ * program cannot be run. options may be NULL. It frees the worker meanwhile, but is not a wait. Needs a run. */
+CML_INLINE_ CML_CHECKED_ int cml_process_start(cml_process **out, const char *const *argv,
+                                               const cml_process_options *options)
+{
+    return cml_process_start_raw(out, argv, options, sizeof(cml_process_options));
+}
+
+/* The parent's end of the pipe to the child's input, or NULL. It belongs to the process; cml_close ends the input. */
+CML_API_ cml_io *cml_process_input(const cml_process *process);
+
+/* The parent's end of the pipe from the child's output, or NULL. It belongs to the process. */
+CML_API_ cml_io *cml_process_output(const cml_process *process);
+
+/* The parent's end of the pipe from the child's errors, or NULL. It belongs to the process. */
+CML_API_ cml_io *cml_process_errors(const cml_process *process);
+
+/* The child's process ID. */
+CML_API_ pid_t cml_process_id(const cml_process *process);
+
+/* Sends the child a signal. Gives CML_CLOSED once it has been reaped. Never waits. */
+CML_API_ int cml_process_signal(cml_process *process, int number);
+
+/* Waits for the child's end, and gives its exit code, or CML_SIGNALED plus a signal's number. Any number of threads may
+ * wait, any number of times. Needs a run. */
+CML_API_ int cml_process_wait(cml_process *process) CML_CHECKED_;
+
+/* cml_process_wait as an event. It only watches: losing kills nobody. */
+CML_API_ cml_event cml_on_exit(cml_process *process) CML_CHECKED_;
+
+#endif

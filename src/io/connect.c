@@ -1,0 +1,233 @@
+/* Connecting, by Happy Eyeballs (RFC 8305).
+ *
+ * A branch has one commit point, so the whole race is one event. Each attempt on it takes the race as far as it will go
+ * without blocking, and commits only to its outcome. The lookup and all of the sockets open one gate. */
+#include "io/lookup.h"
+#include "io/socket.h"
+#include "platform/memory.h"
+#include "reactor/syscalls.h"
+
+#define DEFAULT_STAGGER CML_MS(250)
+#define BACKLOG_PAUSE CML_MS(5) /* no notice tells when a Unix listener has room again */
+
+/* With so many in flight, the oldest gives way to the next. */
+enum { MOST_RUNNERS = CML_MOST_ADDRESSES };
+
+typedef struct {
+    const cml_address *address;
+    bool is_registered;
+} Runner;
+
+typedef struct {
+    Watch *watch;
+    Lookup *lookup;               /* may be NULL */
+    const cml_address *addresses; /* NULL until the lookup has ended */
+    size_t count, started;
+    cml_time stagger;
+    cml_time next_start;
+    int error;
+    cml_io *connection; /* made beforehand, so that nothing can fail after the commit */
+    size_t running;
+    struct pollfd sockets[MOST_RUNNERS];
+    Runner runners[MOST_RUNNERS]; /* in step with the sockets */
+    Timer timer;
+} Race;
+
+static Gate *gate_of(const Race *race)
+{
+    return &race->watch->gates[WRITING];
+}
+
+/* Gives its socket. */
+static int take_out(Race *race, size_t index)
+{
+    const int fd = race->sockets[index].fd;
+    race->running--;
+    for (size_t i = index; i < race->running; i++) {
+        race->sockets[i] = race->sockets[i + 1];
+        race->runners[i] = race->runners[i + 1];
+    }
+    return fd;
+}
+
+static void note_failure(Race *race, int status)
+{
+    if (race->error == CML_OK || is_unusable_address(race->error))
+        race->error = status;
+    race->next_start = 0;
+}
+
+static void start_next(Race *race, cml_time now)
+{
+    const cml_address *address = &race->addresses[race->started];
+    const int fd = cml_socket_for(address, SOCK_STREAM);
+    const int status = fd < 0 ? fd : (int)or_errno(connect(fd, &address_view(address)->any, address->size));
+    if (status == -EAGAIN && address_family(address) == AF_UNIX) {
+        close_fd(fd);
+        race->next_start = now + BACKLOG_PAUSE;
+        return;
+    }
+    race->started++;
+    if (status != CML_OK && status != -EINPROGRESS) {
+        close_fd(fd);
+        note_failure(race, status == -EAGAIN ? -EADDRNOTAVAIL : status);
+        return;
+    }
+    if (race->running == MOST_RUNNERS)
+        close_fd(take_out(race, 0));
+    race->sockets[race->running] = (struct pollfd){.fd = fd, .events = POLLOUT};
+    race->runners[race->running++] = (Runner){address, false};
+    race->next_start = time_after(now, race->stagger);
+}
+
+/* CML_OK if it has connected, -EAGAIN if the gate will tell, or its error. */
+static int judge(Race *race, size_t index)
+{
+    const struct pollfd *entry = &race->sockets[index];
+    if (entry->revents) {
+        int error = 0;
+        CML_TRY(or_errno(getsockopt(entry->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error})));
+        return -error;
+    }
+    if (!race->runners[index].is_registered)
+        CML_TRY(cml_reactor_add(entry->fd, NOTICE_WRITABLE, race->watch));
+    race->runners[index].is_registered = true;
+    return -EAGAIN;
+}
+
+/* Drops those that have failed. Gives CML_OK once there is a winner, and else NOT_READY or an error of its own. */
+static ssize_t find_winner(Race *race)
+{
+    if (race->running > 0)
+        CML_TRY(poll_now(race->sockets, race->running));
+    for (size_t i = 0; i < race->running;) {
+        const int status = judge(race, i);
+        if (status == -EAGAIN) {
+            i++;
+            continue;
+        }
+        const Runner runner = race->runners[i];
+        const int fd = take_out(race, i);
+        if (status == CML_OK) {
+            if (runner.is_registered)
+                cml_reactor_remove(fd);
+            cml_io_fill(race->connection, fd, (Traits){.is_socket = true, .is_tcp = address_is_ip(runner.address)});
+            return CML_OK;
+        }
+        close_fd(fd);
+        note_failure(race, status);
+    }
+    return NOT_READY;
+}
+
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    (void)host;
+    Race *race = event->data_;
+    gate_shut(gate_of(race), gate_tick(gate_of(race)));
+    if (!race->addresses) {
+        if (!lookup_has_ended(race->lookup))
+            return NOT_READY;
+        CML_TRY(race->lookup->result);
+        race->addresses = race->lookup->addresses;
+        race->count = (size_t)race->lookup->result;
+    }
+    for (const cml_time now = clock_now();; start_next(race, now)) {
+        const ssize_t result = find_winner(race);
+        if (result != NOT_READY)
+            return result;
+        if (race->started == race->count)
+            return race->running > 0 ? NOT_READY : race->error;
+        if (now < race->next_start)
+            return NOT_READY;
+    }
+}
+
+static bool has_more_to_start(const Race *race)
+{
+    return race->started < race->count && race->next_start != CML_FOREVER;
+}
+
+static bool enrol(Host *host, Offer *offer)
+{
+    Race *race = offer->data;
+    if (!cml_gate_enrol(host, gate_of(race), offer))
+        return false;
+    if (has_more_to_start(race)) {
+        race->timer.deadline = race->next_start;
+        race->timer.thread = offer->thread;
+        timer_arm(&host->locker, &host->worker->wheel, &race->timer);
+    }
+    return true;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    Race *race = offer->data;
+    if (has_more_to_start(race))
+        timer_disarm(&host->locker, &race->timer);
+    cml_gate_withdraw(host, gate_of(race), offer);
+}
+
+static const Source racing = {cml_may_be_ready, attempt, enrol, withdraw, "to connect", NULL};
+
+static int hold_race(Race *race, const cml_connect_request *request)
+{
+    if (!race->watch || !race->connection)
+        return -ENOMEM;
+    if (request->host) {
+        CML_TRY(cml_lookup_start(&race->lookup, request->host, request->port, gate_of(race)));
+    } else {
+        race->addresses = request->addresses;
+        race->count = request->count;
+    }
+    return (int)cml_sync(source_event(&racing, NULL, race, 0));
+}
+
+static int connect_as_asked(void *arg)
+{
+    const cml_connect_request *request = arg;
+    if (!request || !request->out || (!request->host && (!request->addresses || request->count == 0)))
+        return -EINVAL;
+    CML_TRY(cml_reactor_start());
+    Race race = {
+        .watch = cml_watch_new(),
+        .connection = cml_io_new(),
+        .stagger = request->stagger != 0 ? request->stagger : DEFAULT_STAGGER,
+    };
+    const int status = hold_race(&race, request);
+    while (race.running > 0)
+        close_fd(take_out(&race, race.running - 1));
+    cml_release_raw(race.lookup);
+    cml_watch_free(race.watch);
+    if (status == CML_OK)
+        *request->out = race.connection;
+    else
+        cml_release(race.connection);
+    return status;
+}
+
+cml_event cml_on_connect(const cml_connect_request *request)
+{
+    return cml_branch(connect_as_asked, (void *)(uintptr_t)request);
+}
+
+int cml_connect(cml_io **out, const cml_address *addresses, size_t count)
+{
+    return connect_as_asked(&(cml_connect_request){.out = out, .addresses = addresses, .count = count});
+}
+
+int cml_tcp_connect(cml_io **out, const char *host, uint16_t port)
+{
+    cml_address addresses[CML_MOST_ADDRESSES];
+    const int count = out && host ? cml_lookup_aside(host, port, addresses) : -EINVAL;
+    CML_TRY(count);
+    return cml_connect(out, addresses, (size_t)count);
+}
+
+int cml_unix_connect(cml_io **out, const char *path)
+{
+    cml_address address;
+    CML_TRY(cml_unix_address(&address, path));
+    return cml_connect(out, &address, 1);
+}

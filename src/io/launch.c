@@ -1,0 +1,134 @@
+#include "io/launch.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "reactor/descriptor.h"
+#include "reactor/syscalls.h"
+
+typedef struct {
+    const char *const *argv;
+    const cml_process_options *options;
+    int ends[STDIO_COUNT]; /* what the child gets, or -1. All lie above 2, so that no dup2 overwrites another's. */
+    pid_t id;
+} Launch;
+
+static int duplicate_high(int fd)
+{
+    return (int)or_errno(fcntl(fd, F_DUPFD_CLOEXEC, STDIO_COUNT));
+}
+
+/* Takes fd over, which may be a status. */
+static int move_high(int fd)
+{
+    if (fd < 0 || fd >= STDIO_COUNT)
+        return fd;
+    const int moved = duplicate_high(fd);
+    close_fd(fd);
+    return moved;
+}
+
+/* Gives the child's end, which stays blocking. */
+static int make_pipe(cml_io **parent_end, bool child_reads)
+{
+    int fds[2];
+    CML_TRY(or_errno(pipe2(fds, O_CLOEXEC)));
+    fcntl(fds[child_reads], F_SETFL, O_NONBLOCK);
+    const int status = cml_io_wrap(parent_end, move_high(fds[child_reads]), (Traits){.is_pipe = true});
+    if (status == CML_OK)
+        return move_high(fds[!child_reads]);
+    close_fd(fds[!child_reads]);
+    return status;
+}
+
+static int prepare_end(Launch *launch, Child *child, int target, cml_stdio stdio)
+{
+    int *end = &launch->ends[target];
+    switch (stdio.kind) {
+    case CML_STDIO_INHERIT:
+        return CML_OK;
+    case CML_STDIO_PIPE:
+        return *end = make_pipe(&child->pipes[target], target == STDIN_FILENO);
+    case CML_STDIO_NULL:
+        return *end = move_high((int)or_errno(open("/dev/null", O_RDWR | O_CLOEXEC)));
+    case CML_STDIO_FD:
+        return *end = duplicate_high(stdio.fd);
+    case CML_STDIO_OUTPUT:
+        if (target != STDERR_FILENO)
+            return -EINVAL;
+        return *end = duplicate_high(launch->ends[STDOUT_FILENO] >= 0 ? launch->ends[STDOUT_FILENO] : STDOUT_FILENO);
+    default:
+        return -EINVAL;
+    }
+}
+
+static int spawn_with(Launch *launch, posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes)
+{
+    const cml_process_options *options = launch->options;
+    for (int target = 0; target < STDIO_COUNT; target++)
+        if (launch->ends[target] >= 0)
+            CML_TRY(-posix_spawn_file_actions_adddup2(actions, launch->ends[target], target));
+    if (options->directory)
+        CML_TRY(-posix_spawn_file_actions_addchdir_np(actions, options->directory));
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(attributes, &signals);
+    sigaddset(&signals, SIGPIPE);
+    posix_spawnattr_setsigdefault(attributes, &signals);
+    posix_spawnattr_setflags(attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                 (options->own_group ? POSIX_SPAWN_SETPGROUP : 0)));
+    char *const *environment = options->environment ? (char *const *)(uintptr_t)options->environment : environ;
+    return -posix_spawnp(&launch->id, launch->argv[0], actions, attributes, (char *const *)(uintptr_t)launch->argv,
+                         environment);
+}
+
+/* posix_spawn holds its OS thread until the child has loaded its program. */
+static int spawn_child(void *launch)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    CML_TRY(-posix_spawn_file_actions_init(&actions));
+    int status = -posix_spawnattr_init(&attributes);
+    if (status == CML_OK) {
+        status = spawn_with(launch, &actions, &attributes);
+        posix_spawnattr_destroy(&attributes);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    return status;
+}
+
+static int undo_spawn(void *arg)
+{
+    const Launch *launch = arg;
+    kill(launch->options->own_group ? -launch->id : launch->id, SIGKILL);
+    while (waitpid(launch->id, NULL, 0) < 0 && errno == EINTR) {
+    }
+    return CML_OK;
+}
+
+static int prepare_and_spawn(Launch *launch, Child *child)
+{
+    CML_TRY(cml_reactor_start());
+    CML_TRY(prepare_end(launch, child, STDIN_FILENO, launch->options->input));
+    CML_TRY(prepare_end(launch, child, STDOUT_FILENO, launch->options->output));
+    CML_TRY(prepare_end(launch, child, STDERR_FILENO, launch->options->errors));
+    return cml_blocking_aside(spawn_child, launch);
+}
+
+int cml_launch(Child *child, const char *const *argv, const cml_process_options *options)
+{
+    Launch launch = {argv, options, {-1, -1, -1}, 0};
+    int status = prepare_and_spawn(&launch, child);
+    for (int target = 0; target < STDIO_COUNT; target++)
+        close_fd(launch.ends[target]);
+    CML_TRY(status);
+    child->id = launch.id;
+    status = cml_io_wrap(&child->handle, (int)or_errno(syscall(SYS_pidfd_open, launch.id, 0)), (Traits){0});
+    if (status == -ESRCH)
+        return -ECHILD; /* somebody else has reaped it, and the number is no longer ours to kill */
+    if (status != CML_OK && cml_blocking_aside(undo_spawn, &launch) != CML_OK)
+        undo_spawn(&launch);
+    return status;
+}

@@ -1,0 +1,140 @@
+/* Sockets that are set up at once: listeners, pairs and UDP. */
+#include "io/socket.h"
+
+#include <limits.h>
+#include <netinet/tcp.h>
+
+#include "io/lookup.h"
+#include "reactor/syscalls.h"
+
+static void set_option(int fd, int level, int name, int value)
+{
+    (void)setsockopt(fd, level, name, &value, sizeof value);
+}
+
+static bool is_tcp(const cml_address *address, int type)
+{
+    return type == SOCK_STREAM && address_is_ip(address);
+}
+
+int cml_socket_for(const cml_address *address, int type)
+{
+    if (address->size > sizeof address->storage)
+        return -EINVAL;
+    const int fd = (int)or_errno(socket(address_family(address), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (fd >= 0 && is_tcp(address, type))
+        set_option(fd, IPPROTO_TCP, TCP_NODELAY, true); /* a listener passes it on to its connections */
+    return fd;
+}
+
+/* Gives a new socket its part. */
+typedef int Setup(int fd, const cml_address *address);
+
+static int bind_to(int fd, const cml_address *address)
+{
+    if (address_family(address) == AF_INET6)
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
+    return (int)or_errno(bind(fd, &address_view(address)->any, address->size));
+}
+
+static int listen_on(int fd, const cml_address *address)
+{
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
+    CML_TRY(bind_to(fd, address));
+    return (int)or_errno(listen(fd, INT_MAX)); /* the kernel lowers that to its own limit */
+}
+
+static int aim_at(int fd, const cml_address *address)
+{
+    return (int)or_errno(connect(fd, &address_view(address)->any, address->size));
+}
+
+static int open_at(cml_io **out, const cml_address *address, int type, Setup *setup)
+{
+    CML_TRY(cml_reactor_start());
+    const int fd = cml_socket_for(address, type);
+    const int status = fd < 0 ? fd : setup(fd, address);
+    if (status == CML_OK)
+        return cml_io_wrap(out, fd, (Traits){.is_socket = true, .is_tcp = is_tcp(address, type)});
+    close_fd(fd);
+    return status;
+}
+
+static int open_at_host(cml_io **out, const char *host, uint16_t port, int type, Setup *setup)
+{
+    cml_address addresses[CML_MOST_ADDRESSES];
+    const int count = out ? cml_lookup_aside(host, port, addresses) : -EINVAL;
+    CML_TRY(count);
+    int status = -EADDRNOTAVAIL;
+    for (int i = 0; i < count && is_unusable_address(status); i++)
+        status = open_at(out, &addresses[i], type, setup);
+    return status;
+}
+
+int cml_tcp_listen(cml_io **out, const char *host, uint16_t port)
+{
+    return open_at_host(out, host, port, SOCK_STREAM, listen_on);
+}
+
+int cml_udp_bind(cml_io **out, const char *host, uint16_t port)
+{
+    return open_at_host(out, host, port, SOCK_DGRAM, bind_to);
+}
+
+int cml_udp_connect(cml_io **out, const char *host, uint16_t port)
+{
+    return host ? open_at_host(out, host, port, SOCK_DGRAM, aim_at) : -EINVAL;
+}
+
+int cml_unix_listen(cml_io **out, const char *path)
+{
+    cml_address address;
+    CML_TRY(cml_unix_address(&address, path));
+    return out ? open_at(out, &address, SOCK_STREAM, listen_on) : -EINVAL;
+}
+
+int cml_socket_pair(cml_io **one, cml_io **other)
+{
+    int fds[2];
+    if (!one || !other)
+        return -EINVAL;
+    CML_TRY(or_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds)));
+    return cml_io_wrap_pair(one, other, fds, (Traits){.is_socket = true});
+}
+
+int cml_io_shutdown(cml_io *io, int how)
+{
+    if (!io)
+        return -EINVAL;
+    if (!io_enter(io))
+        return CML_CLOSED;
+    const int status = (int)or_errno(shutdown(io->fd, how));
+    io_leave(io);
+    return status;
+}
+
+static int ask_address(cml_io *io, cml_address *out, bool of_peer)
+{
+    if (!io || !out)
+        return -EINVAL;
+    if (!io_enter(io))
+        return CML_CLOSED;
+    cml_address address = {.size = sizeof address.storage};
+    struct sockaddr *room = &address_room(&address)->any;
+    const int status =
+        (int)or_errno(of_peer ? getpeername(io->fd, room, &address.size) : getsockname(io->fd, room, &address.size));
+    io_leave(io);
+    if (status == CML_OK)
+        *out = address;
+    return status;
+}
+
+int cml_local_address(cml_io *io, cml_address *out)
+{
+    return ask_address(io, out, false);
+}
+
+int cml_peer_address(cml_io *io, cml_address *out)
+{
+    return ask_address(io, out, true);
+}

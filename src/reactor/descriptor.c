@@ -1,0 +1,127 @@
+#include "reactor/descriptor.h"
+
+#include "platform/memory.h"
+#include "reactor/syscalls.h"
+
+void cml_io_close_now(cml_io *io)
+{
+    /* A registration lasts as long as the description does, and would wake the run for nothing. */
+    if ((io->keeps_fd || io->traits.is_adopted) && load_relaxed(&io->reactor) != 0)
+        cml_reactor_remove(io->own_fd);
+    if (io->own_fd != io->fd)
+        close_fd(io->own_fd);
+    if (!io->keeps_fd)
+        close_fd(io->fd);
+}
+
+static int close_io(cml_io *io, bool keeps_fd)
+{
+    if (!io_enter(io))
+        return CML_CLOSED;
+    object_retain(&io->object); /* C7 */
+    race_release(io);
+    const bool is_first = !(atomic_fetch_or(&io->state, IO_CLOSED) & IO_CLOSED);
+    if (is_first)
+        io->keeps_fd = keeps_fd;
+    io_leave(io);
+    cml_gate_open_to_all(&io->watch->gates[READING]);
+    cml_gate_open_to_all(&io->watch->gates[WRITING]);
+    object_release(&io->object);
+    return is_first ? CML_OK : CML_CLOSED;
+}
+
+static int close_object(Object *object)
+{
+    return close_io((cml_io *)object, false);
+}
+
+static void shut_down(void *object)
+{
+    close_object(object);
+}
+
+static void destroy(Object *object)
+{
+    cml_io *io = (cml_io *)object;
+    if (!io_is_closed(io))
+        cml_io_close_now(io);
+    cml_watch_free(io->watch);
+    memory_free(io);
+}
+
+static const Kind io_kind = {.close = close_object, .destroy = destroy, .shut_down = shut_down};
+
+cml_io *cml_io_new(void)
+{
+    Watch *watch = cml_watch_new();
+    cml_io *io = watch ? memory_new(sizeof *io, 0, 0) : NULL;
+    if (!io) {
+        cml_watch_free(watch);
+        return NULL;
+    }
+    memory_zero(io, sizeof *io);
+    object_init(&io->object, &io_kind, "a descriptor");
+    io->watch = watch;
+    io->fd = io->own_fd = -1;
+    return io;
+}
+
+void cml_io_fill(cml_io *io, int fd, Traits traits)
+{
+    io->fd = io->own_fd = fd;
+    io->traits = traits;
+}
+
+int cml_io_wrap(cml_io **out, int fd, Traits traits)
+{
+    CML_TRY(fd);
+    /* The reactor needs descriptors too, and should not find them gone when the first call blocks. */
+    const int status = cml_reactor_start();
+    cml_io *io = status == CML_OK ? cml_io_new() : NULL;
+    if (!io) {
+        close_fd(fd);
+        return status == CML_OK ? -ENOMEM : status;
+    }
+    cml_io_fill(io, fd, traits);
+    *out = io;
+    return CML_OK;
+}
+
+int cml_io_wrap_pair(cml_io **first, cml_io **second, const int fds[static 2], Traits traits)
+{
+    cml_io *ends[2] = {NULL, NULL};
+    const int statuses[2] = {cml_io_wrap(&ends[0], fds[0], traits), cml_io_wrap(&ends[1], fds[1], traits)};
+    if (!ends[0] || !ends[1]) {
+        cml_release(ends[0]);
+        cml_release(ends[1]);
+        return MIN_OF(statuses[0], statuses[1]);
+    }
+    *first = ends[0];
+    *second = ends[1];
+    return CML_OK;
+}
+
+int cml_io_register(const Host *host, cml_io *io)
+{
+    if (likely(io_is_registered(host, io)))
+        return CML_OK;
+    CML_TRY(cml_reactor_add(io->own_fd, NOTICE_READABLE | NOTICE_WRITABLE, io->watch));
+    store_relaxed(&io->reactor, reactor_if_any(host)->serial);
+    return CML_OK;
+}
+
+int cml_io_fd(const cml_io *io)
+{
+    if (!io)
+        return -EINVAL;
+    return io_is_closed(io) ? CML_CLOSED : io->fd;
+}
+
+int cml_io_detach(cml_io *io)
+{
+    if (!io)
+        return -EINVAL;
+    const int fd = io->fd;
+    CML_TRY(close_io(io, true));
+    return fd;
+}

@@ -1,0 +1,87 @@
+/* The state and the life of a descriptor.
+ *
+ * Numbers are reused, so a system call on one lies between io_enter and io_leave, and the real close comes when the
+ * last such call has left. */
+#ifndef REACTOR_DESCRIPTOR_H
+#define REACTOR_DESCRIPTOR_H
+
+#include "reactor/reactor.h"
+
+/* How calls are kept from blocking a worker. */
+typedef enum {
+    ACCESS_DIRECT, /* they give EAGAIN */
+    ACCESS_PROBED, /* they would block: poll decides, and one at a time is made on the pool after the commit */
+    ACCESS_FILE,   /* always ready; they are made on the pool after the commit */
+} Access;
+
+/* What calls need to know of the thing behind a descriptor. */
+typedef struct {
+    Access access;
+    bool is_socket;
+    bool is_tcp;
+    bool is_pipe;
+    bool is_blocking; /* O_NONBLOCK is not set */
+    bool is_adopted;  /* so others may keep its description open */
+} Traits;
+
+enum { IO_CLOSED = 1, IO_ONE_CALL = 2 };
+
+struct cml_io {
+    Object object;
+    Watch *watch; /* constant, as are the next three */
+    int fd;
+    int own_fd; /* what calls use: fd, or a non-blocking description of the same pipe or terminal */
+    Traits traits;
+    bool keeps_fd;                     /* set by whoever closes, inside a call */
+    _Atomic uint32_t state;            /* IO_CLOSED, and the calls in progress */
+    _Atomic uint8_t turns[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */
+    _Atomic uint64_t reactor;          /* the serial of the latest that has registered it; a hint */
+    _Atomic cml_time rests_until;      /* a listener that has run short of descriptors; else 0 */
+};
+
+/* One with no descriptor yet, to be released or given to cml_io_fill. NULL without memory. */
+cml_io *cml_io_new(void);
+void cml_io_fill(cml_io *io, int fd, Traits traits);
+
+/* Takes fd over, even on failure. A negative fd is the status to give. */
+int cml_io_wrap(cml_io **out, int fd, Traits traits);
+
+/* The same for two. */
+int cml_io_wrap_pair(cml_io **first, cml_io **second, const int fds[static 2], Traits traits);
+
+/* Has the caller's run serve the watch, if it does not yet. Inside a call. Gives a status. */
+int cml_io_register(const Host *host, cml_io *io);
+
+void cml_io_close_now(cml_io *io);
+
+INLINE bool io_is_closed(const cml_io *io)
+{
+    const bool is_closed = load_acquire(&io->state) & IO_CLOSED;
+    if (is_closed)
+        race_acquire(io);
+    return is_closed;
+}
+
+INLINE bool io_is_registered(const Host *host, const cml_io *io)
+{
+    const Reactor *reactor = reactor_if_any(host);
+    return reactor && reactor->serial == load_relaxed(&io->reactor);
+}
+
+/* Begins a call, or gives false if it is closed. */
+INLINE bool io_enter(cml_io *io)
+{
+    for (uint32_t state = load_acquire(&io->state); likely(!(state & IO_CLOSED));)
+        if (atomic_compare_exchange_weak(&io->state, &state, state + IO_ONE_CALL))
+            return true;
+    race_acquire(io);
+    return false;
+}
+
+INLINE void io_leave(cml_io *io)
+{
+    if (unlikely(atomic_fetch_sub(&io->state, IO_ONE_CALL) == (IO_ONE_CALL | IO_CLOSED)))
+        cml_io_close_now(io);
+}
+
+#endif

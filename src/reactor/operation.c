@@ -1,0 +1,141 @@
+#include "reactor/operation.h"
+
+#include "reactor/syscalls.h"
+
+/* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's turn from
+ * its probe to the end of its call. Whoever is turned away waits at the gate, and the holder opens that again. */
+enum { TURN_FREE, TURN_TAKEN, TURN_WANTED };
+
+static const Operation *operation_of(const Source *source)
+{
+    return (const Operation *)source;
+}
+
+static Access access_for(const cml_io *io, const Operation *operation)
+{
+    return operation->heeds_flags && io->traits.is_socket && io->traits.is_blocking ? ACCESS_PROBED : io->traits.access;
+}
+
+static bool take_turn(cml_io *io, Direction direction)
+{
+    uint8_t turn = TURN_FREE;
+    while (!atomic_compare_exchange_weak(&io->turns[direction], &turn, turn == TURN_FREE ? TURN_TAKEN : TURN_WANTED)) {
+    }
+    return turn == TURN_FREE;
+}
+
+static void end_turn(cml_io *io, Direction direction)
+{
+    if (atomic_exchange(&io->turns[direction], TURN_FREE) == TURN_WANTED)
+        cml_gate_open(&io->watch->gates[direction]);
+}
+
+static ssize_t probe_in_turn(cml_io *io, Direction direction)
+{
+    if (!take_turn(io, direction))
+        return -EAGAIN;
+    const int status = probe(io->own_fd, direction == READING ? POLLIN : POLLOUT);
+    if (status == CML_OK)
+        return AFTER_COMMIT;
+    end_turn(io, direction);
+    return status;
+}
+
+static ssize_t call_past_signals(cml_io *io, const cml_event *event)
+{
+    ssize_t result = 0;
+    while (unlikely((result = operation_of(event->source_)->call(io, event)) == -EINTR)) {
+    }
+    return result;
+}
+
+bool cml_operation_peek(Host *host, const cml_event *event)
+{
+    return io_may_be_ready(host, event->object_, operation_of(event->source_)->direction);
+}
+
+/* The end of the input may have come in the same notice as the bytes, and a read stops short of urgent data. On Unix
+ * sockets and pipes it also stops at ancillary data and at packets, of which no notice tells. */
+static bool has_drained(const cml_io *io, const cml_event *event, ssize_t result)
+{
+    return operation_of(event->source_)->reads_bytes && io->traits.is_tcp && result > 0 && result < event->amount_ &&
+           !load_relaxed(&io->watch->is_irregular);
+}
+
+ssize_t cml_operation_attempt(Host *host, const cml_event *event)
+{
+    const Operation *operation = operation_of(event->source_);
+    cml_io *io = event->object_;
+    if (unlikely(!host->worker))
+        return CML_NO_RUN;
+    /* Read before entering, so that no call can shut the gate that a close has opened. */
+    Gate *gate = &io->watch->gates[operation->direction];
+    const uint64_t tick = gate_tick(gate);
+    if (unlikely(!io_enter(io)))
+        return CML_CLOSED;
+
+    ssize_t result = AFTER_COMMIT;
+    const Access access = access_for(io, operation);
+    if (likely(access == ACCESS_DIRECT))
+        result = call_past_signals(io, event);
+    else if (access == ACCESS_PROBED)
+        result = probe_in_turn(io, operation->direction);
+
+    if (result == -EAGAIN || has_drained(io, event, result)) {
+        const int status = cml_io_register(host, io);
+        if (likely(status == CML_OK))
+            gate_shut(gate, tick);
+        if (result == -EAGAIN)
+            result = status == CML_OK ? NOT_READY : status;
+    }
+    io_leave(io);
+    return result;
+}
+
+ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction)
+{
+    const Operation probing = {.direction = direction};
+    const cml_event event = source_event(&probing.source, io, NULL, 0);
+    const ssize_t result = cml_operation_attempt(host, &event);
+    if (result != AFTER_COMMIT)
+        return result;
+    end_turn(io, direction);
+    return CML_OK;
+}
+
+bool cml_operation_enrol(Host *host, Offer *offer)
+{
+    return io_enrol(host, (cml_io *)offer->object, operation_of(offer->source)->direction, offer);
+}
+
+void cml_operation_withdraw(Host *host, Offer *offer)
+{
+    const cml_io *io = (const cml_io *)offer->object;
+    cml_gate_withdraw(host, &io->watch->gates[operation_of(offer->source)->direction], offer);
+}
+
+/* Linux moves less than 2 GiB in a call, so an int holds any result. */
+static int call_on_pool(void *arg)
+{
+    const cml_event *event = arg;
+    cml_io *io = event->object_;
+    if (!io_enter(io))
+        return CML_CLOSED;
+    const bool is_file = io->traits.access == ACCESS_FILE;
+    const ssize_t result = is_file ? call_past_signals(io, event) : operation_of(event->source_)->call(io, event);
+    io_leave(io);
+    return (int)result;
+}
+
+ssize_t cml_operation_finish(const cml_event *event)
+{
+    const Operation *operation = operation_of(event->source_);
+    cml_io *io = event->object_;
+    cml_event copy = *event;
+    const int result = cml_blocking_aside(call_on_pool, &copy);
+    if (io->traits.access == ACCESS_FILE)
+        return result == -EAGAIN ? -EBUSY : result;
+    end_turn(io, operation->direction);
+    /* What the probe saw has gone to another process. */
+    return result == -EAGAIN || result == -EINTR ? cml_sync_aside(SHIELD_NONE, copy) : result;
+}

@@ -1,0 +1,57 @@
+/* A run's poller: it turns the selector's notices into news for watches. */
+#ifndef REACTOR_REACTOR_H
+#define REACTOR_REACTOR_H
+
+#include "commit/scope.h"
+#include "reactor/watch.h"
+
+typedef struct {
+    Poller poller;
+    Selector *selector;
+    uint64_t serial; /* no other reactor of the process has had it, and it is not 0 */
+} Reactor;
+
+/* The reactor of the caller's run. NULL if that has none yet, or outside a run. */
+INLINE Reactor *reactor_if_any(const Host *host)
+{
+    return host->scheduler ? (Reactor *)load_acquire(&host->scheduler->poller) : NULL;
+}
+
+/* Makes sure that the caller's run has a reactor. Gives CML_OK, CML_NO_RUN or -errno. */
+int cml_reactor_start(void);
+
+/* Has the reactor of the caller's run, started if need be, tell the watch about fd. Gives a status. */
+int cml_reactor_add(int fd, unsigned interest, Watch *watch);
+
+/* Undoes that, if the caller's run has done it. */
+void cml_reactor_remove(int fd);
+
+/* Gives cml_blocking(fn, arg), which here cannot be interrupted and is no offer. */
+int cml_blocking_aside(cml_fn *fn, void *arg);
+
+/* Gives cml_sync(event), as cml_call_aside does. */
+int cml_sync_aside(Shield strength, cml_event event);
+
+/* A Source.peek for events that only an attempt can judge. */
+bool cml_may_be_ready(Host *host, const cml_event *event);
+
+INLINE cml_event source_event(const Source *source, void *object, const void *data, int64_t amount)
+{
+    cml_event event = cml_event_(CML_SOURCE_, object, data, amount);
+    event.source_ = source;
+    return event;
+}
+
+/* Ready with -EINVAL. */
+INLINE cml_event invalid_event(void)
+{
+    return cml_event_(CML_TAKE_, NULL, NULL, 0);
+}
+
+/* Whether a caller's array can be what it is said to be. */
+INLINE bool is_valid_buffer(const void *buffer, size_t size)
+{
+    return (buffer || size == 0) && size <= PTRDIFF_MAX;
+}
+
+#endif
