@@ -54,7 +54,10 @@ INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, in
 INLINE void run_branch(Thread *self, Level *level, Branch *branch, const Strand *strand)
 {
     context_switch(&level->context, &branch->context);
-    self->strand = *strand;
+    self->strand.guard = strand->guard;
+    self->strand.scope = strand->scope;
+    self->strand.stack = strand->stack;
+    self->strand.custodian = strand->custodian;
 }
 
 /* A branch that returns before any wait has won, unless it only passes on the choice's own interruption. */
@@ -145,15 +148,6 @@ INLINE bool finish(Thread *self, Level *level, const Strand *strand)
     return has_failed;
 }
 
-INLINE void level_init(Level *level, Tree *tree, Branch *owner)
-{
-    level->tree = tree;
-    level->owner = owner;
-    level->branches = level->winner = NULL;
-    level->first = tree->count;
-    level->choice = (cml_choice){-1, CML_CANCELED};
-}
-
 static NOINLINE bool append_limits(Level *level, cml_time limit, cml_time deadline)
 {
     const cml_event after = cml_after(limit);
@@ -162,13 +156,6 @@ static NOINLINE bool append_limits(Level *level, cml_time limit, cml_time deadli
            (deadline == CML_FOREVER || cml_tree_append(level, &at, OWN_LIMIT));
 }
 
-/* Goes back to the chooser, and returns once the choice is decided. */
-INLINE void suspend(Thread *self, Branch *branch, Strand *strand)
-{
-    context_switch(&branch->context, &branch->level->context);
-    strand->guard = branch->has_won ? branch->level->tree->guard : NULL;
-    self->strand = *strand;
-}
 static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
     Thread *self = host->current;
@@ -191,28 +178,21 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
         cml_tree_conclude(&level, (cml_choice){-1, -ENOMEM}, NULL, false);
 
     thread_alert(self);
-    suspend(self, owner, &strand);
+    strand.guard = suspend_branch(owner);
+    self->strand = strand;
     thread_alert(self);
     if (unlikely(finish(self, &level, &strand)))
         cml_unwind(self);
     return level.choice;
 }
 
-/* The usual offer is one plain event, straight from the branch's function. */
 cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
     Thread *self = host->current;
-    Strand strand = self->strand;
-    Branch *owner = strand.guard;
-    Tree *tree = owner->level->tree;
-    if (unlikely(count != 1 || limit != CML_FOREVER || events->kind_ < CML_GIVE_ || !events->data_ ||
-                 strand.scope != &owner->scope || load_relaxed(&self->alert) || tree->count == tree->room))
-        return offer_generally(host, events, count, limit);
-    Level level;
-    level_init(&level, tree, owner);
-    tree_add(tree, events, (Origin){&level, 0, NULL});
-    suspend(self, owner, &strand);
-    return level.choice;
+    const bool is_plain = count == 1 && limit == CML_FOREVER && events->kind_ >= CML_GIVE_ && !drop_of(events);
+    return is_plain && can_offer_plainly(self) && !load_relaxed(&self->alert)
+               ? offer_plainly(self, events)
+               : offer_generally(host, events, count, limit);
 }
 
 typedef struct {

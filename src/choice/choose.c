@@ -2,21 +2,56 @@
 
 #include <limits.h>
 
-INLINE cml_choice choose_checked(const cml_event *events, size_t count, cml_time limit)
+#include "choice/quick.h"
+
+static cml_choice finish_late_work(const cml_event *events, cml_choice choice)
+{
+    if (unlikely(choice.result == AFTER_COMMIT))
+        choice.result = events[choice.index].source_->finish(&events[choice.index]);
+    return choice;
+}
+
+static NOINLINE cml_choice choose_outside_guard(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+{
+    cml_choice choice = {NEEDS_TREE, 0};
+    if (count == 0 || events->kind_ != CML_BRANCH_)
+        choice = cml_decide(host, events, count, limit);
+    if (choice.index == NEEDS_TREE)
+        choice = cml_choose_tree(host, events, count, limit);
+    return finish_late_work(events, choice);
+}
+
+cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_time limit)
+{
+    Host *host = count_call(this_host());
+    if (limit != JUST_TRY) {
+        if (host->current->strand.guard)
+            return finish_late_work(events, cml_branch_offer(host, events, count, limit));
+        const int reason = load_relaxed(&host->current->alert) ? cml_interrupt_wait(host) : CML_OK;
+        if (reason != CML_OK)
+            return (cml_choice){-1, reason};
+    }
+    return choose_outside_guard(host, events, count, limit);
+}
+
+INLINE cml_choice choose(const cml_event *events, size_t count, cml_time limit)
 {
     if (unlikely(count > INT_MAX || (!events && count > 0)))
         return (cml_choice){-1, -EINVAL};
-    return choose(events, (uint32_t)count, limit);
+    Host *host = host_if_any();
+    if (!count_usual_wait(host, false))
+        return cml_choose_generally(events, (uint32_t)count, limit);
+    return decide_quickly(host, events, (uint32_t)count, limit, choose_outside_guard);
 }
 
 cml_choice cml_choose_n(const cml_event *events, size_t count)
 {
-    return choose_checked(events, count, CML_FOREVER);
+    return choose(events, count, CML_FOREVER);
 }
 
 cml_choice cml_try_choose_n(const cml_event *events, size_t count)
 {
-    return choose_checked(events, count, JUST_TRY);
+    return choose(events, count, JUST_TRY);
 }
 
 ssize_t cml_sync_raw(const cml_event *event, cml_time limit)

@@ -1,12 +1,10 @@
 #include "choice/decide.h"
 
-#include "choice/events.h"
+#include "choice/quick.h"
 #include "commit/scope.h"
 #include "platform/spin.h"
 
 #define UNKNOWN (-1)
-
-enum { INLINE_EVENTS = 8 };
 
 /* What a choice knows of time. The clock is read only when it must be. */
 typedef struct {
@@ -49,11 +47,11 @@ static int peek_other(Host *host, Times *times, const cml_event *event)
 }
 
 /* Does one of the events that seem ready, drawn uniformly. `picks` has their indices. Gives index -1 if none is. */
-INLINE cml_choice draw(Host *host, const cml_event *events, uint32_t *picks, uint32_t ready, bool rendezvous)
+INLINE cml_choice draw(Host *host, const cml_event *events, uint32_t *picks, uint32_t ready)
 {
     while (ready > 0) {
         const uint32_t drawn = random_below(&host->random, ready);
-        const ssize_t result = event_attempt(host, &events[picks[drawn]], rendezvous);
+        const ssize_t result = event_attempt(host, &events[picks[drawn]]);
         if (likely(result != NOT_READY))
             return (cml_choice){(int)picks[drawn], result};
         picks[drawn] = picks[--ready];
@@ -72,11 +70,11 @@ static NOINLINE bool park_outside_until(Host *host, Thread *self, cml_time deadl
 }
 
 /* Parks, with one timer for the earliest of the timer events, the limit and the thread's deadline. */
-INLINE void park(Host *host, Thread *self, Times *times)
+INLINE void park(Host *host, Thread *self, Times *times, cml_time deadline)
 {
     const cml_time after = times->after;
     Timer timer;
-    timer.deadline = MIN_OF(times->at, self->deadline);
+    timer.deadline = MIN_OF(times->at, deadline);
     timer.duration = 0;
     if (after != CML_FOREVER) {
         if (times->began == UNKNOWN && timer.deadline == CML_FOREVER && after >= LONG_TIMER && host->worker) {
@@ -142,7 +140,7 @@ static NOINLINE cml_choice back_out(Host *host, const cml_event *events, Offer *
         return end_wait(self, offers, ready);
     }
     withdraw_all(offers, ready);
-    const ssize_t result = event_attempt(host, &events[ready], false);
+    const ssize_t result = event_attempt(host, &events[ready]);
     if (result != NOT_READY)
         return (cml_choice){(int)ready, result};
     /* Two choices that have each seen the other's offer must not both back out, time after time. */
@@ -162,12 +160,22 @@ static NOINLINE cml_choice end_try(Host *host, Offer *offers, uint32_t count)
     return choice.index >= 0 ? choice : (cml_choice){-1, CML_OK};
 }
 
+static bool are_rendezvous(const cml_event *events, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (!is_rendezvous(&events[i]))
+            return false;
+    return true;
+}
+
 /* Enrols every event, and waits. Gives index -1 if the caller must look again; for a try, unless with CML_AGAIN. */
 INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, uint32_t count, cml_time limit,
                             Times *times, bool rendezvous)
 {
     Thread *self = host->current;
-    const Leftovers leftovers = count == 1 ? LEFTOVERS_NONE : rendezvous ? LEFTOVERS_RENDEZVOUS : LEFTOVERS_ANY;
+    const Leftovers leftovers = count == 1                                    ? LEFTOVERS_NONE
+                                : rendezvous || are_rendezvous(events, count) ? LEFTOVERS_RENDEZVOUS
+                                                                              : LEFTOVERS_ANY;
     if (unlikely(!wait_begin(host, self, offers, count, leftovers, limit != JUST_TRY)))
         return (cml_choice){-1, CML_OK};
     for (uint32_t i = 0; i < count; i++)
@@ -175,7 +183,7 @@ INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, 
             return back_out(host, events, offers, i);
     if (unlikely(limit == JUST_TRY))
         return end_try(host, offers, count);
-    park(host, self, times);
+    park(host, self, times, rendezvous ? CML_FOREVER : self->deadline);
     return end_wait(self, offers, count);
 }
 
@@ -200,7 +208,17 @@ INLINE cml_choice look(Host *host, const cml_event *events, uint32_t count, uint
         picks[ready] = i;
         ready += (uint32_t)answer;
     }
-    return draw(host, events, picks, ready, false);
+    return draw(host, events, picks, ready);
+}
+
+/* A descriptor's peek knows only what the reactor has heard so far. Before a choice gives up, it asks the kernel. */
+static NOINLINE cml_choice ask_sources(Host *host, const cml_event *events, uint32_t count, uint32_t *picks)
+{
+    uint32_t sources = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (events[i].kind_ == CML_SOURCE_)
+            picks[sources++] = i;
+    return draw(host, events, picks, sources);
 }
 
 static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time limit, Times times, uint32_t *picks,
@@ -215,6 +233,8 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
         times.after = limit;
         times.at = CML_FOREVER;
         cml_choice choice = look(host, events, count, picks, &times);
+        if (choice.index == -1 && has_elapsed(&times, limit))
+            choice = ask_sources(host, events, count, picks);
         if (choice.index != -1)
             return choice;
         if (has_elapsed(&times, limit) && limit != JUST_TRY)
@@ -236,9 +256,9 @@ static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t co
                                             cml_time now)
 {
     const Times times = {.began = began, .now = now};
-    if (count <= INLINE_EVENTS) {
-        uint32_t picks[INLINE_EVENTS];
-        Offer offers[INLINE_EVENTS];
+    if (count <= FEW_EVENTS) {
+        uint32_t picks[FEW_EVENTS];
+        Offer offers[FEW_EVENTS];
         return decide_with(events, count, limit, times, picks, offers);
     }
     Offer *offers = memory_new(0, count, sizeof(Offer) + sizeof(uint32_t));
@@ -261,32 +281,29 @@ INLINE cml_choice await_rendezvous(Host *host, const cml_event *events, Offer *o
     return decide_generally(events, count, limit, times.began, times.now);
 }
 
-static NOINLINE cml_choice await_one_rendezvous(Host *host, const cml_event *event, cml_time limit)
+cml_choice cml_await_one_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
+    (void)count;
     Offer offer;
-    return await_rendezvous(host, event, &offer, 1, limit);
+    return await_rendezvous(host, events, &offer, 1, limit);
 }
 
-static NOINLINE cml_choice await_few_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+cml_choice cml_await_few_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
-    Offer offers[INLINE_EVENTS];
-    return await_rendezvous(host, events, offers, count, limit);
+    Offer offers[FEW_EVENTS];
+    if (unlikely(limit != CML_FOREVER))
+        return cml_decide(host, events, count, limit);
+    return await_rendezvous(host, events, offers, count, CML_FOREVER);
+}
+
+cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index)
+{
+    const int status = rendezvous_attempt(host, events[index].object_, side_of(&events[index]), events[index].data_);
+    return likely(status != CML_AGAIN) ? (cml_choice){(int)index, status} : cml_decide(host, events, count, limit);
 }
 
 cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
-    if (unlikely(count - 1 >= INLINE_EVENTS))
-        return decide_generally(events, count, limit, UNKNOWN, UNKNOWN);
-    uint32_t picks[INLINE_EVENTS];
-    uint32_t ready = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        if (unlikely(!is_rendezvous(&events[i])))
-            return decide_generally(events, count, limit, UNKNOWN, UNKNOWN);
-        picks[ready] = i;
-        ready += rendezvous_peek(events[i].object_, side_of(&events[i]));
-    }
-    const cml_choice choice = draw(host, events, picks, ready, true);
-    if (choice.index >= 0)
-        return choice;
-    return count == 1 ? await_one_rendezvous(host, events, limit) : await_few_rendezvous(host, events, count, limit);
+    (void)host;
+    return decide_generally(events, count, limit, UNKNOWN, UNKNOWN);
 }

@@ -7,6 +7,9 @@
 /* An index that says: nothing was done, since some event needs cml_choose_tree. */
 enum { NEEDS_TREE = -2 };
 
+/* So many need no allocation. */
+enum { FEW_EVENTS = 8 };
+
 /* As the limit: do not wait at all, and ignore cancellation. */
 #define JUST_TRY INT64_MIN
 

@@ -14,14 +14,14 @@ INLINE bool is_on_object(const cml_event *event)
 
 INLINE bool is_rendezvous(const cml_event *event)
 {
-    return is_on_object(event) && event->object_ && event->data_ &&
-           ((const Object *)event->object_)->kind == &cml_rendezvous_kind;
+    return likely(is_on_object(event)) && likely(event->object_) && likely(event->data_) &&
+           likely(((const Object *)event->object_)->kind == &cml_rendezvous_kind);
 }
 
-/* Below, `rendezvous` is a constant: true where the event is known to be one. This is for an event found ready. */
-INLINE ssize_t event_attempt(Host *host, const cml_event *event, bool rendezvous)
+/* For an event that has been found ready. */
+INLINE ssize_t event_attempt(Host *host, const cml_event *event)
 {
-    if (rendezvous || is_rendezvous(event))
+    if (is_rendezvous(event))
         return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
     const Source *source = cml_source_of(event);
     return source ? source->attempt(host, event) : CML_OK;
@@ -36,7 +36,8 @@ INLINE void offer_init(Offer *offer, Thread *self, const Source *source, void *o
     atomic_init(&offer->queued, false);
 }
 
-/* False if the event may be ready. An event with no source gets an empty offer. */
+/* False if the event may be ready. An event with no source gets an empty offer. `rendezvous` is a constant:
+ * true where the event is known to be one. */
 INLINE bool event_enrol(Host *host, Thread *self, const cml_event *event, Offer *offer, bool rendezvous)
 {
     if (rendezvous || is_rendezvous(event)) {

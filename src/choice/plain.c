@@ -1,5 +1,5 @@
 /* Plain sends and receives: the one-event case of a choice, specialised to each kind of channel. Whatever is unusual
- * goes the general way, by `choose`. */
+ * goes the general way, by cml_choose_generally. */
 #include "choice/choose.h"
 #include "choice/events.h"
 #include "platform/spin.h"
@@ -11,7 +11,16 @@ enum { POLLING_PAUSES = 8, POLLING_ROUNDS = 12 };
 static NOINLINE int call_generally(void *channel, Side side, void *data, cml_time limit)
 {
     const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, channel, data, 0);
-    return (int)choose(&event, 1, limit).result;
+    return (int)cml_choose_generally(&event, 1, limit).result;
+}
+
+static NOINLINE int call_unusually(void *channel, Side side, void *data)
+{
+    Host *host = host_if_any();
+    if (!channel || !data || !host || !can_offer_plainly(host->current) || !count_usual_wait(host, true))
+        return call_generally(channel, side, data, CML_FOREVER);
+    const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, channel, data, 0);
+    return (int)offer_plainly(host->current, &event).result;
 }
 
 /* Waits for the one event, which was not ready. */
@@ -93,9 +102,8 @@ static int receive_buffered(Host *host, Unbounded *channel, void *out)
 INLINE int call(Object *channel, Side side, void *data)
 {
     Host *host = host_if_any();
-    if (unlikely(!host || !channel || !data || load_relaxed(&host->current->alert) || host->current->strand.guard ||
-                 !host_count_call(host)))
-        return call_generally(channel, side, data, CML_FOREVER);
+    if (unlikely(!channel) || unlikely(!data) || !count_usual_wait(host, false))
+        return call_unusually(channel, side, data);
     if (channel->kind == &cml_rendezvous_kind)
         return (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data);
     if (channel->kind == &cml_bounded_kind) {

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "choice/quick.h"
 #include "sources/ivar.h"
 
 typedef struct NackLink {
@@ -94,7 +95,7 @@ void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool off
         NackLink *link = tree->nacks;
         tree->nacks = link->next;
         if (!offer_was_taken || !link->branch->has_won)
-            cml_ivar_write(this_host(), link->nack, "");
+            cml_ivar_write(this_host(), link->nack, NULL);
         cml_release_raw(link->nack);
         memory_free(link);
     }
@@ -146,7 +147,7 @@ void cml_tree_decide(Level *root, cml_time limit)
     if (unlikely(tree->discard_size > 0) && !make_room_to_discard(tree))
         choice.result = -ENOMEM;
     if (likely(choice.result == CML_OK))
-        choice = cml_decide(host, tree->events, tree->count, limit);
+        choice = decide_quickly(host, tree->events, tree->count, limit, cml_decide);
     if (choice.index < 0) {
         cml_tree_conclude(root, choice, NULL, false);
         return;

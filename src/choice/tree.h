@@ -98,4 +98,40 @@ INLINE void tree_add(Tree *tree, const cml_event *event, Origin origin)
     tree->origins[tree->count++] = origin;
 }
 
+INLINE void level_init(Level *level, Tree *tree, Branch *owner)
+{
+    level->tree = tree;
+    level->owner = owner;
+    level->branches = level->winner = NULL;
+    level->first = tree->count;
+    level->choice = (cml_choice){-1, CML_CANCELED};
+}
+
+/* Goes back to the chooser, and returns once the choice is decided. Gives the guard that is then in force. */
+INLINE Branch *suspend_branch(Branch *branch)
+{
+    context_switch(&branch->context, &branch->level->context);
+    return branch->has_won ? branch->level->tree->guard : NULL;
+}
+
+/* The usual offer is one event that needs no timer, branch or drop, straight from the branch's function. */
+INLINE bool can_offer_plainly(const Thread *self)
+{
+    const Branch *branch = self->strand.guard;
+    return branch && self->strand.scope == &branch->scope && branch->level->tree->count < branch->level->tree->room;
+}
+
+/* For a thread that is not alerted. */
+INLINE cml_choice offer_plainly(Thread *self, const cml_event *event)
+{
+    Branch *branch = self->strand.guard;
+    Level level;
+    level_init(&level, branch->level->tree, branch);
+    tree_add(level.tree, event, (Origin){&level, 0, NULL});
+    self->strand.guard = suspend_branch(branch);
+    self->strand.scope = &branch->scope;
+    self->strand.stack = branch->stack;
+    return level.choice;
+}
+
 #endif

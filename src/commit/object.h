@@ -21,7 +21,7 @@ INLINE ssize_t again_as_not_ready(ssize_t result)
 /* One way to wait on something: sending to a kind of channel, say. */
 typedef struct cml_source_ {
     /* False only if the event was not ready at some instant during the call. Has no effect. */
-    bool (*peek)(Host *host, const cml_event *event);
+    _Alignas(CACHE_LINE) bool (*peek)(Host *host, const cml_event *event);
     /* Does it and gives the result, or gives NOT_READY and has no effect. */
     ssize_t (*attempt)(Host *host, const cml_event *event);
     /* Queues the offer of a waiting thread. False, and nothing queued, if the event may be ready. */

@@ -1,7 +1,5 @@
 #include "locks/hazard.h"
 
-#include "platform/memory.h"
-
 /* The most that an OS thread holds back, beside blocks that are in use. */
 enum { BATCH_BYTES = 256 << 10 };
 
@@ -18,9 +16,10 @@ static void keep(Hazard *hazard, Retirable *block)
 {
     block->next = hazard->retired;
     hazard->retired = block;
+    hazard->retired_bytes += block->bytes;
 }
 
-void cml_hazard_dispose(Hazard *hazard, Retirable *block)
+static void free_or_keep(Hazard *hazard, Retirable *block)
 {
     for (const Hazard *other = atomic_load(&all_hazards); other; other = other->next) {
         if (load_acquire(&other->in_use) == block) {
@@ -28,7 +27,7 @@ void cml_hazard_dispose(Hazard *hazard, Retirable *block)
             return;
         }
     }
-    memory_free(block);
+    block->free(block);
 }
 
 void cml_hazard_collect(Hazard *hazard)
@@ -41,15 +40,21 @@ void cml_hazard_collect(Hazard *hazard)
     cml_fence_heavy();
     while (block) {
         Retirable *next = block->next;
-        cml_hazard_dispose(hazard, block);
+        free_or_keep(hazard, block);
         block = next;
     }
+}
+
+void cml_hazard_dispose(Hazard *hazard, Retirable *block)
+{
+    free_or_keep(hazard, block);
+    if (hazard->retired_bytes >= BATCH_BYTES)
+        cml_hazard_collect(hazard);
 }
 
 void cml_hazard_retire(Hazard *hazard, Retirable *block)
 {
     keep(hazard, block);
-    hazard->retired_bytes += block->bytes;
     if (hazard->retired_bytes >= BATCH_BYTES)
         cml_hazard_collect(hazard);
 }

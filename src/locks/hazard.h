@@ -7,10 +7,11 @@
 
 #include "platform/fence.h"
 
-/* The start of a block from memory_new. */
+/* The start of a block. */
 typedef struct Retirable {
     struct Retirable *next;
     size_t bytes;
+    void (*free)(void *block);
 } Retirable;
 
 /* An OS thread's part. Others read it, so it is never freed. */

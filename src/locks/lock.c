@@ -8,9 +8,9 @@
 enum {
     TOKEN_NUMBER_SHIFT = 42,
     FIRST_STREAK = 16, /* doubles with each revocation that the lock has caused */
-    MOST_REVOCATIONS = 11,
+    MOST_REVOCATIONS = 7,
     SHORTEST_ABSTINENCE = 64,
-    LONGEST_ABSTINENCE = 1 << 18,
+    LONGEST_ABSTINENCE = 1 << 14,
     FOREVER_ROUNDS = INT_MAX,
 };
 
@@ -94,7 +94,7 @@ INLINE void count_streak(Locker *locker, Lock *lock)
     }
 }
 
-INLINE bool contend(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
+INLINE bool take(Locker *locker, Lock *lock, unsigned rounds)
 {
     notice_revocation(locker);
     for (unsigned round = 0; atomic_exchange_explicit(&lock->taken, true, memory_order_acquire);) {
@@ -105,12 +105,29 @@ INLINE bool contend(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
             notice_revocation(locker);
         } while (load_relaxed(&lock->taken));
     }
-    if (unlikely(load_relaxed(&lock->bias) != 0) && !revoke_bias(locker, lock, rank, rounds)) {
-        store_release(&lock->taken, false);
-        return false;
-    }
-    count_streak(locker, lock);
     return true;
+}
+
+/* Whoever makes a brief attempt fail must be a holder, or be sure that there still is one: others rely on that. */
+static NOINLINE bool give_up_to_owner(Lock *lock, Rank rank)
+{
+    const Locker *owner = load_relaxed(&lock->last);
+    store_release(&lock->taken, false);
+    cml_fence_heavy();
+    return load_acquire(&owner->held[rank]) == lock;
+}
+
+INLINE bool contend(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
+{
+    while (take(locker, lock, rounds)) {
+        if (likely(load_relaxed(&lock->bias) == 0) || revoke_bias(locker, lock, rank, rounds)) {
+            count_streak(locker, lock);
+            return true;
+        }
+        if (give_up_to_owner(lock, rank))
+            break;
+    }
+    return false;
 }
 
 void cml_lock_contend(Locker *locker, Lock *lock, Rank rank)

@@ -29,13 +29,13 @@ typedef struct {
 typedef void ContextEntry(Context *context);
 
 /* The stack reaches from bottom up to top, which is a multiple of 16. */
-INLINE void context_prepare(Context *context, ContextEntry *entry, const char *bottom, char *top)
+INLINE void context_prepare(Context *context, ContextEntry *entry, const char *bottom, void *top)
 {
-    store_relaxed(&context->stack_pointer, top - CONTEXT_ENTRY_OFFSET);
+    store_relaxed(&context->stack_pointer, (char *)top - CONTEXT_ENTRY_OFFSET);
     context->resume_at = (uintptr_t)entry;
     context->frame_pointer = NULL;
     (void)bottom;
-    IF_ADDRESS_SANITIZER(context->stack_bottom = bottom; context->stack_size = (size_t)(top - bottom));
+    IF_ADDRESS_SANITIZER(context->stack_bottom = bottom; context->stack_size = (size_t)((char *)top - bottom));
 }
 
 INLINE void context_begin(void)

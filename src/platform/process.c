@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "platform/sanitizer.h"
 
@@ -78,28 +80,43 @@ unsigned cml_process_cores(void)
 }
 
 #ifdef CML_SANITIZE_THREAD
-static void *do_nothing(void *arg)
+static unsigned sanitizer_threads;
+
+static void *note_id(void *id)
 {
-    return arg;
+    *(pid_t *)id = gettid();
+    return NULL;
 }
 
-/* The sanitizer starts a thread of its own along with the program's first. */
-static void start_sanitizer_thread(void)
+/* The sanitizer has threads of its own: one from the program's first pthread_create on, and one after a fork. They are
+ * counted where the program can have no other. */
+static void count_sanitizer_threads(void)
 {
+    pid_t helper = 0;
     pthread_t thread;
-    if (pthread_create(&thread, NULL, do_nothing, NULL) == 0)
+    if (pthread_create(&thread, NULL, note_id, &helper) == 0)
         pthread_join(thread, NULL);
+    while (helper != 0 && syscall(SYS_tgkill, getpid(), helper, 0) == 0)
+        sched_yield(); /* a joined thread is listed a little longer */
+    sanitizer_threads = 0;
+    sanitizer_threads = MAX_OF(cml_process_threads(), 1) - 1;
+}
+
+__attribute__((constructor)) static void watch_sanitizer_threads(void)
+{
+    count_sanitizer_threads();
+    pthread_atfork(NULL, NULL, count_sanitizer_threads);
 }
 #endif
 
 unsigned cml_process_threads(void)
 {
-    IF_THREAD_SANITIZER(static pthread_once_t once = PTHREAD_ONCE_INIT; pthread_once(&once, start_sanitizer_thread));
+
     FILE *status = fopen("/proc/self/status", "re");
     if (!status)
         return 0;
     unsigned threads = 0;
-    unsigned idle = 0 IF_THREAD_SANITIZER(+1);
+    unsigned idle = 0 IF_THREAD_SANITIZER(+sanitizer_threads);
     for (char line[256]; threads == 0 && fgets(line, sizeof line, status);) {
         if (strncmp(line, "State:\tZ", strlen("State:\tZ")) == 0)
             idle++; /* a first thread that has ended is still counted */

@@ -9,6 +9,7 @@
 
 #ifdef CML_SANITIZE_ADDRESS
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
 #define IF_ADDRESS_SANITIZER(...) __VA_ARGS__
 #else
 #define IF_ADDRESS_SANITIZER(...)

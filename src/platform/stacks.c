@@ -253,7 +253,7 @@ bool cml_stacks_trim(StackPool *pool)
     return count == surplus;
 }
 
-void cml_stacks_forget(const StackPool *pool, char *top)
+void cml_stacks_forget(const StackPool *pool, void *top)
 {
     (void)pool;
     (void)top;

@@ -46,7 +46,7 @@ bool cml_stacks_have_surplus(const StackPool *pool);
 bool cml_stacks_trim(StackPool *pool);
 
 /* Makes the sanitizers forget what a thread did on the stack. */
-void cml_stacks_forget(const StackPool *pool, char *top);
+void cml_stacks_forget(const StackPool *pool, void *top);
 
 INLINE char *stack_bottom(const StackPool *pool, char *top)
 {

@@ -27,6 +27,7 @@ typedef struct Host {
     void *signal_stack;
     uint32_t crowding; /* see sources/crowding.c */
     cml_time crowding_since;
+    struct Host *ticket_rival; /* who took the ticket before its latest, if that is yet to be noted */
     struct Host *next_free;
 } Host;
 

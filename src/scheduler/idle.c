@@ -148,7 +148,7 @@ void cml_scheduler_stop(Scheduler *scheduler)
 bool cml_scheduler_is_quiet(Scheduler *scheduler, uint64_t *era)
 {
     pthread_mutex_lock(&scheduler->mutex);
-    const bool quiet = scheduler->quiet;
+    const bool quiet = scheduler->quiet && scheduler->quiet_threads > 0;
     *era = scheduler->era;
     pthread_mutex_unlock(&scheduler->mutex);
     return quiet;
@@ -180,6 +180,7 @@ static bool report_quiet(Scheduler *scheduler, cml_time now)
         return false;
     if (!scheduler->quiet) {
         scheduler->quiet = true;
+        scheduler->quiet_threads = live_threads;
         scheduler->quiet_since = scheduler->quiet_call_at = now;
     }
     if (now < scheduler->quiet_call_at)

@@ -27,7 +27,7 @@ void cml_idle_poll(Host *host, Poller *poller);
 /* Makes the workers leave their loops. No thread may be left. */
 void cml_scheduler_stop(Scheduler *scheduler);
 
-/* Whether on_quiet's condition holds. Two equal eras mean that it held all the time in between. */
+/* Whether it has threads, and on_quiet's condition holds. Two equal eras mean that it held all the time in between. */
 bool cml_scheduler_is_quiet(Scheduler *scheduler, uint64_t *era);
 
 #endif

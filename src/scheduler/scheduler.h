@@ -113,8 +113,9 @@ struct Scheduler {
     _Atomic cml_time polled_at;
     Worker *watcher;
     cml_time watch_interval;
-    uint64_t era; /* rises whenever a thread is woken from outside, or a resting worker finds work */
-    bool quiet;   /* on_quiet's condition has held since the era began */
+    uint64_t era;          /* rises whenever a thread is woken from outside, or a resting worker finds work */
+    bool quiet;            /* on_quiet's condition has held since the era began */
+    int64_t quiet_threads; /* how many were alive then */
     cml_time quiet_since, quiet_call_at;
     bool stopping;
 

@@ -25,8 +25,8 @@ typedef struct {
 
 /* What changes as a thread goes from its own stack to a branch's. */
 typedef struct {
-    struct Scope *scope;             /* the innermost */
     struct Branch *guard;            /* the branch whose offer the next wait will be, if any */
+    struct Scope *scope;             /* the innermost */
     struct cml_custodian *custodian; /* the current one */
     char *stack;                     /* NULL on an OS thread's own */
 } Strand;
@@ -41,14 +41,13 @@ typedef struct Thread {
     bool waiting;      /* it can be claimed */
     atomic_bool alert; /* its next wait must look at its scopes first */
     uint8_t forced;    /* shields of this strength or less no longer hold */
-    bool failed;
     uint8_t leftovers; /* what is to be done about its other offers; see commit/offer.h */
     uint32_t offer_count;
     struct Offer *offers; /* what it waits on */
     ssize_t result;
     cml_time deadline; /* of its limits; true unless `alert` is set */
+    Strand strand;     /* its first field is the last that a plain wait touches, and ends the second cache line */
     cml_time noticed;  /* limits up to this instant are known to have passed */
-    Strand strand;
 
     Scheduler *scheduler;    /* NULL for an outside thread */
     Worker *worker;          /* where it started */
@@ -57,6 +56,7 @@ typedef struct Thread {
     char *name;
     const char *site; /* where it was spawned */
     char *run_error;
+    bool failed;
     bool is_announcing; /* its own failure, to the run's callback */
     IF_THREAD_SANITIZER(void *fiber;)
 } Thread;

@@ -27,7 +27,8 @@ int cml_ivar_write(Host *host, Ivar *ivar, const void *value)
     const bool is_first = !load_relaxed(&ivar->written);
     if (is_first) {
         race_release(ivar);
-        copy_value(ivar->value, value, ivar->size);
+        if (value)
+            copy_value(ivar->value, value, ivar->size);
         store_release(&ivar->written, true);
         for (Offer *reader = NULL; (reader = queue_claim_first(host, &ivar->readers));) {
             read_value(ivar, reader->data);

@@ -6,7 +6,7 @@
 
 typedef struct Ivar Ivar;
 
-/* Gives CML_OK, or CML_ALREADY. */
+/* Gives CML_OK, or CML_ALREADY. The value of a nack is NULL. */
 int cml_ivar_write(Host *host, Ivar *ivar, const void *value);
 
 #endif

@@ -1,6 +1,12 @@
 #include "sources/rendezvous.h"
 
-bool cml_rendezvous_has_partner(Rendezvous *channel, Side side, const Thread *self)
+static bool is_closed(const Rendezvous *channel)
+{
+    return load_relaxed(&channel->waiters[SEND].length) == RENDEZVOUS_CLOSED;
+}
+
+/* Whether the opposite queue holds an offer of another thread. */
+static bool has_partner(Rendezvous *channel, Side side, const Thread *self)
 {
     /* Anybody who had come since the caller's last offer on this side would have met it. */
     Queue *own = &channel->waiters[side];
@@ -10,6 +16,28 @@ bool cml_rendezvous_has_partner(Rendezvous *channel, Side side, const Thread *se
         if (offer_of(link)->thread != self)
             return true;
     return false;
+}
+
+bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
+{
+    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    const bool must_wait =
+        !rendezvous_peek(channel, side) || (!is_closed(channel) && !has_partner(channel, side, offer->thread));
+    if (must_wait)
+        rendezvous_add(&channel->waiters[side], offer);
+    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    return must_wait;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    queue_withdraw(host, &((Rendezvous *)offer->object)->lock, offer->queue, offer);
+}
+
+static NOINLINE void withdraw_rest(Host *host, Offer *first, const Offer *last)
+{
+    for (Offer *offer = first; offer <= last; offer++)
+        withdraw(host, offer);
 }
 
 /* Withdrawing them now is much cheaper than meeting them later as stale offers. A thread that has not parked yet may
@@ -26,7 +54,13 @@ void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
     Offer *last = thread->offers + thread->offer_count - 1;
     for (Offer *next = thread->offers; next != last; next++) {
         Offer *offer = next == claimed ? last : next;
-        queue_withdraw(host, &((Rendezvous *)offer->object)->lock, offer->queue, offer);
+        if (unlikely(!lock_biased(&host->locker, &((Rendezvous *)offer->object)->lock, RANK_SOURCE))) {
+            withdraw_rest(host, next, last);
+            return;
+        }
+        if (likely(load_relaxed(&offer->queued)))
+            queue_remove(offer->queue, offer);
+        unlock_biased(&host->locker, RANK_SOURCE);
     }
 }
 
@@ -46,11 +80,6 @@ static bool enrol(Host *host, Offer *offer)
     return rendezvous_enrol(host, (Rendezvous *)offer->object, side_of_offer(offer), offer);
 }
 
-static void withdraw(Host *host, Offer *offer)
-{
-    queue_withdraw(host, &((Rendezvous *)offer->object)->lock, offer->queue, offer);
-}
-
 static int close_channel(Object *object)
 {
     Rendezvous *channel = (Rendezvous *)object;
@@ -59,10 +88,17 @@ static int close_channel(Object *object)
     list_init(&woken);
     race_release(channel);
     lock(&host->locker, &channel->lock, RANK_SOURCE);
-    const bool was_closed = load_relaxed(&channel->closed);
-    store_relaxed(&channel->closed, true);
-    cml_channel_refuse_all(host, &channel->channel, SEND, &channel->waiters[SEND], &woken);
-    cml_channel_refuse_all(host, &channel->channel, RECEIVE, &channel->waiters[RECEIVE], &woken);
+    const bool was_closed = is_closed(channel);
+    for (Side side = SEND; side <= RECEIVE && !was_closed; side++) {
+        /* The offers move aside first, so that no peek finds the channel neither ready nor closed. */
+        Queue *queue = &channel->waiters[side];
+        Queue refused;
+        queue_init(&refused);
+        list_splice(&refused.offers, &queue->offers);
+        store_relaxed(&refused.length, load_relaxed(&queue->length));
+        store_relaxed(&queue->length, RENDEZVOUS_CLOSED);
+        cml_channel_refuse_all(host, &channel->channel, side, &refused, &woken);
+    }
     unlock(&host->locker, &channel->lock, RANK_SOURCE);
     wake_all(host, &woken);
     return was_closed ? CML_CLOSED : CML_OK;
@@ -94,6 +130,6 @@ Channel *cml_rendezvous_new(Host *host)
     lock_init(&host->locker, &channel->lock);
     queue_init(&channel->waiters[SEND]);
     queue_init(&channel->waiters[RECEIVE]);
-    atomic_init(&channel->closed, false);
+
     return &channel->channel;
 }

@@ -5,11 +5,13 @@
 
 #include "sources/channel.h"
 
+/* Once it is closed the queues are empty, and their lengths say so by this value. A peek is then one load. */
+#define RENDEZVOUS_CLOSED UINT32_MAX
+
 typedef struct {
     Channel channel;
     Lock lock;
-    Queue waiters[2];   /* by side */
-    atomic_bool closed; /* written under the lock */
+    Queue waiters[2]; /* by side */
 } Rendezvous;
 
 extern HIDDEN const Source cml_rendezvous_sources[2]; /* by side */
@@ -18,7 +20,7 @@ enum { DRAWN_FROM = 4, MOST_PASSED_OVER = 64 };
 
 INLINE bool rendezvous_peek(const Rendezvous *channel, Side side)
 {
-    return (load_relaxed(&channel->waiters[opposite(side)].length) | load_relaxed(&channel->closed)) != 0;
+    return !queue_is_empty(&channel->waiters[opposite(side)]);
 }
 
 /* One of the first few offers. `passed_over` may count too much, which only makes the first one's turn come sooner. */
@@ -43,7 +45,11 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
 {
     Queue *queue = &channel->waiters[opposite(side)];
     lock(&host->locker, &channel->lock, RANK_SOURCE);
-    for (uint32_t length = 0; (length = load_relaxed(&queue->length)) > 0;) {
+    /* The offer and its thread are likely to be out of the cache; this way the misses overlap. */
+    __builtin_prefetch(queue->latest);
+    __builtin_prefetch((const char *)queue->latest + CACHE_LINE);
+    uint32_t length = 0;
+    while ((length = load_relaxed(&queue->length)) > 0 && length != RENDEZVOUS_CLOSED) {
         Offer *partner = rendezvous_draw(host, queue, length);
         if (likely(queue_claim(host, queue, partner))) {
             unlock(&host->locker, &channel->lock, RANK_SOURCE);
@@ -53,25 +59,31 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
             return CML_OK;
         }
     }
-    const bool closed = load_relaxed(&channel->closed);
     unlock(&host->locker, &channel->lock, RANK_SOURCE);
-    return closed ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
+    return length == RENDEZVOUS_CLOSED ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
 }
 
-/* Whether the opposite queue holds an offer of another thread. */
-bool cml_rendezvous_has_partner(Rendezvous *channel, Side side, const Thread *self);
+/* For a channel that is not biased to the caller, or that has offers on the other side. */
+bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer);
+
+INLINE void rendezvous_add(Queue *queue, Offer *offer)
+{
+    queue->latest = offer->thread;
+    queue_add(queue, offer);
+}
 
 INLINE bool rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
 {
-    lock(&host->locker, &channel->lock, RANK_SOURCE);
-    const bool must_wait =
-        likely(!rendezvous_peek(channel, side)) ||
-        (!load_relaxed(&channel->closed) && !cml_rendezvous_has_partner(channel, side, offer->thread));
     offer->queue = &channel->waiters[side];
-    if (likely(must_wait))
-        queue_add(&channel->waiters[side], offer);
-    unlock(&host->locker, &channel->lock, RANK_SOURCE);
-    return must_wait;
+    if (lock_biased(&host->locker, &channel->lock, RANK_SOURCE)) {
+        if (likely(!rendezvous_peek(channel, side))) {
+            rendezvous_add(&channel->waiters[side], offer);
+            unlock_biased(&host->locker, RANK_SOURCE);
+            return true;
+        }
+        unlock_biased(&host->locker, RANK_SOURCE);
+    }
+    return cml_rendezvous_enrol(host, channel, side, offer);
 }
 
 #endif

@@ -1,22 +1,28 @@
 #include "sources/segments.h"
 
+#include "platform/blocks.h"
 #include "platform/clock.h"
 #include "platform/spin.h"
 
 enum {
     SMALLEST_BYTES = 128, /* of cells and values in a segment, which has at least FEWEST_CELLS all the same */
-    LARGEST_BYTES = 32 << 10,
+    LARGEST_ON_HEAP = 8 << 10,
+    BLOCK_BYTES = BLOCK_SIZE - sizeof(Segment) - CACHE_LINE,
     FEWEST_CELLS = 4,
 };
 
+/* A busy or long queue has blocks for segments. A quiet one has small ones from the heap. */
 static Segment *segment_new(size_t size, size_t bytes, uint64_t first_ticket)
 {
-    const size_t count = MAX_OF(MIN_OF(bytes, LARGEST_BYTES) / (sizeof(Cell) + size), FEWEST_CELLS);
+    const size_t each = sizeof(Cell) + size;
+    const bool is_block = bytes > LARGEST_ON_HEAP && each <= BLOCK_BYTES / FEWEST_CELLS;
+    const size_t count = MAX_OF((is_block ? BLOCK_BYTES : MIN_OF(bytes, LARGEST_ON_HEAP)) / each, FEWEST_CELLS);
     const size_t header = round_up(sizeof(Segment) + count * sizeof(Cell), CACHE_LINE);
-    Segment *segment = memory_new(header, count, size);
+    Segment *segment = is_block ? cml_block_new() : memory_new(header, count, size);
     if (!segment)
         return NULL;
     segment->retirable.bytes = header + count * size;
+    segment->retirable.free = is_block ? cml_block_free : memory_free;
     atomic_init(&segment->next, NULL);
     segment->count = count;
     segment->values = (char *)segment + header;
@@ -59,8 +65,8 @@ static size_t next_bytes(const Segments *queue, const Segment *last, size_t size
 {
     const size_t bytes = last->count * (sizeof(Cell) + size);
     const bool lagging = load_relaxed(&queue->ends[RECEIVE]) != &last->retirable;
-    return lagging || clock_soon() == last->made_at ? 4 * MIN_OF(bytes, LARGEST_BYTES)
-                                                    : MAX_OF(bytes / 2, SMALLEST_BYTES);
+    return lagging || clock_soon() == last->made_at ? 4 * MIN_OF(bytes, BLOCK_BYTES)
+                                                    : MAX_OF(bytes / 8, SMALLEST_BYTES);
 }
 
 int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *value, size_t size)
@@ -78,7 +84,7 @@ int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *
         if (appended)
             next = fresh;
         else
-            memory_free(fresh);
+            fresh->retirable.free(fresh);
     }
     if (next == last)
         return CML_CLOSED;

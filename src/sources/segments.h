@@ -81,7 +81,8 @@ INLINE bool cell_publish(Cell *cell, bool is_biased)
         fence_compiler();
     else
         fence_light();
-    return load_relaxed(&cell->verdict) == VERDICT_NONE;
+    /* Sequentially consistent, for a receiver that saw no ticket and so skipped the heavy fence. */
+    return atomic_load(&cell->verdict) == VERDICT_NONE;
 }
 
 /* False if the cell was broken. */

@@ -1,7 +1,6 @@
 #include "sources/tickets.h"
 
 #include "platform/spin.h"
-#include "sources/crowding.h"
 
 #define UNSETTLED UINT64_MAX
 
@@ -71,13 +70,13 @@ uint64_t cml_tickets_take(Host *host, Tickets *tickets)
         if (tickets_take_own(host, tickets, ticket) || cml_tickets_confirm(host, tickets, ticket))
             return ticket;
     }
-    Host *last = load_relaxed(&tickets->last);
-    if (unlikely(last != host && last))
-        cml_note_crowding(host, last);
+
     uint64_t ticket = 0;
     while (unlikely((ticket = atomic_fetch_add(&tickets->next, 1)) >= TICKETS_BIASED))
         cml_tickets_settle(host, tickets);
-    if (unlikely(load_relaxed(&tickets->last) != host)) {
+    Host *last = load_relaxed(&tickets->last);
+    if (unlikely(last != host)) {
+        host->ticket_rival = last;
         store_relaxed(&tickets->last, host);
         store_relaxed(&tickets->since, (int64_t)ticket);
     }

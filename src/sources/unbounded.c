@@ -1,11 +1,20 @@
 #include "sources/unbounded.h"
 
 #include "commit/scope.h"
+#include "sources/crowding.h"
 
 static bool has_requests(const Unbounded *channel)
 {
     const uint32_t served = load_acquire(&channel->requests_served);
     return load_acquire(&channel->requests) != served;
+}
+
+INLINE void step_aside_if_crowded(Host *host)
+{
+    if (unlikely(host->ticket_rival)) {
+        cml_note_crowding(host, host->ticket_rival);
+        host->ticket_rival = NULL;
+    }
 }
 
 /* Gives CML_OK, CML_CLOSED or CML_AGAIN. */
@@ -130,6 +139,7 @@ int cml_unbounded_send(Host *host, Unbounded *channel, const void *value)
             if (state & QUEUED && hand_over(host, channel, value))
                 return CML_OK;
         }
+        step_aside_if_crowded(host);
         status = put(host, channel, value, cml_segments_reserve(host, &channel->segments));
     }
     return status;
@@ -163,7 +173,10 @@ int cml_unbounded_receive(Host *host, Unbounded *channel, void *out)
         hazard_clear(&host->hazard);
         return CML_AGAIN;
     }
-    return take(host, channel, out, state & CLOSED);
+    step_aside_if_crowded(host);
+    const int status = take(host, channel, out, state & CLOSED);
+    /* It may be empty only because it has since been closed and drained. */
+    return status == CML_AGAIN && load_acquire(&channel->state) & CLOSED ? take(host, channel, out, true) : status;
 }
 
 int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment *segment, uint64_t ticket,
@@ -182,7 +195,7 @@ bool cml_unbounded_peek(Host *host, Unbounded *channel)
     const unsigned state = load_acquire(&channel->state);
     if (state & QUEUED && is_spoken_for(channel))
         return false;
-    return state & CLOSED || cml_segments_peek(host, &channel->segments, false);
+    return cml_segments_peek(host, &channel->segments, false) || load_acquire(&channel->state) & CLOSED;
 }
 
 static bool peek(Host *host, const cml_event *event)

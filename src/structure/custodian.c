@@ -168,7 +168,7 @@ static void do_work(void *arg)
     pthread_mutex_lock(&mutex);
     if (work->top && !work->last_shut && work->top->state == OPEN)
         begin_shutting(work, work->top);
-    if (work->shutting) {
+    if (work->top && work->shutting) {
         shut_down(work);
         leave(&work->leaving);
         let_go_below_top(work);

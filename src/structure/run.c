@@ -114,20 +114,22 @@ static int perform(Run *run)
 {
     CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, &run->options));
     Host *host = this_host();
+    cml_pool_init(&run->pool);
     Seed *first = cml_seed_for(host, "main", run_main, run);
     run->closer = first ? cml_seed_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
     const int status = run->closer ? CML_OK : -ENOMEM;
     if (status == CML_OK) {
         first->group = run->main_group;
         group_admit(host, run->main_group);
-        cml_pool_init(&run->pool);
+
         cml_deadlock_enlist(run);
         seed_schedule(host, first);
         cml_scheduler_work(&run->scheduler);
-        cml_pool_finish(&run->pool);
+
     } else {
         cml_seed_discard(host, first);
     }
+    cml_pool_finish(&run->pool);
     cml_scheduler_finish(&run->scheduler);
     race_acquire(&run->scheduler);
     return status;

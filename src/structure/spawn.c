@@ -60,7 +60,7 @@ INLINE void init_thread(Host *host, Green *green, const Seed *seed)
     self->forced = SHIELD_NONE;
     self->deadline = CML_FOREVER;
     self->noticed = 0;
-    self->strand = (Strand){&green->scope, NULL, seed->custodian, host->worker->sprout_stack};
+    self->strand = (Strand){NULL, &green->scope, seed->custodian, host->worker->sprout_stack};
     self->scheduler = host->scheduler;
     self->worker = host->worker;
     self->stacks = seed->stacks;

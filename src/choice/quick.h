@@ -1,0 +1,45 @@
+/* The usual choice is among a few rendezvous events. This is its first look, inline in each way into a choice. */
+#ifndef CHOICE_QUICK_H
+#define CHOICE_QUICK_H
+
+#include "choice/decide.h"
+#include "choice/events.h"
+
+typedef cml_choice Decider(Host *host, const cml_event *events, uint32_t count, cml_time limit);
+
+/* The rest of cml_decide, for such events where none was found ready. */
+Decider cml_await_one_rendezvous, cml_await_few_rendezvous;
+
+/* The rest of it where the event at the index was found ready. */
+cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index);
+
+/* `flags` has four bits for each event, and the lowest is set if it is ready. Multiplying gives running totals. */
+INLINE uint32_t draw_flag(Host *host, uint32_t flags)
+{
+    const uint32_t ones = 0x11111111;
+    const uint32_t totals = flags * ones;
+    const uint32_t drawn = random_below(&host->random, totals >> 28);
+    const uint32_t not_reached = (drawn + 8) * ones - totals;
+    return (uint32_t)__builtin_ctz(~not_reached & 8 * ones) / 4;
+}
+
+/* As cml_decide. Any other events go to `otherwise`. It ends in a jump, and so saves no register. */
+INLINE cml_choice decide_quickly(Host *host, const cml_event *events, uint32_t count, cml_time limit,
+                                 Decider *otherwise)
+{
+    if (unlikely(count - 1 >= FEW_EVENTS))
+        return otherwise(host, events, count, limit);
+    uint32_t flags = 0;
+    for (const cml_event *event = events + count; event-- != events;) {
+        if (unlikely(!is_rendezvous(event)))
+            return otherwise(host, events, count, limit);
+        flags = 16 * flags + rendezvous_peek(event->object_, side_of(event));
+    }
+    if (flags != 0)
+        return cml_meet_rendezvous(host, events, count, limit, count == 1 ? 0 : draw_flag(host, flags));
+    if (count == 1)
+        return cml_await_one_rendezvous(host, events, count, limit);
+    return cml_await_few_rendezvous(host, events, count, limit);
+}
+
+#endif
