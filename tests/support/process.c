@@ -208,25 +208,26 @@ void let_others_run(void)
     EXPECT_OK(cml_shielded(sleep_for, &(cml_time){CML_MS(3)}));
 }
 
-static int hold_worker(void *released)
-{
-    spin_until(released);
-    return CML_OK;
-}
+typedef struct {
+    atomic_bool released, ended;
+} Hold;
 
-static int yield_to_worker_holder(cml_group *group, void *released)
+static int hold_worker(void *arg)
 {
-    EXPECT_OK(cml_group_spawn(group, hold_worker, released));
-    EXPECT_OK(cml_yield());
-    return set_flag(released);
+    Hold *hold = arg;
+    spin_until(&hold->released);
+    return set_flag(&hold->ended);
 }
 
 void change_worker(void)
 {
     const pid_t origin = os_thread_id();
     while (os_thread_id() == origin) {
-        atomic_bool released = false;
-        EXPECT_OK(cml_with_group(CML_TOGETHER, yield_to_worker_holder, &released));
+        Hold hold = {false, false};
+        EXPECT_OK(cml_spawn(hold_worker, &hold));
+        EXPECT_OK(cml_yield());
+        hold.released = true;
+        spin_until(&hold.ended); /* a wait would be woken on the holder's worker, which is the one just left */
     }
 }
 
