@@ -1,8 +1,8 @@
 /* The commit protocol, on rendezvous channels.
  *
- * Mirrors choice/decide.c (decide_with, offer_all, back_out, end_try, end_wait), commit/offer.h, sources/rendezvous.[ch]
- * and cml_scope_cancel. A timer is a poke without the cancellation. Branches and nacks are left out: they have no
- * concurrency of their own.
+ * Mirrors decide_with, offer_all, back_out, end_try and end_wait in choice/decide.c, commit/offer.h,
+ * sources/rendezvous.[ch] and cml_scope_cancel. A timer is a poke without the cancellation. Branches, ivars, groups and
+ * descriptors are left out.
  *
  * A choice commits at most one event, and never with itself. A value is taken once if its send gave OK, and otherwise
  * never. Nobody stays parked beside a partner, on a closed channel, or after a cancellation. A try gives AGAIN only if
@@ -20,7 +20,7 @@
  *     catches CROSSING NO_SECOND_LOOK: lost_wake_up
  *     catches CANCEL_AND_CLOSE ALERT_IGNORED: lost_wake_up
  *     catches TRY TRY_TRUSTS_PEEKS: false_again
- *     catches TRY_AND_CLOSE CLOSED_READ_FIRST: false_again
+ *     catches TRY_AND_CLOSE REFUSES_BEFORE_CLOSING: false_again
  *     catches EARLY_RELEASE NO_RETAIN: use_after_free
  *     catches TRY_AND_EARLY_RELEASE NO_RETAIN: use_after_free
  */
@@ -31,7 +31,7 @@
 #define X 0
 #define Y 1
 
-mtype = { LEFTOVERS_NONE, LEFTOVERS_ANY, LEFTOVERS_RENDEZVOUS, LEFTOVERS_RETAINED };
+mtype = { LEFTOVERS_NONE, LEFTOVERS_RENDEZVOUS, LEFTOVERS_RETAINED };
 errors met_itself, offer_outlives_wait, wrong_shortcut, leak;
 
 /* The program. Thread t has the events, and offers, 2t and perhaps 2t + 1. Queue 2c + side is at channel c. */
@@ -40,7 +40,8 @@ byte trier = NONE;    /* uses cml_try_choose */
 byte releaser = NONE; /* has the only reference to X, and releases it once its event there is done */
 
 byte queue[4]; /* sets of offers: the draw may take any of the first four */
-bool taken[2], closed[2];
+bool closed[4]; /* its length is RENDEZVOUS_CLOSED */
+bool taken[2];
 byte references[2] = 1;
 
 bool alert[THREADS];
@@ -50,13 +51,15 @@ mtype leftovers[THREADS];
 /* For the properties alone. */
 byte transfers[THREADS], successes[THREADS];
 byte sleeping_offers; /* of threads that have enrolled them all, and are not claimed */
+bool closing[4];      /* the queue's offers may be refused from here on */
 bool was_idle;        /* since the try began, at some instant none of its events was ready */
 
 #define CHANNEL(offer) (queue_of[offer] / 2)
 #define OPPOSITE(offer) queue[queue_of[offer] ^ 1]
+#define IS_CLOSED(offer) closed[queue_of[offer] ^ 1]
 #define OFFERS_OF(thread) (3 << 2 * (thread))
 #define IS_QUEUED(offer) HAS(queue[queue_of[offer]], offer)
-#define IS_READY(offer) (closed[CHANNEL(offer)] || (OPPOSITE(offer) & sleeping_offers & ~OFFERS_OF(offer / 2)))
+#define IS_READY(offer) (closing[queue_of[offer] ^ 1] || (OPPOSITE(offer) & sleeping_offers & ~OFFERS_OF(offer / 2)))
 #define HAS_READY(thread) (IS_READY((2 * thread)) || (count[thread] == 2 && IS_READY((2 * thread + 1))))
 
 #define touch(channel) check(use_after_free, references[channel] > 0)
@@ -91,6 +94,7 @@ inline queue_withdraw(offer)
     atomic { queue_remove(offer); unlock_channel(CHANNEL(offer)) }
 }
 
+/* A parked thread may get the retain too, as an outside thread or one with other kinds of events does. */
 inline clear_leftovers(thread)
 {
     if
@@ -98,11 +102,10 @@ inline clear_leftovers(thread)
     :: leftovers[thread] == LEFTOVERS_RENDEZVOUS && HAS(parked, thread) ->
         leftovers[thread] = LEFTOVERS_NONE;
         when(offer_count[thread] == 2, queue_withdraw((partner ^ 1)))
-    :: else ->
+    :: leftovers[thread] == LEFTOVERS_RENDEZVOUS ->
 #ifndef FAULT_NO_RETAIN
         atomic { references[CHANNEL(partner)]++; leftovers[thread] = LEFTOVERS_RETAINED }
 #endif
-        skip
     fi
 }
 
@@ -112,7 +115,7 @@ inline attempt()
     lock_channel(CHANNEL(event));
     claim_from(OPPOSITE(event));
     atomic {
-        status = (claimed -> OK : (closed[CHANNEL(event)] -> CLOSED : AGAIN));
+        status = (claimed -> OK : (IS_CLOSED(event) -> CLOSED : AGAIN));
         unlock_channel(CHANNEL(event))
     }
     if
@@ -136,21 +139,15 @@ inline attempt()
 /* rendezvous_peek */
 inline peek()
 {
-#ifdef FAULT_CLOSED_READ_FIRST
-    atomic { touch(CHANNEL(event)); picks = picks | (closed[CHANNEL(event)] << event) }
-#endif
-    atomic { touch(CHANNEL(event)); picks = picks | ((OPPOSITE(event) != 0) << event) }
-#ifndef FAULT_CLOSED_READ_FIRST
-    atomic { touch(CHANNEL(event)); picks = picks | (closed[CHANNEL(event)] << event) }
-#endif
+    atomic { touch(CHANNEL(event)); picks = picks | ((OPPOSITE(event) != 0 || IS_CLOSED(event)) << event) }
 }
 
-/* rendezvous_enrol. The shortcut in cml_rendezvous_has_partner is not taken, but shown to give the same answer. */
+/* rendezvous_enrol. The shortcut in has_partner is not taken, but shown to give the same answer. */
 inline enrol()
 {
     lock_channel(CHANNEL(event));
     atomic {
-        must_wait = !closed[CHANNEL(event)] && (OPPOSITE(event) & ~OFFERS_OF(self)) == 0;
+        must_wait = !IS_CLOSED(event) && (OPPOSITE(event) & ~OFFERS_OF(self)) == 0;
 #ifdef FAULT_NO_SECOND_LOOK
         must_wait = true;
 #endif
@@ -204,7 +201,6 @@ proctype chooser(byte self)
     byte event, partner, picks;
     bool claimed, must_wait;
     mtype status = AGAIN;
-    mtype kind = (count[self] == 1 -> LEFTOVERS_NONE : (self == trier -> LEFTOVERS_ANY : LEFTOVERS_RENDEZVOUS));
 
     when(self == trier, was_idle = !HAS_READY(self));
     do
@@ -225,8 +221,7 @@ proctype chooser(byte self)
             chosen[self] = NONE;
             result[self] = AGAIN;
             offer_count[self] = count[self];
-            leftovers[self] = kind;
-            kind = (count[self] == 1 -> LEFTOVERS_NONE : LEFTOVERS_ANY);
+            leftovers[self] = (count[self] == 1 -> LEFTOVERS_NONE : LEFTOVERS_RENDEZVOUS);
             event = 2 * self
         }
         do
@@ -262,18 +257,20 @@ proctype closer(byte channel)
     byte partner, side, refused;
     bool claimed;
     lock_channel(channel);
-    closed[channel] = true;
-    do
-    :: side == 2 -> break
-    :: else ->
-        claim_from(queue[2 * channel + side]);
+    for (side : 2 * channel .. 2 * channel + 1) {
         atomic {
-            if
-            :: claimed -> chosen[partner / 2] = partner; result[partner / 2] = CLOSED; refused = refused | BIT(partner / 2)
-            :: else -> side++
-            fi
+            closing[side] = true;
+#ifndef FAULT_REFUSES_BEFORE_CLOSING
+            closed[side] = true
+#endif
         }
-    od;
+        do
+        :: claim_from(queue[side]);
+           when(!claimed, break);
+           atomic { chosen[partner / 2] = partner; result[partner / 2] = CLOSED; refused = refused | BIT(partner / 2) }
+        od;
+        closed[side] = true
+    }
     unlock_channel(channel);
     wake_all(refused)
 }

@@ -1,9 +1,9 @@
 /* Workers that run out of threads: stealing, sleeping, the watcher, mail, quiet, and the end of a run.
  *
- * Mirrors scheduler/idle.c, the steals of scheduler/steal.c from a slow victim, and on_quiet in structure/run.c. What is
- * done under the scheduler's mutex is one step. A sleep with a deadline may end at any time, and an era is known only by
- * who has seen it. on_quiet never asks to be called again, so no lost wake-up heals itself. Nudges, the poller, pinned
- * threads and trials are left out. A hang during which the watcher keeps waking would not show.
+ * Mirrors scheduler/idle.c, the steals of scheduler/steal.c from a slow victim, and on_quiet in structure/run.c. What
+ * is done under the scheduler's mutex is one step. A sleep with a deadline may end at any time, and an era is known
+ * only by who has seen it. on_quiet never asks to be called again, so no lost wake-up heals itself. Nudges, the poller,
+ * pinned threads and trials are left out. A hang during which the watcher keeps waking would not show.
  *
  * A worker that runs a thread leaves no sleeper unwatched. A run is quiet only if nothing is ready, running or timed.
  * Every thread runs, even one behind pure work; then the closer runs, alone, and all the workers stop.
@@ -69,7 +69,10 @@ inline wake_other() { when(other != NONE, remove(asleep, other)); other = 0 }
 
 inline serve_timer(owner)
 {
-    atomic { when(HAS(armed, owner), remove(armed, owner); when(main_waits, add(ready[self], MAIN_END)); main_waits = false) }
+    atomic {
+        when(HAS(armed, owner) && main_waits, main_waits = false; add(ready[self], MAIN_END));
+        remove(armed, owner)
+    }
 }
 
 inline glance()

@@ -80,7 +80,12 @@ proctype green_waker()
 {
     byte thread;
     do
-    :: atomic { waiting != 0 -> pick(thread, waiting); waiting = waiting & ~BIT(thread); ready = ready | BIT(thread); thread = 0 }
+    :: atomic { waiting != 0 ->
+            pick(thread, waiting);
+            waiting = waiting & ~BIT(thread);
+            ready = ready | BIT(thread);
+            thread = 0
+        }
     od
 }
 

@@ -1,4 +1,4 @@
-/* Threads as the sources see them: thread_claim, wake and wait_for_claimant. What is done under a thread's lock is one
+/* Threads as sources see them: thread_claim, wake and wait_for_claimant. What is done under a thread's lock is one
  * step. park.pml is about what lies below. */
 
 #include "common.pml"
