@@ -163,7 +163,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     Branch *owner = strand.guard;
     Tree *tree = owner->level->tree;
     /* An interruption from outside is the root's to report, unless the root does not look. */
-    const int reason = cml_interrupt_wait(host);
+    const int reason = load_relaxed(&self->alert) ? cml_interrupt_wait(host) : CML_OK;
     if (unlikely(reason == CML_CANCELED && tree->only_tries))
         return (cml_choice){-1, reason};
 
@@ -177,10 +177,13 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     if (unlikely(!is_listed) && !tree->is_decided)
         cml_tree_conclude(&level, (cml_choice){-1, -ENOMEM}, NULL, false);
 
-    thread_alert(self);
+    const bool has_scopes = strand.scope != &owner->scope;
+    if (has_scopes)
+        thread_alert(self);
     strand.guard = suspend_branch(owner);
     self->strand = strand;
-    thread_alert(self);
+    if (has_scopes)
+        thread_alert(self);
     if (unlikely(finish(self, &level, &strand)))
         cml_unwind(self);
     return level.choice;

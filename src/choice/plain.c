@@ -2,11 +2,11 @@
  * goes the general way, by cml_choose_generally. */
 #include "choice/choose.h"
 #include "choice/events.h"
-#include "platform/spin.h"
 #include "sources/bounded.h"
 #include "sources/unbounded.h"
 
-enum { POLLING_PAUSES = 8, POLLING_ROUNDS = 12 };
+/* With room for a batch, it pays to look less often. */
+enum { ROOMY_CAPACITY = 64, ROOMY_PAUSES = 8 };
 
 static NOINLINE int call_generally(void *channel, Side side, void *data, cml_time limit)
 {
@@ -75,14 +75,11 @@ INLINE int attempt_buffered(Host *host, Object *channel, Side side, void *data)
  * neither has to go into the kernel. */
 static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *data)
 {
+    const bool is_roomy = channel->kind != &cml_bounded_kind || ((const Bounded *)channel)->capacity >= ROOMY_CAPACITY;
     int status = CML_AGAIN;
-    for (unsigned round = 0; round < POLLING_ROUNDS && status == CML_AGAIN; round++) {
-        if (round < 4)
-            spin_pause((unsigned)POLLING_PAUSES << round);
-        else
-            sched_yield();
+    cml_patience_begin(&host->patience);
+    while (status == CML_AGAIN && cml_patience_wait(&host->patience, is_roomy ? ROOMY_PAUSES : 1))
         status = attempt_buffered(host, channel, side, data);
-    }
     return status;
 }
 

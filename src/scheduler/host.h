@@ -5,6 +5,7 @@
 
 #include "locks/hazard.h"
 #include "platform/random.h"
+#include "scheduler/patience.h"
 #include "scheduler/thread.h"
 
 /* A thread goes behind the others at its 256th call without blocking. */
@@ -24,6 +25,7 @@ typedef struct Host {
     Thread outside;                                   /* the OS thread itself, as something that waits */
     StackPool stacks;                                 /* for that thread's branches */
     cml_time trim_at;                                 /* of those */
+    Patience patience;
     void *signal_stack;
     uint32_t crowding; /* see sources/crowding.c */
     cml_time crowding_since;

@@ -46,6 +46,7 @@ static void unlock_and_wake(Scheduler *scheduler, Worker *worker)
         poller->interrupt(poller);
     }
     pthread_mutex_unlock(&scheduler->mutex);
+    perturb();
     if (was_asleep && !is_polling)
         futex_wake(&worker->asleep);
 }
@@ -53,10 +54,10 @@ static void unlock_and_wake(Scheduler *scheduler, Worker *worker)
 /* The latest to fall asleep has the warmest cache. The watcher is the last choice, since it would need relief. */
 static Worker *best_sleeper(Scheduler *scheduler)
 {
-    for (List *link = scheduler->sleepers.previous; link != &scheduler->sleepers; link = link->previous)
-        if (CONTAINER_OF(link, Worker, sleeper) != scheduler->watcher)
-            return CONTAINER_OF(link, Worker, sleeper);
-    return scheduler->watcher;
+    List *link = scheduler->sleepers.previous;
+    if (scheduler->watcher && link == &scheduler->watcher->sleeper)
+        link = link->previous;
+    return link != &scheduler->sleepers ? CONTAINER_OF(link, Worker, sleeper) : scheduler->watcher;
 }
 
 static void begin_era(Scheduler *scheduler)
@@ -65,11 +66,21 @@ static void begin_era(Scheduler *scheduler)
     scheduler->quiet = false;
 }
 
+static bool is_worth_awaiting(const Scheduler *scheduler)
+{
+    const unsigned awake = load_relaxed(&scheduler->awake);
+    return awake > 0 && awake < scheduler->worker_count && load_relaxed(&scheduler->searching) == 0 &&
+           !load_relaxed(&scheduler->inbox.has_mail);
+}
+
 void cml_idle_post(Thread *thread)
 {
     Scheduler *scheduler = thread->scheduler;
     Worker *worker = thread->task.kind == TASK_PINNED ? thread->worker : NULL;
     Inbox *inbox = worker ? &worker->inbox : &scheduler->inbox;
+    /* A worker that has just woken the caller is about to search, and to wake another would take far longer. */
+    for (unsigned round = 0; !worker && round < SPIN_BRIEF_ROUNDS && is_worth_awaiting(scheduler); round++)
+        spin_back_off(round);
     pthread_mutex_lock(&scheduler->mutex);
     if (!worker && list_is_empty(&inbox->threads) && load_relaxed(&scheduler->searching) == 0)
         worker = best_sleeper(scheduler);
@@ -188,7 +199,9 @@ static bool report_quiet(Scheduler *scheduler, cml_time now)
     const uint64_t era = scheduler->era;
     const cml_time since = scheduler->quiet_since;
     pthread_mutex_unlock(&scheduler->mutex);
+    perturb();
     const cml_time again = scheduler->hooks->on_quiet(scheduler, live_threads, since);
+    perturb();
     pthread_mutex_lock(&scheduler->mutex);
     if (scheduler->era == era)
         scheduler->quiet_call_at = again;
@@ -232,6 +245,7 @@ static bool sleep_until(Host *host, cml_time until)
 
     List woken;
     list_init(&woken);
+    perturb();
     if (poller) {
         poller->poll(poller, host, MAX_OF(until, 1), &woken);
         store_relaxed(&scheduler->polled_at, clock_now());
@@ -284,6 +298,7 @@ static void end_rest(Worker *worker)
 {
     Scheduler *scheduler = worker->scheduler;
     worker->resting = false;
+    perturb();
     pthread_mutex_lock(&scheduler->mutex);
     begin_era(scheduler);
     if (worker->spins)
@@ -307,13 +322,14 @@ static Found search(Host *host)
     if (2 * atomic_fetch_add(&scheduler->searching, 1) < scheduler->worker_count) {
         const cml_time began = clock_now();
         for (cml_time now = began; found != FOUND_WORK && now - began < SEARCH_TIME; now = clock_now()) {
-            if (now - began < SEARCH_TIME / 8)
+            if (now - began < SEARCH_TIME / 2)
                 spin_pause(4);
             else
                 sched_yield(); /* whoever has the work may need this core */
             found = has_mail(worker) || wheel_is_due(&worker->wheel, 0) ? FOUND_WORK : cml_steal(host);
         }
     }
+    perturb();
     atomic_fetch_sub(&scheduler->searching, 1);
     worker->spins = worker->spins && found == FOUND_WORK;
     return found;
@@ -334,6 +350,7 @@ Task *cml_idle_find_work(Host *host)
             return task;
         }
 
+        perturb();
         Found found = cml_steal(host);
         if (found != FOUND_WORK && worker->spins)
             found = search(host);

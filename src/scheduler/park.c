@@ -7,7 +7,7 @@
 #include "scheduler/supply.h"
 #include "scheduler/wake.h"
 
-enum { TURNS_PER_GLANCE = 16, OUTSIDE_SPIN_ROUNDS = SPIN_PAUSING_ROUNDS - 2, OUTSIDE_YIELDS = 4 };
+enum { TURNS_PER_GLANCE = 16 };
 
 void cml_worker_glance(Host *host)
 {
@@ -114,14 +114,14 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
 bool cml_park_outside(Host *host, cml_time deadline)
 {
     _Atomic uint32_t *state = &host->wake_state;
-    for (unsigned round = 0; round < OUTSIDE_SPIN_ROUNDS + OUTSIDE_YIELDS && load_relaxed(state) != OUTSIDE_WOKEN;
-         round++) {
-        if (round < OUTSIDE_SPIN_ROUNDS)
-            spin_back_off(round);
-        else
-            sched_yield();
+    if (!host->patience.is_spent) {
+        cml_patience_begin(&host->patience);
+        while (load_relaxed(state) != OUTSIDE_WOKEN && cml_patience_wait(&host->patience, 1)) {
+        }
     }
+    host->patience.is_spent = false;
     uint32_t seen = load_acquire(state);
+    perturb();
     if (seen == OUTSIDE_ASLEEP ||
         (seen == OUTSIDE_AWAKE && atomic_compare_exchange_strong(state, &seen, OUTSIDE_ASLEEP))) {
         locker_sleep(&host->locker);
@@ -132,6 +132,7 @@ bool cml_park_outside(Host *host, cml_time deadline)
         if (!in_time)
             return false;
     }
+    perturb();
     store_relaxed(state, OUTSIDE_AWAKE);
     host_begin_turn(host);
     return true;

@@ -3,16 +3,11 @@
 #include "commit/scope.h"
 #include "sources/crowding.h"
 
-/* How far an end can go, by the other end's progress. */
-static size_t reach(const Bounded *channel, Side side)
-{
-    return load_acquire(&channel->ends[opposite(side)].done) + (side == SEND ? channel->capacity : 0);
-}
-
 static bool can_move(const Bounded *channel, Side side)
 {
     const size_t done = load_acquire(&channel->ends[side].done);
-    return done != reach(channel, side);
+    perturb();
+    return done != bounded_reach(channel, side);
 }
 
 bool cml_bounded_peek(const Bounded *channel, Side side)
@@ -56,6 +51,7 @@ INLINE int attempt_with_waiters(Host *host, Bounded *channel, Side side, void *d
         status = load_relaxed(&channel->closed) ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
     }
     unlock_both(host, channel);
+    perturb();
     if (served)
         wake(host, served);
     return status;
@@ -73,13 +69,12 @@ INLINE int attempt_side(Host *host, Bounded *channel, Side side, void *data)
         cml_note_crowding(host, last);
         store_relaxed(&end->last, host);
     }
+    perturb();
     lock(&host->locker, &end->lock, rank_of(side));
-    const size_t done = load_relaxed(&end->done);
     const bool closed = load_relaxed(&channel->closed);
     const bool attended = !queue_is_empty(opposed);
-    if (done == load_relaxed(&end->limit) && !attended && (side == RECEIVE || !closed))
-        store_relaxed(&end->limit, reach(channel, side));
-    const bool moved = done != load_relaxed(&end->limit);
+    perturb();
+    const bool moved = bounded_may_move(channel, side);
     if (moved)
         bounded_move(channel, side, data, false);
     unlock(&host->locker, &end->lock, rank_of(side));

@@ -35,6 +35,26 @@ INLINE Rank rank_of(Side side)
     return side == SEND ? RANK_SOURCE : RANK_SECOND_END;
 }
 
+/* How far an end can go, by the other end's progress. */
+INLINE size_t bounded_reach(const Bounded *channel, Side side)
+{
+    return load_acquire(&channel->ends[opposite(side)].done) + (side == SEND ? channel->capacity : 0);
+}
+
+/* Whether an end may move a value without regard to waiters, under its lock. */
+INLINE bool bounded_may_move(Bounded *channel, Side side)
+{
+    End *end = &channel->ends[side];
+    const size_t done = load_relaxed(&end->done);
+    if (likely(done != load_relaxed(&end->limit)))
+        return true;
+    if (!queue_is_empty(&channel->waiters[opposite(side)]) || (side == SEND && load_relaxed(&channel->closed)))
+        return false;
+    const size_t limit = bounded_reach(channel, side);
+    store_relaxed(&end->limit, limit);
+    return done != limit;
+}
+
 /* Moves one value, under the end's lock. `small` promises data, and a size for copy_small. */
 INLINE void bounded_move(Bounded *channel, Side side, void *data, bool small)
 {
@@ -49,6 +69,7 @@ INLINE void bounded_move(Bounded *channel, Side side, void *data, bool small)
     else if (data)
         copy_value(side == SEND ? cell : data, side == SEND ? data : cell, size);
     end->cursor = unlikely(cell + size == end->wrap_at) ? channel->ring : cell + size;
+    perturb();
     store_release(&end->done, done + 1);
 }
 
@@ -58,7 +79,7 @@ INLINE bool bounded_attempt_quickly(Host *host, Bounded *channel, Side side, voi
     End *end = &channel->ends[side];
     if (unlikely(channel->channel.size > SMALL_VALUE) || !lock_biased(&host->locker, &end->lock, rank_of(side)))
         return false;
-    const bool may = load_relaxed(&end->done) != load_relaxed(&end->limit);
+    const bool may = bounded_may_move(channel, side);
     if (likely(may))
         bounded_move(channel, side, data, true);
     unlock_biased(&host->locker, rank_of(side));

@@ -6,6 +6,7 @@
 static bool has_requests(const Unbounded *channel)
 {
     const uint32_t served = load_acquire(&channel->requests_served);
+    perturb();
     return load_acquire(&channel->requests) != served;
 }
 
@@ -29,6 +30,7 @@ INLINE int take(Host *host, Unbounded *channel, void *out, bool closed)
 static void update_state(Unbounded *channel)
 {
     const unsigned closed = load_relaxed(&channel->state) & CLOSED;
+    perturb();
     store_release(&channel->state, closed | (queue_is_empty(&channel->waiters) ? 0 : ASKING | QUEUED));
 }
 
@@ -52,6 +54,7 @@ static void serve(Host *host, Unbounded *channel, List *woken)
             offer_commit_to(woken, offer, status);
     }
     update_state(channel);
+    perturb();
     store_release(&channel->requests_served, requests);
 }
 
@@ -72,7 +75,9 @@ static void leave(Host *host, Unbounded *channel, List *woken)
 static void serve_or_request(Host *host, Unbounded *channel)
 {
     if (!lock_unless_stalled(&host->locker, &channel->lock, RANK_SOURCE)) {
+        perturb();
         atomic_fetch_add(&channel->requests, 1);
+        perturb();
         cml_fence_heavy();
         if (!lock_unless_stalled(&host->locker, &channel->lock, RANK_SOURCE))
             return;
@@ -110,6 +115,7 @@ static NOINLINE int put_and_serve(Host *host, Unbounded *channel, const void *va
             status = place_fill(place, value, size) ? CML_OK : CML_AGAIN;
     }
     hazard_clear(&host->hazard);
+    perturb();
     if (status == CML_OK && atomic_load(&channel->state) & ASKING)
         serve_or_request(host, channel);
     object_release(&channel->channel.object);
@@ -139,6 +145,7 @@ int cml_unbounded_send(Host *host, Unbounded *channel, const void *value)
             if (state & QUEUED && hand_over(host, channel, value))
                 return CML_OK;
         }
+        perturb();
         step_aside_if_crowded(host);
         status = put(host, channel, value, cml_segments_reserve(host, &channel->segments));
     }
@@ -173,9 +180,11 @@ int cml_unbounded_receive(Host *host, Unbounded *channel, void *out)
         hazard_clear(&host->hazard);
         return CML_AGAIN;
     }
+    perturb();
     step_aside_if_crowded(host);
     const int status = take(host, channel, out, state & CLOSED);
     /* It may be empty only because it has since been closed and drained. */
+    perturb();
     return status == CML_AGAIN && load_acquire(&channel->state) & CLOSED ? take(host, channel, out, true) : status;
 }
 
@@ -220,6 +229,7 @@ static bool enrol(Host *host, Offer *offer)
     bool must_wait = state == (ASKING | QUEUED);
     if (state == 0) {
         atomic_store(&channel->state, ASKING);
+        perturb();
         must_wait = !cml_segments_peek(host, &channel->segments, true);
     }
     if (must_wait)
@@ -251,6 +261,7 @@ static int close_channel(Object *object)
     object_retain(object);
     lock(&host->locker, &channel->lock, RANK_SOURCE);
     const bool was_closed = atomic_fetch_or(&channel->state, CLOSED) & CLOSED;
+    perturb();
     serve(host, channel, &woken);
     leave(host, channel, &woken);
     object_release(object);
@@ -287,6 +298,7 @@ Channel *cml_unbounded_new(Host *host, size_t size)
     }
     object_init(&channel->channel.object, &cml_unbounded_kind, NULL);
     atomic_init(&channel->state, 0);
+    channel->can_be_quick = size <= SMALL_VALUE && cml_fences_are_asymmetric;
     lock_init(&host->locker, &channel->lock);
     queue_init(&channel->waiters);
     atomic_init(&channel->requests, 0);

@@ -23,6 +23,7 @@ enum { ASKING = 1, QUEUED = 2, CLOSED = 4 };
 typedef struct {
     Channel channel;
     _Atomic unsigned state; /* written under the lock */
+    bool can_be_quick;      /* values are small, and the light fence is free */
     Segments segments;
     _Alignas(CACHE_LINE) Lock lock;
     Queue waiters;
@@ -42,33 +43,31 @@ int cml_unbounded_send_doubted(Host *host, Unbounded *channel, const void *value
 int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment *segment, uint64_t ticket,
                              Receiver *otherwise);
 
-/* The segment at one end, if the caller has that end's bias and values are small; else NULL. */
-INLINE Segment *unbounded_own_segment(Host *host, Unbounded *channel, Side side)
+/* Whether the caller has the bias at one end, whose segment this protects. */
+INLINE bool unbounded_owns_end(Host *host, Unbounded *channel, Side side, Segment **segment)
 {
     Retirable *end = load_relaxed(&channel->segments.ends[side]);
+    perturb();
     store_release(&host->hazard.in_use, end);
-    /* Without asymmetric fences nobody has a bias, and nothing may be read before a full fence. */
-    if (unlikely(!cml_fences_are_asymmetric))
-        return NULL;
     fence_compiler();
-    return likely(load_acquire(&channel->segments.ends[side]) == end && channel->channel.size <= SMALL_VALUE &&
-                  tickets_are_own(host, &segment_of(end)->tickets[side]))
-               ? segment_of(end)
-               : NULL;
+    *segment = segment_of(end);
+    return likely(channel->can_be_quick) && likely(load_acquire(&channel->segments.ends[side]) == end) &&
+           likely(tickets_are_own(host, &(*segment)->tickets[side]));
 }
 
 /* The usual case makes no call and uses no atomic instruction. */
 INLINE int unbounded_send(Host *host, Unbounded *channel, const void *value)
 {
     race_release(channel);
-    Segment *segment = unbounded_own_segment(host, channel, SEND);
-    if (unlikely(!segment))
+    Segment *segment = NULL;
+    if (!unbounded_owns_end(host, channel, SEND, &segment))
         return cml_unbounded_send(host, channel, value);
     const size_t size = channel->channel.size;
     const uint64_t ticket = load_relaxed(&segment->tickets[SEND].own);
     if (unlikely(!tickets_take_own(host, &segment->tickets[SEND], ticket) || ticket >= segment->count ||
                  load_relaxed(&channel->state) != 0))
         return cml_unbounded_send_at(host, channel, value, segment, ticket);
+    perturb();
     Cell *cell = &segment->cells[ticket];
     copy_small(segment->values + ticket * size, value, size);
     if (unlikely(!cell_publish(cell, true)))
@@ -80,8 +79,8 @@ INLINE int unbounded_send(Host *host, Unbounded *channel, const void *value)
 /* As for the send. `otherwise` must begin with cml_unbounded_receive. */
 INLINE int unbounded_receive_or(Host *host, Unbounded *channel, void *out, Receiver *otherwise)
 {
-    Segment *segment = unbounded_own_segment(host, channel, RECEIVE);
-    if (unlikely(!segment || load_relaxed(&channel->state) & QUEUED))
+    Segment *segment = NULL;
+    if (!unbounded_owns_end(host, channel, RECEIVE, &segment) || unlikely(load_relaxed(&channel->state) & QUEUED))
         return otherwise(host, channel, out);
     const size_t size = channel->channel.size;
     const uint64_t ticket = load_relaxed(&segment->tickets[RECEIVE].own);
@@ -89,6 +88,7 @@ INLINE int unbounded_receive_or(Host *host, Unbounded *channel, void *out, Recei
         return otherwise(host, channel, out);
     if (unlikely(!tickets_take_own(host, &segment->tickets[RECEIVE], ticket)))
         return cml_unbounded_receive_at(host, channel, out, segment, ticket, otherwise);
+    perturb();
     copy_small(out, segment->values + ticket * size, size);
     hazard_clear(&host->hazard);
     race_acquire(channel);
