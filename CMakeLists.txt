@@ -14,6 +14,7 @@ option(CML_WERROR "Treat warnings as errors" OFF)
 option(CML_BUILD_EXAMPLES "Build the examples" ${CML_TOP_LEVEL})
 option(CML_BUILD_BENCH "Build the benchmarks" OFF)
 option(CML_INSTALL "Install the libraries, headers and package files" ${CML_TOP_LEVEL})
+option(CML_PERTURB "Build for tests of rare schedules: slow, with delays inside the protocols" OFF)
 set(CML_SANITIZE "" CACHE STRING "Build for a sanitizer: address or thread")
 
 set(CMAKE_C_STANDARD 11)

@@ -39,6 +39,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     list(APPEND CML_LIBRARY_FLAGS -fcf-protection=none -fcf-protection=branch)
 endif()
 
+if(CML_PERTURB)
+    add_compile_definitions(CML_PERTURB)
+endif()
+
 if(CML_SANITIZE STREQUAL "address")
     set(sanitizer -fsanitize=address,undefined)
     list(APPEND CML_USER_FLAGS ${sanitizer} -fno-omit-frame-pointer)

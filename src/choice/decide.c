@@ -51,6 +51,7 @@ INLINE cml_choice draw(Host *host, const cml_event *events, uint32_t *picks, uin
 {
     while (ready > 0) {
         const uint32_t drawn = random_below(&host->random, ready);
+        perturb();
         const ssize_t result = event_attempt(host, &events[picks[drawn]]);
         if (likely(result != NOT_READY))
             return (cml_choice){(int)picks[drawn], result};
@@ -63,6 +64,7 @@ INLINE cml_choice draw(Host *host, const cml_event *events, uint32_t *picks, uin
 static NOINLINE bool park_outside_until(Host *host, Thread *self, cml_time deadline)
 {
     const bool woken = cml_park_outside(host, deadline);
+    perturb();
     if (!woken && !thread_claim(&host->locker, self))
         cml_park_outside(host, CML_FOREVER);
     race_acquire(self);
@@ -134,12 +136,14 @@ INLINE cml_choice end_wait(Thread *self, Offer *offers, uint32_t count)
 static NOINLINE cml_choice back_out(Host *host, const cml_event *events, Offer *offers, uint32_t ready)
 {
     Thread *self = host->current;
+    perturb();
     if (!thread_claim(&host->locker, self)) {
         self->offer_count = ready; /* a claimant that sees the thread parked may withdraw them all */
         wait_for_claimant(host, self);
         return end_wait(self, offers, ready);
     }
     withdraw_all(offers, ready);
+    perturb();
     const ssize_t result = event_attempt(host, &events[ready]);
     if (result != NOT_READY)
         return (cml_choice){(int)ready, result};
@@ -153,6 +157,7 @@ static NOINLINE cml_choice end_try(Host *host, Offer *offers, uint32_t count)
 {
     Thread *self = host->current;
     withdraw_all(offers, count);
+    perturb();
     if (thread_claim(&host->locker, self))
         return (cml_choice){-1, CML_AGAIN};
     wait_for_claimant(host, self);
@@ -183,6 +188,7 @@ INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, 
             return back_out(host, events, offers, i);
     if (unlikely(limit == JUST_TRY))
         return end_try(host, offers, count);
+    perturb();
     park(host, self, times, rendezvous ? CML_FOREVER : self->deadline);
     return end_wait(self, offers, count);
 }

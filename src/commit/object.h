@@ -62,6 +62,7 @@ INLINE void object_retain(Object *object)
  * caller release: so a count of one cannot rise. */
 INLINE void object_release(Object *object)
 {
+    perturb();
     race_release(&object->references);
     if (load_acquire(&object->references) == 1 ||
         atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1) {

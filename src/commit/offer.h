@@ -52,20 +52,22 @@ typedef enum {
 INLINE bool wait_begin(Host *host, Thread *self, Offer *offers, uint32_t count, Leftovers leftovers, bool interruptible)
 {
     race_release(self);
-    lock(&host->locker, &self->lock, RANK_LEAF);
+    const bool biased = lock(&host->locker, &self->lock, RANK_LEAF);
     const bool begun = !interruptible || !load_relaxed(&self->alert);
     self->waiting = begun;
     self->chosen = NULL;
     self->offers = offers;
     self->offer_count = count;
     self->leftovers = (uint8_t)leftovers;
-    unlock(&host->locker, &self->lock, RANK_LEAF);
+    unlock_as(&host->locker, &self->lock, RANK_LEAF, biased);
+    perturb();
     return begun;
 }
 
 /* Parks until a claimant has woken the thread. The host is stale afterwards. */
 INLINE void wait_for_claimant(Host *host, Thread *self)
 {
+    perturb();
     if (likely(host->worker))
         park_green(host, self);
     else
@@ -120,6 +122,7 @@ INLINE bool queue_claim(Host *host, Queue *queue, Offer *offer)
     const bool claimed = thread_claim(&host->locker, offer->thread);
     if (claimed)
         race_acquire(offer->thread);
+    perturb();
     queue_remove(queue, offer);
     return claimed;
 }
@@ -148,6 +151,7 @@ INLINE void offer_retain_object(Offer *offer)
 INLINE Thread *offer_commit(Offer *offer, ssize_t result)
 {
     Thread *thread = offer->thread;
+    perturb();
     thread->chosen = offer;
     thread->result = result;
     race_release(thread);

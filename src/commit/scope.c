@@ -12,6 +12,7 @@ void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
     scope->canceled = true;
     thread_alert(thread);
     unlock(&host->locker, &thread->lock, RANK_LEAF);
+    perturb();
     if (is_news)
         thread_poke(&host->locker, thread, woken);
 }

@@ -1,7 +1,7 @@
 #include "locks/hazard.h"
 
 /* The most that an OS thread holds back, beside blocks that are in use. */
-enum { BATCH_BYTES = 256 << 10 };
+enum { BATCH_BYTES = USUAL_OR_PERTURBED(256 << 10, 1) };
 
 static Hazard *_Atomic all_hazards;
 
@@ -27,6 +27,7 @@ static void free_or_keep(Hazard *hazard, Retirable *block)
             return;
         }
     }
+    perturb();
     block->free(block);
 }
 
@@ -38,6 +39,7 @@ void cml_hazard_collect(Hazard *hazard)
     hazard->retired = NULL;
     hazard->retired_bytes = 0;
     cml_fence_heavy();
+    perturb();
     while (block) {
         Retirable *next = block->next;
         free_or_keep(hazard, block);

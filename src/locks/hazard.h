@@ -6,6 +6,7 @@
 #define LOCKS_HAZARD_H
 
 #include "platform/fence.h"
+#include "platform/perturb.h"
 
 /* The start of a block. */
 typedef struct Retirable {
@@ -37,6 +38,7 @@ void cml_hazard_collect(Hazard *hazard);
 INLINE bool hazard_try_protect(Hazard *hazard, Retirable *_Atomic const *link, Retirable **block)
 {
     *block = load_relaxed(link);
+    perturb();
     store_release(&hazard->in_use, *block);
     fence_light();
     return load_acquire(link) == *block;
@@ -48,11 +50,13 @@ INLINE Retirable *hazard_protect(Hazard *hazard, Retirable *_Atomic const *link)
     Retirable *block = NULL;
     while (unlikely(!hazard_try_protect(hazard, link, &block))) {
     }
+    perturb();
     return block;
 }
 
 INLINE void hazard_clear(Hazard *hazard)
 {
+    perturb();
     store_release(&hazard->in_use, NULL);
 }
 

@@ -7,10 +7,10 @@
 
 enum {
     TOKEN_NUMBER_SHIFT = 42,
-    FIRST_STREAK = 16, /* doubles with each revocation that the lock has caused */
-    MOST_REVOCATIONS = 7,
-    SHORTEST_ABSTINENCE = 64,
-    LONGEST_ABSTINENCE = 1 << 14,
+    FIRST_STREAK = USUAL_OR_PERTURBED(16, 2), /* doubles with each revocation that the lock has caused */
+    MOST_REVOCATIONS = USUAL_OR_PERTURBED(7, 1),
+    SHORTEST_ABSTINENCE = USUAL_OR_PERTURBED(64, 1),
+    LONGEST_ABSTINENCE = USUAL_OR_PERTURBED(1 << 14, 4),
     FOREVER_ROUNDS = INT_MAX,
 };
 
@@ -31,6 +31,7 @@ static void notice_revocation(Locker *locker)
     const uint64_t token = load_acquire(&locker->token);
     if (likely(token == locker->noticed))
         return;
+    perturb();
     store_release(&locker->flushed, token);
     locker->noticed = token;
     if (locker->abstinence > 0)
@@ -47,9 +48,11 @@ static void retire_token(Locker *revoker, Locker *owner, Lock *lock, uint64_t to
 {
     if (load_acquire(&owner->flushed) > token)
         return;
+    perturb();
     uint64_t expected = token;
     if (atomic_compare_exchange_strong(&owner->token, &expected, token + 1) && lock->revocations < MOST_REVOCATIONS)
         lock->revocations++;
+    perturb();
     for (unsigned round = 0; !atomic_load(&owner->dormant); round++) {
         if (load_acquire(&owner->flushed) > token)
             return;
@@ -60,6 +63,7 @@ static void retire_token(Locker *revoker, Locker *owner, Lock *lock, uint64_t to
         notice_revocation(revoker); /* the owner may be doing the same to us */
         spin_back_off(round);
     }
+    perturb();
     store_release(&owner->flushed, token + 1);
 }
 
@@ -74,6 +78,7 @@ static NOINLINE bool revoke_bias(Locker *locker, Lock *lock, Rank rank, unsigned
             spin_back_off(round);
         }
     }
+    perturb();
     store_relaxed(&lock->bias, 0);
     lock->streak = 0;
     return true;
@@ -112,8 +117,10 @@ INLINE bool take(Locker *locker, Lock *lock, unsigned rounds)
 static NOINLINE bool give_up_to_owner(Lock *lock, Rank rank)
 {
     const Locker *owner = load_relaxed(&lock->last);
+    perturb();
     store_release(&lock->taken, false);
     cml_fence_heavy();
+    perturb();
     return load_acquire(&owner->held[rank]) == lock;
 }
 
@@ -122,6 +129,7 @@ INLINE bool contend(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
     while (take(locker, lock, rounds)) {
         if (likely(load_relaxed(&lock->bias) == 0) || revoke_bias(locker, lock, rank, rounds)) {
             count_streak(locker, lock);
+            perturb();
             return true;
         }
         if (give_up_to_owner(lock, rank))

@@ -19,6 +19,7 @@
 #include <cml.h>
 
 #include "platform/fence.h"
+#include "platform/perturb.h"
 
 /* An OS thread holds at most one lock of each rank, and takes them in this order. */
 typedef enum {
@@ -80,26 +81,33 @@ INLINE void locker_note_rival(Locker *locker, const Locker *rival)
 
 INLINE void unlock_biased(Locker *locker, Rank rank)
 {
+    perturb();
     store_release(&locker->held[rank], NULL);
 }
 
 /* Takes the lock only if it is biased to the caller. */
 INLINE bool lock_biased(Locker *locker, Lock *lock, Rank rank)
 {
+    perturb();
     store_release(&locker->held[rank], lock);
+    perturb();
     fence_compiler();
     if (likely(load_relaxed(&lock->bias) == load_relaxed(&locker->token))) {
         fence_compiler();
+        perturb();
         return true;
     }
     unlock_biased(locker, rank);
     return false;
 }
 
-INLINE void lock(Locker *locker, Lock *lock, Rank rank)
+/* Gives true if it went by the bias. The hottest paths pass that to unlock_as, which saves a load. */
+INLINE bool lock(Locker *locker, Lock *lock, Rank rank)
 {
-    if (!lock_biased(locker, lock, rank))
-        cml_lock_contend(locker, lock, rank);
+    if (lock_biased(locker, lock, rank))
+        return true;
+    cml_lock_contend(locker, lock, rank);
+    return false;
 }
 
 /* False if the holder seems to have been stopped by the OS. */
@@ -108,22 +116,29 @@ INLINE bool lock_unless_stalled(Locker *locker, Lock *lock, Rank rank)
     return lock_biased(locker, lock, rank) || cml_lock_contend_briefly(locker, lock, rank);
 }
 
-INLINE void unlock(Locker *locker, Lock *lock, Rank rank)
+INLINE void unlock_as(Locker *locker, Lock *lock, Rank rank, bool biased)
 {
-    if (likely(load_relaxed(&locker->held[rank])))
+    if (likely(biased))
         unlock_biased(locker, rank);
     else
         store_release(&lock->taken, false);
+}
+
+INLINE void unlock(Locker *locker, Lock *lock, Rank rank)
+{
+    unlock_as(locker, lock, rank, load_relaxed(&locker->held[rank]) != NULL);
 }
 
 /* These two go around a sleep in the kernel, and spare revokers the heavy fence. */
 INLINE void locker_sleep(Locker *locker)
 {
     store_release(&locker->dormant, true);
+    perturb();
 }
 
 INLINE void locker_wake(Locker *locker)
 {
+    perturb();
     store_relaxed(&locker->dormant, false);
     atomic_thread_fence(memory_order_seq_cst);
 }

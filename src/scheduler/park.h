@@ -35,6 +35,7 @@ INLINE Context *next_context(Host *host)
     Worker *worker = host->worker;
     if (unlikely(--worker->until_glance == 0))
         cml_worker_glance(host);
+    perturb();
     Task *task = ready_take(&host->locker, &worker->ready);
     host_begin_turn(host);
     if (likely(task && task->kind != TASK_SEED && context_is_saved(&thread_of(&task->link)->context)))
@@ -45,6 +46,7 @@ INLINE Context *next_context(Host *host)
 /* A green thread's park. It returns once the thread has been woken, perhaps on another host. */
 INLINE void park_green(Host *host, Thread *self)
 {
+    perturb();
     context_switch(&self->context, next_context(host));
 }
 

@@ -16,14 +16,18 @@
 #include "scheduler/idle.h"
 
 #define GLIMPSE CML_US(1)
-#define WORK_PER_CALL 150 /* nanoseconds, from which stealing pays */
+#define WORK_PER_CALL USUAL_OR_PERTURBED(150, 600) /* nanoseconds, from which stealing pays */
 #define TRIAL_GLIMPSE CML_US(8)
 #define SHORTEST_PAYING_TRIAL CML_US(25)
 #define SHORTEST_TRIAL_INTERVAL CML_US(50)
 #define LONGEST_TRIAL_INTERVAL CML_MS(16)
 #define TIMER_GRACE CML_US(100) /* a worker that switches threads serves its own timers well within this */
 
-enum { CALLS_PER_REVIEW = 8192, SHARING_TAKEOVERS = 8, GATHERING_TURNS = 32 };
+enum {
+    CALLS_PER_REVIEW = USUAL_OR_PERTURBED(8192, 16),
+    SHARING_TAKEOVERS = USUAL_OR_PERTURBED(8, 1),
+    GATHERING_TURNS = 32
+};
 
 static bool is_slow(uint64_t rate)
 {
@@ -55,9 +59,11 @@ static bool take_from(Host *host, Worker *victim, bool slot_too)
 {
     List loot;
     list_init(&loot);
+    perturb();
     cml_ready_steal(&host->locker, &victim->ready, slot_too, &loot);
     if (list_is_empty(&loot))
         return false;
+    perturb();
     cml_ready_append(&host->locker, &host->worker->ready, &loot);
     return true;
 }
@@ -150,6 +156,7 @@ void cml_steal_review(Host *host)
     }
     List threads;
     list_init(&threads);
+    perturb();
     cml_ready_steal(&host->locker, &worker->ready, true, &threads);
     if (!list_is_empty(&threads))
         cml_idle_give(host, balance->gathering_at, &threads);

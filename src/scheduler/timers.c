@@ -53,6 +53,7 @@ static void fire(Locker *locker, Wheel *wheel, Timer *timer, List *woken)
 {
     thread_poke(locker, timer->thread, woken);
     subtract_relaxed(&wheel->armed, 1);
+    perturb();
     store_release(&timer->wheel, NULL);
 }
 

@@ -25,6 +25,7 @@ INLINE void note_backlog(Scheduler *scheduler)
 /* No other worker is woken for a hand-off: the waker usually blocks next, and the watcher covers the other case. */
 INLINE void wake(Host *host, Thread *thread)
 {
+    perturb();
     if (unlikely(!host->scheduler || thread->roams_in != host->scheduler))
         cml_wake_distant(host, thread);
     else if (ready_hand_off(&host->locker, &host->worker->ready, &thread->task))

@@ -30,6 +30,7 @@ int cml_ivar_write(Host *host, Ivar *ivar, const void *value)
         if (value)
             copy_value(ivar->value, value, ivar->size);
         store_release(&ivar->written, true);
+        perturb();
         for (Offer *reader = NULL; (reader = queue_claim_first(host, &ivar->readers));) {
             read_value(ivar, reader->data);
             offer_commit_to(&woken, reader, CML_OK);

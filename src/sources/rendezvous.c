@@ -49,6 +49,7 @@ void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
         offer_retain_object(claimed);
         return;
     }
+    perturb();
     thread->leftovers = LEFTOVERS_NONE;
     /* The last takes the place of the claimed one, which spares the loop a branch that cannot be predicted. */
     Offer *last = thread->offers + thread->offer_count - 1;
@@ -97,6 +98,7 @@ static int close_channel(Object *object)
         list_splice(&refused.offers, &queue->offers);
         store_relaxed(&refused.length, load_relaxed(&queue->length));
         store_relaxed(&queue->length, RENDEZVOUS_CLOSED);
+        perturb();
         cml_channel_refuse_all(host, &channel->channel, side, &refused, &woken);
     }
     unlock(&host->locker, &channel->lock, RANK_SOURCE);

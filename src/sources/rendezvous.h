@@ -44,7 +44,8 @@ void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed);
 INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *data)
 {
     Queue *queue = &channel->waiters[opposite(side)];
-    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    perturb();
+    const bool biased = lock(&host->locker, &channel->lock, RANK_SOURCE);
     /* The offer and its thread are likely to be out of the cache; this way the misses overlap. */
     __builtin_prefetch(queue->latest);
     __builtin_prefetch((const char *)queue->latest + CACHE_LINE);
@@ -52,14 +53,15 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
     while ((length = load_relaxed(&queue->length)) > 0 && length != RENDEZVOUS_CLOSED) {
         Offer *partner = rendezvous_draw(host, queue, length);
         if (likely(queue_claim(host, queue, partner))) {
-            unlock(&host->locker, &channel->lock, RANK_SOURCE);
+            unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
             if (partner->thread->leftovers != LEFTOVERS_NONE)
                 cml_rendezvous_clear_leftovers(host, partner);
+            perturb();
             wake(host, channel_meet(side, data, partner, channel->channel.size));
             return CML_OK;
         }
     }
-    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
     return length == RENDEZVOUS_CLOSED ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
 }
 

@@ -5,7 +5,8 @@
 #include "platform/spin.h"
 
 enum {
-    SMALLEST_BYTES = 128, /* of cells and values in a segment, which has at least FEWEST_CELLS all the same */
+    /* Of cells and values in a segment, which has at least FEWEST_CELLS all the same. */
+    SMALLEST_BYTES = USUAL_OR_PERTURBED(128, 16),
     LARGEST_ON_HEAP = 8 << 10,
     BLOCK_BYTES = BLOCK_SIZE - sizeof(Segment) - CACHE_LINE,
     FEWEST_CELLS = 4,
@@ -50,6 +51,7 @@ static Segment *protect_end(Host *host, Segments *queue, Side side)
 
 static bool move_end(Segments *queue, Side side, Segment *from, Segment *to)
 {
+    perturb();
     Retirable *expected = &from->retirable;
     return atomic_compare_exchange_strong(&queue->ends[side], &expected, &to->retirable);
 }
@@ -65,7 +67,7 @@ static size_t next_bytes(const Segments *queue, const Segment *last, size_t size
 {
     const size_t bytes = last->count * (sizeof(Cell) + size);
     const bool lagging = load_relaxed(&queue->ends[RECEIVE]) != &last->retirable;
-    return lagging || clock_soon() == last->made_at ? 4 * MIN_OF(bytes, BLOCK_BYTES)
+    return lagging || clock_soon() == last->made_at ? USUAL_OR_PERTURBED(4, 1) * MIN_OF(bytes, BLOCK_BYTES)
                                                     : MAX_OF(bytes / 8, SMALLEST_BYTES);
 }
 
@@ -80,6 +82,7 @@ int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *
         copy_value(fresh->values, value, size);
         store_relaxed(&fresh->cells[0].full, true);
         cml_tickets_inherit(host, &fresh->tickets[SEND], 1, &last->tickets[SEND], last->count);
+        perturb();
         appended = atomic_compare_exchange_strong(&last->next, &next, fresh);
         if (appended)
             next = fresh;
@@ -108,10 +111,13 @@ static NOINLINE bool await_or_break(Host *host, Segment *segment, uint64_t ticke
         if (load_acquire(&cell->full))
             return true;
     }
+    perturb();
     atomic_store(&cell->verdict, VERDICT_DOUBTED);
+    perturb();
     if (tickets_position(host, senders) > ticket)
         cml_fence_heavy();
     uint8_t verdict = VERDICT_DOUBTED;
+    perturb();
     return load_acquire(&cell->full) || !atomic_compare_exchange_strong(&cell->verdict, &verdict, VERDICT_BROKEN);
 }
 
@@ -119,6 +125,7 @@ static NOINLINE bool await_or_break(Host *host, Segment *segment, uint64_t ticke
 static NOINLINE bool advance(Host *host, Segments *queue, Segment *first, bool seal)
 {
     Segment *next = atomic_load(&first->next);
+    perturb();
     if (!next && (!seal || atomic_compare_exchange_strong(&first->next, &next, first)))
         return false;
     if (next == first)
@@ -128,6 +135,7 @@ static NOINLINE bool advance(Host *host, Segments *queue, Segment *first, bool s
         /* `first` is the caller's to retire, so it lasts without a hazard pointer. */
         if (protect_end(host, queue, RECEIVE) == next)
             cml_tickets_inherit(host, &next->tickets[RECEIVE], 0, &first->tickets[RECEIVE], first->count);
+        perturb();
         cml_hazard_retire(&host->hazard, &first->retirable);
     }
     return true;
@@ -148,6 +156,7 @@ INLINE Segment *find_value(Host *host, Segments *queue, bool exactly, bool seal)
     for (;;) {
         Segment *segment = protect_end(host, queue, RECEIVE);
         const uint64_t position = tickets_position(host, &segment->tickets[RECEIVE]);
+        perturb();
         if (likely(position < segment->count))
             return load_acquire(&segment->cells[position].full) || has_sender(host, segment, position, exactly)
                        ? segment
@@ -161,6 +170,7 @@ bool cml_segments_take(Host *host, Segments *queue, void *out, size_t size, bool
 {
     Segment *segment = NULL;
     while ((segment = find_value(host, queue, seal, seal))) {
+        perturb();
         const uint64_t ticket = cml_tickets_take(host, &segment->tickets[RECEIVE]);
         if (likely(ticket < segment->count) &&
             (likely(load_acquire(&segment->cells[ticket].full)) || await_or_break(host, segment, ticket))) {

@@ -76,7 +76,9 @@ INLINE Segment *segment_of(Retirable *retirable)
 /* The sender's first two steps, once the value is in place. False if the third is needed. */
 INLINE bool cell_publish(Cell *cell, bool is_biased)
 {
+    perturb();
     store_release(&cell->full, true);
+    perturb();
     if (is_biased)
         fence_compiler();
     else

@@ -5,7 +5,7 @@
 #define UNSETTLED UINT64_MAX
 
 /* So many tickets in a row save more than a heavy fence costs. */
-enum { STREAK_FOR_BIAS = 1024 };
+enum { STREAK_FOR_BIAS = USUAL_OR_PERTURBED(1024, 2) };
 
 void cml_tickets_init(Tickets *tickets, uint64_t first)
 {
@@ -29,14 +29,18 @@ void cml_tickets_inherit(Host *host, Tickets *tickets, uint64_t first, const Tic
     if (streak < STREAK_FOR_BIAS || !cml_fences_are_asymmetric ||
         !atomic_compare_exchange_strong(&tickets->holder, &nobody, host))
         return;
+    perturb();
     store_relaxed(&tickets->owner, host);
+    perturb();
     if (!atomic_compare_exchange_strong(&tickets->next, &first, TICKETS_BIASED))
         store_relaxed(&tickets->owner, NULL);
 }
 
 void cml_tickets_settle(Host *host, Tickets *tickets)
 {
+    perturb();
     atomic_store(&tickets->owner, NULL);
+    perturb();
     const Host *holder = atomic_load(&tickets->holder);
     /* A holder that is at work settles at its next call, which is cheaper than the fence. */
     for (unsigned round = 0;
@@ -48,10 +52,12 @@ void cml_tickets_settle(Host *host, Tickets *tickets)
         }
         spin_back_off(round);
     }
+    perturb();
     uint64_t count = UNSETTLED;
     if (atomic_compare_exchange_strong(&tickets->settled, &count, load_relaxed(&tickets->own)))
         store_relaxed(&tickets->last, NULL);
     count = atomic_load(&tickets->settled);
+    perturb();
     for (uint64_t mark = atomic_load(&tickets->next);
          mark >= TICKETS_BIASED && !atomic_compare_exchange_weak(&tickets->next, &mark, count);) {
     }
@@ -74,6 +80,7 @@ uint64_t cml_tickets_take(Host *host, Tickets *tickets)
     uint64_t ticket = 0;
     while (unlikely((ticket = atomic_fetch_add(&tickets->next, 1)) >= TICKETS_BIASED))
         cml_tickets_settle(host, tickets);
+    perturb();
     Host *last = load_relaxed(&tickets->last);
     if (unlikely(last != host)) {
         host->ticket_rival = last;

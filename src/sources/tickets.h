@@ -51,7 +51,9 @@ INLINE bool tickets_are_own(const Host *host, const Tickets *tickets)
 /* The holder's two steps, for the ticket that it has read from `own`. */
 INLINE bool tickets_take_own(const Host *host, Tickets *tickets, uint64_t ticket)
 {
+    perturb();
     store_relaxed(&tickets->own, ticket + 1);
+    perturb();
     fence_compiler();
     return tickets_are_own(host, tickets);
 }

@@ -41,6 +41,7 @@ static bool all_are_stuck(void)
         if (!cml_scheduler_is_quiet(&run_at(link)->scheduler, &run_at(link)->seen_era))
             return false;
     const unsigned threads = cml_process_threads();
+    perturb();
     unsigned explained = 0;
     LIST_FOR_EACH (link, &runs) {
         Run *run = run_at(link);

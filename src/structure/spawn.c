@@ -40,6 +40,7 @@ INLINE _Noreturn void end_thread(Green *green, int result)
     race_release(self->scheduler);
     if (self->group)
         cml_group_leave(host, self->group, &green->member, self->failed ? CML_FAILED : result);
+    perturb();
     cml_thread_exit(host, self->stacks, self->strand.stack);
 }
 
@@ -223,5 +224,6 @@ static void cancel_one(Host *host, Green *green, void *woken)
 void cml_cancel_all(Host *host, Run *run, List *woken)
 {
     store_relaxed(&run->is_ending, true);
+    perturb();
     cml_each_thread(host, run, cancel_one, woken);
 }
