@@ -36,7 +36,6 @@ struct Queue {
     List offers;
     _Atomic uint32_t length; /* also read without the lock */
     uint32_t passed_over;    /* so often since the first became first */
-    const Thread *latest;    /* only to prefetch: it may be gone */
 };
 
 /* Once an offer to send is taken, the receiver may release the channel (C7), though the sender may have a second offer
@@ -80,7 +79,6 @@ INLINE void queue_init(Queue *queue)
     list_init(&queue->offers);
     atomic_init(&queue->length, 0);
     queue->passed_over = 0;
-    queue->latest = NULL;
 }
 
 INLINE bool queue_is_empty(const Queue *queue)

@@ -47,12 +47,12 @@ INLINE void ready_enqueue(Ready *ready, Task *task)
 /* Puts a thread in the slot. True if that pushed another into the queue. */
 INLINE bool ready_hand_off(Locker *locker, Ready *ready, Task *task)
 {
-    lock(locker, &ready->lock, RANK_LEAF);
+    const bool biased = lock(locker, &ready->lock, RANK_LEAF);
     Task *displaced = load_relaxed(&ready->slot);
     store_relaxed(&ready->slot, task);
     if (displaced)
         ready_enqueue(ready, displaced);
-    unlock(locker, &ready->lock, RANK_LEAF);
+    unlock_as(locker, &ready->lock, RANK_LEAF, biased);
     return displaced != NULL;
 }
 
@@ -68,7 +68,7 @@ INLINE void ready_add_seed(Locker *locker, Ready *ready, Task *seed)
 /* The task whose turn it is, or NULL. */
 INLINE Task *ready_take(Locker *locker, Ready *ready)
 {
-    lock(locker, &ready->lock, RANK_LEAF);
+    const bool biased = lock(locker, &ready->lock, RANK_LEAF);
     Task *task = load_relaxed(&ready->slot);
     if (likely(task && ready->handoffs < MOST_HANDOFFS)) {
         store_relaxed(&ready->slot, NULL);
@@ -77,7 +77,7 @@ INLINE Task *ready_take(Locker *locker, Ready *ready)
         task = cml_ready_take_listed(ready);
     }
     ready->last_spawned = &ready->fresh;
-    unlock(locker, &ready->lock, RANK_LEAF);
+    unlock_as(locker, &ready->lock, RANK_LEAF, biased);
     return task;
 }
 

@@ -69,10 +69,10 @@ INLINE Thread *thread_of(List *link)
 /* Ends a thread's wait, unless somebody else has. After true, the caller must wake it, once. */
 INLINE bool thread_claim(Locker *locker, Thread *thread)
 {
-    lock(locker, &thread->lock, RANK_LEAF);
+    const bool biased = lock(locker, &thread->lock, RANK_LEAF);
     const bool claimed = thread->waiting;
     thread->waiting = false;
-    unlock(locker, &thread->lock, RANK_LEAF);
+    unlock_as(locker, &thread->lock, RANK_LEAF, biased);
     return claimed;
 }
 

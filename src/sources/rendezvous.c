@@ -24,7 +24,7 @@ bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *off
     const bool must_wait =
         !rendezvous_peek(channel, side) || (!is_closed(channel) && !has_partner(channel, side, offer->thread));
     if (must_wait)
-        rendezvous_add(&channel->waiters[side], offer);
+        queue_add(&channel->waiters[side], offer);
     unlock(&host->locker, &channel->lock, RANK_SOURCE);
     return must_wait;
 }

@@ -46,9 +46,6 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
     Queue *queue = &channel->waiters[opposite(side)];
     perturb();
     const bool biased = lock(&host->locker, &channel->lock, RANK_SOURCE);
-    /* The offer and its thread are likely to be out of the cache; this way the misses overlap. */
-    __builtin_prefetch(queue->latest);
-    __builtin_prefetch((const char *)queue->latest + CACHE_LINE);
     uint32_t length = 0;
     while ((length = load_relaxed(&queue->length)) > 0 && length != RENDEZVOUS_CLOSED) {
         Offer *partner = rendezvous_draw(host, queue, length);
@@ -68,18 +65,12 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
 /* For a channel that is not biased to the caller, or that has offers on the other side. */
 bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer);
 
-INLINE void rendezvous_add(Queue *queue, Offer *offer)
-{
-    queue->latest = offer->thread;
-    queue_add(queue, offer);
-}
-
 INLINE bool rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
 {
     offer->queue = &channel->waiters[side];
     if (lock_biased(&host->locker, &channel->lock, RANK_SOURCE)) {
         if (likely(!rendezvous_peek(channel, side))) {
-            rendezvous_add(&channel->waiters[side], offer);
+            queue_add(&channel->waiters[side], offer);
             unlock_biased(&host->locker, RANK_SOURCE);
             return true;
         }

@@ -79,10 +79,11 @@ INLINE bool cell_publish(Cell *cell, bool is_biased)
     perturb();
     store_release(&cell->full, true);
     perturb();
-    if (is_biased)
+    if (is_biased) {
         fence_compiler();
-    else
-        fence_light();
+        return load_relaxed(&cell->verdict) == VERDICT_NONE;
+    }
+    fence_light();
     /* Sequentially consistent, for a receiver that saw no ticket and so skipped the heavy fence. */
     return atomic_load(&cell->verdict) == VERDICT_NONE;
 }
