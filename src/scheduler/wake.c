@@ -24,7 +24,9 @@ void cml_wake_distant(Host *host, Thread *thread)
         ready_enqueue(&host->worker->ready, &thread->task);
         unlock(&host->locker, &host->worker->ready.lock, RANK_LEAF);
     } else {
+        race_ignore_begin(); /* the program need not have ordered the caller after the start of that run */
         cml_idle_post(thread);
+        race_ignore_end();
     }
 }
 

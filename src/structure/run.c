@@ -129,9 +129,9 @@ static int perform(Run *run)
     } else {
         cml_seed_discard(host, first);
     }
+    race_acquire(&run->scheduler); /* every thread has ended */
     cml_pool_finish(&run->pool);
     cml_scheduler_finish(&run->scheduler);
-    race_acquire(&run->scheduler);
     return status;
 }
 
