@@ -6,17 +6,19 @@
 #include "platform/process.h"
 #include "platform/spin.h"
 #include "scheduler/idle.h"
+#include "scheduler/observer.h"
 #include "scheduler/overflow.h"
 #include "scheduler/park.h"
 #include "scheduler/supply.h"
+#include "scheduler/virtual_time.h"
 
-static void init_worker(Locker *locker, Scheduler *scheduler, Worker *worker)
+static void init_worker(Locker *locker, Scheduler *scheduler, Worker *worker, bool virtual_time)
 {
     memory_zero(worker, offsetof(Worker, wheel));
     worker->scheduler = scheduler;
-    worker->until_glance = 1;
+    worker_plan_glance(worker, 1);
     cml_ready_init(locker, &worker->ready);
-    cml_wheel_init(locker, &worker->wheel);
+    cml_wheel_init(locker, &worker->wheel, virtual_time ? &scheduler->virtual_clock : NULL);
     lock_init(locker, &worker->roster_lock);
     list_init(&worker->roster);
     list_init(&worker->inbox.threads);
@@ -27,6 +29,7 @@ static void become_worker(Host *host, Worker *worker)
     Scheduler *scheduler = worker->scheduler;
     host->worker = worker;
     host->scheduler = scheduler;
+    host->clock = worker->wheel.clock;
     host->current = NULL;
     host->random = random_from(scheduler->seed + (uint64_t)(worker - scheduler->workers));
     worker->fiber = fiber_current();
@@ -38,6 +41,7 @@ static void become_outside_thread(Host *host)
 {
     host->worker = NULL;
     host->scheduler = NULL;
+    host->clock = NULL;
     host->current = &host->outside;
 }
 
@@ -62,6 +66,10 @@ static void end_workers(Scheduler *scheduler, unsigned started)
     if (poller)
         poller->destroy(poller);
     cml_supply_free(scheduler);
+    Observer *observers = scheduler->workers[0].observer;
+    for (unsigned i = 0; observers && i < scheduler->worker_count; i++)
+        cml_observer_finish(&observers[i]);
+    memory_free(observers);
     memory_free(scheduler->workers);
     pthread_mutex_lock(&scheduler->mutex); /* the last outside waker may still be leaving */
     pthread_mutex_unlock(&scheduler->mutex);
@@ -74,28 +82,36 @@ static void end_workers(Scheduler *scheduler, unsigned started)
         cml_overflow_unwatch(host);
 }
 
-int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const cml_options *options)
+int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const cml_options *options, bool is_traced)
 {
     Host *host = this_host();
     const unsigned count = options->workers > 0 ? options->workers : cml_process_cores();
     Worker *workers = memory_new(0, count, sizeof *workers);
-    if (!workers || !cml_overflow_watch(host)) {
+    const bool is_observed = is_traced || options->shuffled;
+    Observer *observers = is_observed ? memory_new(0, count, sizeof *observers) : NULL;
+    if (!workers || (is_observed && !observers) || !cml_overflow_watch(host)) {
+        memory_free(observers);
         memory_free(workers);
         return -ENOMEM;
     }
     cml_overflow_install();
+    race_ignore_begin(); /* any thread may come to lock these mutexes, by an order that only the library knows */
     *scheduler = (Scheduler){
         .hooks = hooks,
         .workers = workers,
         .worker_count = count,
         .seed = options->seed != 0 ? options->seed : (uint64_t)clock_now() ^ host->random.state,
         .trim_at = CML_FOREVER,
+        .virtual_clock = VIRTUAL_EPOCH,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     cml_idle_init(scheduler);
     cml_stacks_init(&scheduler->stacks, options->stack_size > 0 ? options->stack_size : DEFAULT_STACK_SIZE);
-    for (unsigned i = 0; i < count; i++)
-        init_worker(&host->locker, scheduler, &workers[i]);
+    for (unsigned i = 0; i < count; i++) {
+        init_worker(&host->locker, scheduler, &workers[i], options->virtual_time);
+        if (is_observed)
+            cml_observer_init(&observers[i], &workers[i], options->shuffled, is_traced);
+    }
     become_worker(host, &workers[0]);
 
     for (unsigned i = 1; i < count; i++) {
