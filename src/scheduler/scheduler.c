@@ -107,6 +107,7 @@ int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const
     };
     cml_idle_init(scheduler);
     cml_stacks_init(&scheduler->stacks, options->stack_size > 0 ? options->stack_size : DEFAULT_STACK_SIZE);
+    race_ignore_end();
     for (unsigned i = 0; i < count; i++) {
         init_worker(&host->locker, scheduler, &workers[i], options->virtual_time);
         if (is_observed)
