@@ -11,6 +11,7 @@
 #include "cml/base.h"
 #include "cml/channel.h"
 #include "cml/custodian.h"
+#include "cml/debug.h"
 #include "cml/event.h"
 #include "cml/group.h"
 #include "cml/io.h"

@@ -56,7 +56,7 @@ typedef int64_t cml_time;
 #define CML_SECONDS(n) ((cml_time)((n)*INT64_C(1000000000)))
 #define CML_FOREVER INT64_MAX /* no timer at all */
 
-/* The present instant. */
+/* The present instant, by the clock of the caller's run if that keeps virtual time. */
 CML_API_ cml_time cml_now(void);
 
 /* Waits for at least the duration. */

@@ -8,13 +8,16 @@ typedef struct cml_group cml_group;
 
 /* How a run is set up. A field left at zero takes its default. */
 typedef struct {
-    unsigned workers;  /* 0: the cores this process may use; at most 4,096 */
+    unsigned workers;  /* 0: CML_WORKERS, or the cores this process may use; at most 4,096 */
     size_t stack_size; /* 0: 256 KiB; at least 32 KiB is given, and at most 1 TiB may be asked for */
-    uint64_t seed;     /* 0: a fresh one; with one worker, a seed fixes every draw */
+    uint64_t seed;     /* 0: CML_SEED, or a fresh one; with one worker, a seed fixes every draw */
     bool isolated;     /* a promise that no outside thread wakes a thread of this run */
     /* Gets each failure's line, in place of standard error. It runs shielded, on the thread that fails. */
     void (*on_failure)(const char *line, void *arg);
     void *on_failure_arg;
+    bool virtual_time; /* the run's clock moves only when every thread waits, straight to the next timer */
+    bool shuffled;     /* the seed decides which ready thread runs, and at which calls it is preempted */
+    int dump_signal;   /* 0: none; this signal prints cml_dump on standard error */
 } cml_options;
 
 /* How a thread is set up. A field left at zero takes its default. */

@@ -22,9 +22,9 @@ INLINE bool has_elapsed(const Times *times, cml_time duration)
 static bool has_come(Times *times, cml_time instant)
 {
     if (times->now == UNKNOWN) {
-        if (instant > clock_soon())
+        if (instant > run_soon())
             return false;
-        times->now = clock_now();
+        times->now = run_now();
     }
     return instant <= times->now;
 }
@@ -81,10 +81,10 @@ INLINE void park(Host *host, Thread *self, Times *times, cml_time deadline)
     if (after != CML_FOREVER) {
         if (times->began == UNKNOWN && timer.deadline == CML_FOREVER && after >= LONG_TIMER && host->worker) {
             timer.duration = after;
-            timer.deadline = time_after(clock_soon(), after);
+            timer.deadline = time_after(clock_soon_by(host->clock), after);
         } else {
             if (times->began == UNKNOWN)
-                times->began = clock_now();
+                times->began = run_now();
             timer.deadline = MIN_OF(timer.deadline, time_after(times->began, after));
         }
     }
@@ -104,7 +104,7 @@ INLINE void park(Host *host, Thread *self, Times *times, cml_time deadline)
         return;
 
     /* Time goes no further than the timer's, so that of two timers the earlier wins, however late the thread runs. */
-    times->now = fired ? timer.deadline : clock_now();
+    times->now = fired ? timer.deadline : run_now();
     if (timer.duration > 0)
         times->began = MIN_OF(timer.deadline - after, times->now);
     self->noticed = MAX_OF(self->noticed, times->now);
@@ -254,7 +254,7 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
         if (choice.index >= 0 || (limit == JUST_TRY && choice.result == CML_AGAIN))
             return choice;
         if (times.now == before && before != UNKNOWN)
-            times.now = clock_now();
+            times.now = run_now();
     }
 }
 

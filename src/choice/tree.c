@@ -60,7 +60,7 @@ bool cml_tree_append(Level *level, const cml_event *event, int index)
     tree_add(tree, event, (Origin){level, index, drop});
     /* Later guards may take their time, and a duration counts from here. */
     if (event->kind_ == CML_AFTER_)
-        tree->events[tree->count - 1] = cml_at(time_after(clock_now(), event->amount_));
+        tree->events[tree->count - 1] = cml_at(time_after(run_now(), event->amount_));
     tree->has_limits |= index == OWN_LIMIT;
     return true;
 }
@@ -104,7 +104,7 @@ void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool off
 /* A wait whose limit has passed may have no effect. */
 static NOINLINE void silence_late_levels(Tree *tree)
 {
-    const cml_time now = clock_now();
+    const cml_time now = run_now();
     for (uint32_t i = tree->count; i-- > 0;) {
         if (tree->origins[i].index != OWN_LIMIT || tree->events[i].amount_ > now)
             continue;

@@ -13,6 +13,13 @@ void cml_release_raw(void *object)
         object_release(object);
 }
 
+void *cml_named_raw(void *object, const char *name)
+{
+    if (object && name)
+        ((Object *)object)->label = name;
+    return object;
+}
+
 int cml_close_raw(void *object)
 {
     Object *closable = object;

@@ -77,9 +77,9 @@ cml_time cml_own_deadline(const Thread *self)
 
 void cml_notice_time(Thread *self)
 {
-    if (self->deadline == CML_FOREVER || self->deadline > clock_soon())
+    if (self->deadline == CML_FOREVER || self->deadline > run_soon())
         return;
-    self->noticed = clock_now();
+    self->noticed = run_now();
     if (self->deadline <= self->noticed)
         thread_alert(self);
 }
@@ -115,7 +115,7 @@ int cml_within(cml_time limit, cml_fn *fn, void *arg)
     Thread *self = this_thread();
     if (limit == CML_FOREVER)
         return fn(arg);
-    self->noticed = clock_now();
+    self->noticed = run_now();
     return call_in_scope(self, &(Scope){.deadline = time_after(self->noticed, limit)}, fn, arg);
 }
 

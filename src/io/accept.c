@@ -52,14 +52,14 @@ static ssize_t accept_one(cml_io *listener, const cml_event *event)
     /* The kernel looks for a number before it looks for a connection. */
     if (probe(listener->fd, POLLIN) == -EAGAIN)
         return -EAGAIN;
-    store_relaxed(&listener->rests_until, clock_now() + REST);
+    store_relaxed(&listener->rests_until, run_now() + REST);
     return fd;
 }
 
 static bool is_resting(const Host *host, const cml_io *listener)
 {
     const cml_time until = load_relaxed(&listener->rests_until);
-    return unlikely(until != 0) && host->worker && !io_is_closed(listener) && clock_now() < until;
+    return unlikely(until != 0) && host->worker && !io_is_closed(listener) && run_now() < until;
 }
 
 static bool peek(Host *host, const cml_event *event)

@@ -132,7 +132,7 @@ static ssize_t attempt(Host *host, const cml_event *event)
         race->addresses = race->lookup->addresses;
         race->count = (size_t)race->lookup->result;
     }
-    for (const cml_time now = clock_now();; start_next(race, now)) {
+    for (const cml_time now = run_now();; start_next(race, now)) {
         const ssize_t result = find_winner(race);
         if (result != NOT_READY)
             return result;

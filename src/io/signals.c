@@ -1,14 +1,13 @@
 /* A handler notes each signal in the subscriptions, and rings their bells. A signalfd would need the signal blocked on
  * every OS thread, and the library does not make them all. */
-#include <signal.h>
 #include <sys/eventfd.h>
 
+#include "platform/fork.h"
 #include "platform/memory.h"
+#include "platform/signals.h"
 #include "platform/spin.h"
 #include "reactor/operation.h"
 #include "reactor/syscalls.h"
-
-enum { LAST_SIGNAL = 64 };
 
 struct cml_signals {
     Object object;
@@ -60,6 +59,15 @@ static int update_actions(void)
     return CML_OK;
 }
 
+/* The child shares the bells with its parent, and would swallow the signals that are meant to end it. */
+IN_FORKED_CHILD(forget_subscriptions)
+{
+    pthread_mutex_init(&mutex, NULL);
+    atomic_store(&handlers_running, 0);
+    atomic_store(&subscriptions, NULL);
+    (void)update_actions();
+}
+
 static int subscribe(cml_signals *signals)
 {
     pthread_mutex_lock(&mutex);
@@ -107,20 +115,13 @@ static void destroy(Object *object)
 
 static const Kind signals_kind = {.close = close_signals, .destroy = destroy, .shut_down = shut_down};
 
-/* A handler that returns from a fault meets it again. */
-static bool can_subscribe(int number)
-{
-    return number >= 1 && number <= LAST_SIGNAL && number != SIGKILL && number != SIGSTOP && number != SIGSEGV &&
-           number != SIGBUS && number != SIGFPE && number != SIGILL;
-}
-
 int cml_signals_open(cml_signals **out, const int *numbers, size_t count)
 {
     if (!out || !numbers || count == 0)
         return -EINVAL;
     uint64_t wanted = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!can_subscribe(numbers[i]))
+        if (!can_catch(numbers[i]))
             return -EINVAL;
         wanted |= bit_of(numbers[i]);
     }

@@ -26,6 +26,20 @@ INLINE cml_time clock_soon(void)
     return clock_read(CLOCK_MONOTONIC_COARSE) + CML_MS(100);
 }
 
+/* The present instant of a run that keeps virtual time. */
+typedef _Atomic cml_time VirtualClock;
+
+/* These two read the real clock where there is no virtual one. A virtual one is cheap, and so always exact. */
+INLINE cml_time clock_now_by(const VirtualClock *clock)
+{
+    return unlikely(clock) ? load_relaxed(clock) : clock_now();
+}
+
+INLINE cml_time clock_soon_by(const VirtualClock *clock)
+{
+    return unlikely(clock) ? load_relaxed(clock) : clock_soon();
+}
+
 INLINE cml_time time_after(cml_time instant, cml_time duration)
 {
     cml_time sum = 0;

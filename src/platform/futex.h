@@ -25,4 +25,9 @@ static inline void futex_wake(_Atomic uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE_UP, 1);
 }
 
+static inline void futex_wake_all(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_UP, INT32_MAX);
+}
+
 #endif

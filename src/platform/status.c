@@ -1,9 +1,7 @@
-/* Statuses, errno and the clock, as users see them. */
+/* Statuses and errno, as users see them. */
 #include <cml.h>
 #include <limits.h>
 #include <string.h>
-
-#include "platform/clock.h"
 
 const char *cml_strerror(ssize_t status)
 {
@@ -31,11 +29,6 @@ const char *cml_strerror(ssize_t status)
         return "Success";
     /* libc's words for a number that it knows are constant. For others they may lie in a shared buffer. */
     return status >= -EHWPOISON ? strerror((int)-status) : "Unknown status";
-}
-
-cml_time cml_now(void)
-{
-    return clock_now();
 }
 
 /* libc declares its own function const. Called through a volatile pointer, it is asked each time, with LTO too. */

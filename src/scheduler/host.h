@@ -4,6 +4,7 @@
 #define SCHEDULER_HOST_H
 
 #include "locks/hazard.h"
+#include "platform/clock.h"
 #include "platform/random.h"
 #include "scheduler/patience.h"
 #include "scheduler/thread.h"
@@ -20,6 +21,7 @@ typedef struct Host {
     Random random;
     Hazard hazard;
     Locker locker;
+    const VirtualClock *clock; /* the worker's, if its run has one */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */
     Thread outside;                                   /* the OS thread itself, as something that waits */
@@ -31,6 +33,7 @@ typedef struct Host {
     cml_time crowding_since;
     struct Host *ticket_rival; /* who took the ticket before its latest, if that is yet to be noted */
     struct Host *next_free;
+    bool serves_run; /* with blocking calls */
 } Host;
 
 extern HIDDEN __thread Host *cml_host __attribute__((tls_model("initial-exec")));
@@ -54,6 +57,17 @@ INLINE Host *this_host(void)
 INLINE Thread *this_thread(void)
 {
     return this_host()->current;
+}
+
+/* The time that the caller's timers and limits follow, as clock_now and clock_soon give it. */
+INLINE cml_time run_now(void)
+{
+    return clock_now_by(this_host()->clock);
+}
+
+INLINE cml_time run_soon(void)
+{
+    return clock_soon_by(this_host()->clock);
 }
 
 INLINE void host_begin_turn(Host *host)

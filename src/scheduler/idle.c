@@ -10,6 +10,7 @@
 #include "platform/spin.h"
 #include "scheduler/park.h"
 #include "scheduler/steal.h"
+#include "scheduler/virtual_time.h"
 #include "scheduler/wake.h"
 
 #define SHORTEST_WATCH CML_US(50)
@@ -177,7 +178,7 @@ static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
     for (unsigned i = 0; i < scheduler->worker_count; i++) {
         if (load_relaxed(&scheduler->workers[i].wheel.armed) > 0)
             return false;
-        *live_threads += scheduler->workers[i].live;
+        *live_threads += (int64_t)(load_relaxed(&scheduler->workers[i].spawned) - scheduler->workers[i].ended);
         external_waits += scheduler->workers[i].external_waits;
     }
     return external_waits == 0;
@@ -205,6 +206,27 @@ static bool report_quiet(Scheduler *scheduler, cml_time now)
     pthread_mutex_lock(&scheduler->mutex);
     if (scheduler->era == era)
         scheduler->quiet_call_at = again;
+    return true;
+}
+
+/* Lets virtual time pass if all other workers sleep, and then gives true: the mutex has been released. */
+static bool pass_virtual_time(Host *host)
+{
+    Scheduler *scheduler = host->scheduler;
+    const cml_time stop = load_relaxed(&scheduler->awake) == 1 ? cml_virtual_next_stop(scheduler) : CML_FOREVER;
+    if (stop == CML_FOREVER)
+        return false;
+    /* A sleeper in the poller may have just found a thread ready. The job passes to it. */
+    if (count_as_awake(load_relaxed(&scheduler->polling))) {
+        Poller *poller = load_relaxed(&scheduler->poller);
+        poller->interrupt(poller);
+        return false;
+    }
+    List woken;
+    list_init(&woken);
+    cml_virtual_advance(host, stop, &woken);
+    pthread_mutex_unlock(&scheduler->mutex);
+    wake_all(host, &woken);
     return true;
 }
 
@@ -281,8 +303,10 @@ static Rest rest(Host *host, bool wants_nudge)
         pthread_mutex_unlock(&scheduler->mutex);
         return stopping ? REST_STOPPING : REST_ENDED;
     }
+    if (host->clock && pass_virtual_time(host))
+        return REST_ENDED;
     cml_time until = plan_watch(worker, now, wants_nudge);
-    if (load_relaxed(&worker->wheel.armed) > 0)
+    if (!host->clock && load_relaxed(&worker->wheel.armed) > 0)
         until = MIN_OF(until, load_relaxed(&worker->wheel.next_due));
     if (load_relaxed(&scheduler->awake) == 1) {
         until = MIN_OF(until, load_relaxed(&scheduler->trim_at));

@@ -3,6 +3,7 @@
 #include "platform/futex.h"
 #include "platform/spin.h"
 #include "scheduler/idle.h"
+#include "scheduler/observer.h"
 #include "scheduler/steal.h"
 #include "scheduler/supply.h"
 #include "scheduler/wake.h"
@@ -13,7 +14,13 @@ void cml_worker_glance(Host *host)
 {
     Worker *worker = host->worker;
     Scheduler *scheduler = host->scheduler;
-    worker->until_glance = TURNS_PER_GLANCE;
+    if (likely(!worker->observer)) {
+        worker_plan_glance(worker, TURNS_PER_GLANCE);
+    } else if (worker->until_glance == 0) {
+        worker_plan_glance(worker, 1);
+        cml_observer_divert(host);
+        return;
+    }
     if (load_relaxed(&scheduler->inbox.has_mail) || load_relaxed(&worker->inbox.has_mail))
         cml_idle_collect_mail(host);
     if (wheel_is_due(&worker->wheel, 0))
@@ -67,6 +74,8 @@ void cml_worker_loop(Worker *worker)
             return;
         worker->next = NULL;
         host_begin_turn(host);
+        if (unlikely(worker->observer))
+            task = cml_observer_begin_turn(host, task);
         context_switch(&worker->loop, context_for(host, task));
         host->current = NULL;
         if (worker->left_stack) {
@@ -75,6 +84,8 @@ void cml_worker_loop(Worker *worker)
             worker->left_stack = NULL;
             worker->next = ready_take(&host->locker, &worker->ready);
         }
+        if (unlikely(worker->observer))
+            worker->next = cml_observer_end_turn(host);
     }
 }
 
@@ -82,9 +93,11 @@ void cml_give_way(Host *host)
 {
     if (host->worker) {
         Thread *self = host->current;
-        cml_worker_glance(host);
-        const bool must_move = host->worker->balance.gathering_turns > 0;
-        if (cml_ready_go_behind(&host->locker, &host->worker->ready, &self->task, must_move)) {
+        const bool is_observed = host->worker->observer != NULL; /* then the loop glances */
+        if (!is_observed)
+            cml_worker_glance(host);
+        const bool must_go = is_observed || host->worker->balance.gathering_turns > 0;
+        if (cml_ready_go_behind(&host->locker, &host->worker->ready, &self->task, must_go)) {
             park_green(host, self);
             return;
         }
@@ -95,7 +108,7 @@ void cml_give_way(Host *host)
 void cml_thread_exit(Host *host, StackPool *pool, char *stack)
 {
     Worker *worker = host->worker;
-    worker->live--;
+    worker->ended++;
     host->current = NULL;
     /* The next thread may even start on this very stack. */
     if (likely(!SANITIZED && stack_cache(host, pool, stack)))

@@ -3,6 +3,7 @@
 enum {
     OLDEST_SEED_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
     MOST_STOLEN = 256,
+    MOST_DRAWN_FROM = 256,
 };
 
 static Task *task_of(List *link)
@@ -78,6 +79,33 @@ bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must)
     return goes;
 }
 
+Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    put_behind(ready, taken);
+    if (load_relaxed(&ready->slot))
+        put_behind(ready, load_relaxed(&ready->slot));
+    store_relaxed(&ready->slot, NULL);
+    List *drawn = ready->queue.next;
+    uint32_t seen = 1;
+    for (List *link = drawn->next; link != &ready->queue && seen < MOST_DRAWN_FROM; link = link->next)
+        if (random_below(random, ++seen) == 0)
+            drawn = link;
+    Task *task = task_of(list_remove(drawn));
+    subtract_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+    unlock(locker, &ready->lock, RANK_LEAF);
+    return task;
+}
+
+uint32_t cml_ready_swap_handoffs(Locker *locker, Ready *ready, uint32_t handoffs)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    const uint32_t former = ready->handoffs;
+    ready->handoffs = handoffs;
+    unlock(locker, &ready->lock, RANK_LEAF);
+    return former;
+}
+
 void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot)
 {
     lock(locker, &ready->lock, RANK_LEAF);
@@ -99,7 +127,7 @@ void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot)
     subtract_relaxed(&ready->stealable, count);
 
     Task *waiting = load_relaxed(&ready->slot);
-    if (count == 0 && slot_too && waiting) {
+    if (count == 0 && slot_too && waiting && waiting->kind != TASK_PINNED) {
         store_relaxed(&ready->slot, NULL);
         list_append(loot, &waiting->link);
     }

@@ -9,13 +9,14 @@
 #ifndef SCHEDULER_READY_H
 #define SCHEDULER_READY_H
 
+#include "platform/random.h"
 #include "scheduler/thread.h"
 
 enum { MOST_HANDOFFS = 64 };
 
 typedef struct {
     Lock lock;                  /* covers the rest; thieves read the atomic fields without it, as hints */
-    Task *_Atomic slot;         /* never a pinned thread */
+    Task *_Atomic slot;         /* never a pinned thread, but for an observer's decoy */
     List *last_spawned;         /* in this turn; else &fresh */
     uint32_t handoffs;          /* so many turns in a row went straight to a thread that the one before had readied */
     _Atomic uint32_t stealable; /* in the two lists */
@@ -37,6 +38,12 @@ bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must);
 
 /* Moves about half of the listed tasks to `loot`; failing that, and if asked, the one in the slot. */
 void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot);
+
+/* Puts back a task that has been taken, and takes one at random. */
+Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random);
+
+/* Sets the count of hand-offs, and gives what it was. */
+uint32_t cml_ready_swap_handoffs(Locker *locker, Ready *ready, uint32_t handoffs);
 
 INLINE void ready_enqueue(Ready *ready, Task *task)
 {

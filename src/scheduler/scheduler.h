@@ -9,6 +9,8 @@
 
 enum { SEED_COPY_SIZE = 64, CACHED_STACKS = 64 };
 
+typedef struct Observer Observer;
+
 /* A spawned thread until it starts. It holds a stack in reserve, which it uses only if no warm one is at hand. */
 typedef struct Seed {
     Task task;
@@ -51,8 +53,9 @@ struct Worker {
     uint32_t until_glance; /* turns until it looks at its timers and inboxes */
     uint32_t seed_count, stack_count;
     Scheduler *scheduler;
-    Host *_Atomic host;     /* set once, by a release */
-    int64_t live;           /* threads spawned here, less those that ended here */
+    Host *_Atomic host;       /* set once, by a release */
+    _Atomic uint64_t spawned; /* threads; others read it, as a counter */
+    uint64_t ended;
     int64_t external_waits; /* on descriptors and blocking calls: those begun here, less those ended here */
     Seed *spare_seeds;      /* linked through task.link.next */
     Lock roster_lock;
@@ -69,8 +72,12 @@ struct Worker {
     char *stacks[CACHED_STACKS]; /* warm ones of the run's size */
     void *fiber;
     Balance balance;
-    bool spins;   /* work came soon the last time that it ran out, so it looks a while before it sleeps */
-    bool resting; /* it has run no thread since it last came to rest */
+    bool spins;             /* work came soon the last time that it ran out, so it looks a while before it sleeps */
+    bool resting;           /* it has run no thread since it last came to rest */
+    uint32_t planned_turns; /* what until_glance was last set to */
+    Observer *observer;     /* NULL unless the run is traced or shuffled; constant */
+    int64_t clock_holds;    /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
+    _Atomic uint64_t switches, steals; /* others read them, as counters */
 
     /* The scheduler's mutex covers these. */
     _Alignas(CACHE_LINE) Inbox inbox; /* its pinned threads */
@@ -103,6 +110,7 @@ struct Scheduler {
     /* Hints that any worker may write. No trial begins before `trial_at`. */
     _Atomic cml_time trial_at, trial_interval;
     _Atomic uint64_t solo_rate; /* calls in a millisecond, of the latest trial's victim before it began */
+    VirtualClock virtual_clock; /* the mutex covers writes */
 
     _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* covers the rest, except where a field is atomic */
     Inbox inbox;
@@ -122,8 +130,15 @@ struct Scheduler {
     StackPool stacks; /* has its own mutex. Pools of other sizes follow it, on a list under the scheduler's. */
 };
 
+/* Sets the turns until the next glance. Those that have passed since the last time are the count of switches. */
+INLINE void worker_plan_glance(Worker *worker, uint32_t turns)
+{
+    add_relaxed(&worker->switches, worker->planned_turns - worker->until_glance);
+    worker->planned_turns = worker->until_glance = turns;
+}
+
 /* Makes the calling OS thread the first worker, and starts the others. Gives 0 or -errno. */
-int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const cml_options *options);
+int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const cml_options *options, bool is_traced);
 
 /* Runs threads until cml_scheduler_stop. */
 void cml_scheduler_work(Scheduler *scheduler);

@@ -65,6 +65,7 @@ static bool take_from(Host *host, Worker *victim, bool slot_too)
         return false;
     perturb();
     cml_ready_append(&host->locker, &host->worker->ready, &loot);
+    add_relaxed(&host->worker->steals, 1);
     return true;
 }
 
@@ -160,7 +161,7 @@ void cml_steal_review(Host *host)
     cml_ready_steal(&host->locker, &worker->ready, true, &threads);
     if (!list_is_empty(&threads))
         cml_idle_give(host, balance->gathering_at, &threads);
-    worker->until_glance = 1;
+    worker_plan_glance(worker, 1);
 }
 
 static Found visit(Host *host, Worker *victim)

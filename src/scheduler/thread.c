@@ -3,10 +3,21 @@
 enum { LONGEST_PART = THREAD_LABEL_SIZE / 2 - 32 };
 
 /* A name must not be able to break the line, or to steer a terminal. */
+static char printable(char c)
+{
+    return (char)((unsigned char)c < ' ' || c == '\x7f' ? '?' : c);
+}
+
+void cml_make_printable(char *text)
+{
+    for (; *text != '\0'; text++)
+        *text = printable(*text);
+}
+
 static char *append(char *end, const char *text)
 {
     for (size_t i = 0; i < LONGEST_PART && text[i] != '\0'; i++)
-        *end++ = (char)((unsigned char)text[i] < ' ' || text[i] == '\x7f' ? '?' : text[i]);
+        *end++ = printable(text[i]);
     *end = '\0';
     return end;
 }

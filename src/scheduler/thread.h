@@ -31,9 +31,15 @@ typedef struct {
     char *stack;                     /* NULL on an OS thread's own */
 } Strand;
 
+/* Who woke a thread, and when, for a trace. */
+typedef struct {
+    cml_time at;
+    uint32_t track; /* 0: no thread did */
+} Waker;
+
 typedef struct Thread {
     Task task;            /* belongs to whoever has claimed the thread, or to the queue that holds it */
-    Scheduler *roams_in;  /* its scheduler, if any of that one's workers may run it; else NULL */
+    Scheduler *roams_in;  /* its scheduler, if any of that one's workers may run it unobserved; else NULL */
     Context context;      /* where it parked */
     struct Offer *chosen; /* the offer that a claimant committed, with `result`; NULL after a poke */
 
@@ -57,7 +63,9 @@ typedef struct Thread {
     const char *site; /* where it was spawned */
     char *run_error;
     bool failed;
-    bool is_announcing; /* its own failure, to the run's callback */
+    bool is_announcing;              /* its own failure, to the run's callback */
+    atomic_bool is_in_blocking_call; /* for dumps */
+    Waker waker;                     /* only in an observed run; belongs to whoever has claimed the thread */
     IF_THREAD_SANITIZER(void *fiber;)
 } Thread;
 
@@ -87,5 +95,8 @@ enum { THREAD_LABEL_SIZE = 512 };
 
 /* Says which thread it is, in one line. Safe in a signal handler. */
 void cml_thread_label(const Thread *thread, char label[static THREAD_LABEL_SIZE]);
+
+/* Replaces each control character by a question mark. */
+void cml_make_printable(char *text);
 
 #endif

@@ -4,14 +4,16 @@
 
 enum { TICK_BITS = 14, LEVEL_BITS = 6 };
 
-void cml_wheel_init(Locker *locker, Wheel *wheel)
+void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock)
 {
     lock_init(locker, &wheel->lock);
     atomic_init(&wheel->armed, 0);
     atomic_init(&wheel->has_unstamped, false);
     atomic_init(&wheel->next_due, CML_FOREVER);
     list_init(&wheel->unstamped);
-    wheel->tick = (uint64_t)clock_now() >> TICK_BITS;
+    wheel->clock = clock;
+    wheel->tick_bits = clock ? 0 : TICK_BITS;
+    wheel->tick = (uint64_t)clock_now_by(clock) >> wheel->tick_bits;
     for (unsigned level = 0; level < WHEEL_LEVELS; level++)
         wheel->occupied[level] = 0;
 }
@@ -22,21 +24,21 @@ static uint64_t first_tick_of(const Wheel *wheel, unsigned level, unsigned slot)
     return (wheel->tick >> shift >> LEVEL_BITS << LEVEL_BITS | slot) << shift;
 }
 
-static cml_time time_of(uint64_t tick)
+static cml_time time_of(const Wheel *wheel, uint64_t tick)
 {
-    return tick > CML_FOREVER >> TICK_BITS ? CML_FOREVER : (cml_time)(tick << TICK_BITS);
+    return tick > (uint64_t)CML_FOREVER >> wheel->tick_bits ? CML_FOREVER : (cml_time)(tick << wheel->tick_bits);
 }
 
 void cml_wheel_insert(Wheel *wheel, Timer *timer)
 {
-    const uint64_t due = ((uint64_t)MAX_OF(timer->deadline, 0) + (1U << TICK_BITS) - 1) >> TICK_BITS;
+    const uint64_t due = ((uint64_t)MAX_OF(timer->deadline, 0) + (1U << wheel->tick_bits) - 1) >> wheel->tick_bits;
     const uint64_t tick = MAX_OF(due, wheel->tick);
     const unsigned level = (63U - (unsigned)__builtin_clzll((tick ^ wheel->tick) | 1)) / LEVEL_BITS;
     const unsigned slot = (tick >> level * LEVEL_BITS) % WHEEL_SLOTS;
     if (!(wheel->occupied[level] >> slot & 1)) {
         wheel->occupied[level] |= UINT64_C(1) << slot;
         list_init(&wheel->slots[level][slot]);
-        const cml_time reached = time_of(first_tick_of(wheel, level, slot));
+        const cml_time reached = time_of(wheel, first_tick_of(wheel, level, slot));
         store_relaxed(&wheel->next_due, MIN_OF(load_relaxed(&wheel->next_due), reached));
     }
     timer->place = level * WHEEL_SLOTS + slot;
@@ -69,8 +71,8 @@ static bool serve_slot(Locker *locker, Wheel *wheel, cml_time now, List *woken)
     }
     const unsigned slot = (unsigned)__builtin_ctzll(wheel->occupied[level]);
     const uint64_t tick = first_tick_of(wheel, level, slot);
-    store_relaxed(&wheel->next_due, time_of(tick));
-    if (time_of(tick) > now)
+    store_relaxed(&wheel->next_due, time_of(wheel, tick));
+    if (time_of(wheel, tick) > now)
         return false;
 
     wheel->tick = tick;
@@ -88,7 +90,7 @@ static bool serve_slot(Locker *locker, Wheel *wheel, cml_time now, List *woken)
 void cml_wheel_serve(Locker *locker, Wheel *wheel, List *woken)
 {
     lock(locker, &wheel->lock, RANK_SOURCE);
-    const cml_time now = clock_now(); /* under the lock, so after the arming of all that it stamps */
+    const cml_time now = clock_now_by(wheel->clock); /* under the lock, so after the arming of all that it stamps */
     while (!list_is_empty(&wheel->unstamped)) {
         Timer *timer = CONTAINER_OF(list_pop(&wheel->unstamped), Timer, link);
         timer->deadline = MIN_OF(timer->deadline, time_after(now, timer->duration));
@@ -97,6 +99,6 @@ void cml_wheel_serve(Locker *locker, Wheel *wheel, List *woken)
     store_release(&wheel->has_unstamped, false);
     while (serve_slot(locker, wheel, now, woken)) {
     }
-    wheel->tick = (uint64_t)now >> TICK_BITS;
+    wheel->tick = (uint64_t)now >> wheel->tick_bits;
     unlock(locker, &wheel->lock, RANK_SOURCE);
 }

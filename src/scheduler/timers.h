@@ -1,5 +1,6 @@
 /* A worker's timers, on a hierarchical wheel (Varghese and Lauck). Arming and disarming take constant time and no
  * memory. A timer fires by poking its thread: never early, and in order to within a tick of 16 microseconds.
+ * In virtual time a tick is a nanosecond.
  *
  * Reading the clock costs more than a whole hand-off, and most long timers never fire. So a long one may be armed
  * unstamped, with a deadline that is a little too late. The next clock reading of the worker, or of the watcher,
@@ -12,7 +13,7 @@
 
 enum {
     WHEEL_SLOTS = 64,
-    WHEEL_LEVELS = 9,
+    WHEEL_LEVELS = 11,                            /* enough for ticks of a nanosecond */
     WHEEL_UNSTAMPED = WHEEL_LEVELS * WHEEL_SLOTS, /* the place of timers that are not on the wheel yet */
 };
 
@@ -25,6 +26,8 @@ typedef struct {
     atomic_bool has_unstamped; /* may be true where none is left; clearing it releases next_due */
     _Atomic cml_time next_due; /* nothing stamped needs attention before this */
     List unstamped;
+    const VirtualClock *clock; /* or NULL; constant, as is the next */
+    unsigned tick_bits;
     uint64_t tick; /* all before it have been served */
     uint64_t occupied[WHEEL_LEVELS];
     List slots[WHEEL_LEVELS][WHEEL_SLOTS]; /* only occupied ones are initialised */
@@ -40,7 +43,7 @@ typedef struct {
     uint32_t place;
 } Timer;
 
-void cml_wheel_init(Locker *locker, Wheel *wheel);
+void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock);
 
 /* Stamps and fires. The caller then wakes those on the list. */
 void cml_wheel_serve(Locker *locker, Wheel *wheel, List *woken);
@@ -52,8 +55,8 @@ void cml_wheel_vacate(Wheel *wheel, uint32_t place);
 /* Whether there is a timer to stamp, or one that has been due for the time of grace. */
 INLINE bool wheel_is_due(const Wheel *wheel, cml_time grace)
 {
-    return load_relaxed(&wheel->armed) > 0 &&
-           (load_acquire(&wheel->has_unstamped) || load_relaxed(&wheel->next_due) <= clock_now() - grace);
+    return load_relaxed(&wheel->armed) > 0 && (load_acquire(&wheel->has_unstamped) ||
+                                               load_relaxed(&wheel->next_due) <= clock_now_by(wheel->clock) - grace);
 }
 
 INLINE void timer_arm(Locker *locker, Wheel *wheel, Timer *timer)

@@ -2,6 +2,7 @@
 
 #include "platform/futex.h"
 #include "scheduler/idle.h"
+#include "scheduler/observer.h"
 
 static void wake_outside(Thread *thread)
 {
@@ -12,21 +13,31 @@ static void wake_outside(Thread *thread)
 
 static bool runs_here(const Host *host, const Thread *thread)
 {
-    return host->worker && (thread->roams_in == host->scheduler || thread->worker == host->worker);
+    return host->worker &&
+           (thread->task.kind == TASK_PINNED ? thread->worker == host->worker : thread->scheduler == host->scheduler);
+}
+
+INLINE void note_wake(const Host *host, Thread *thread)
+{
+    if (!thread->roams_in && thread->worker && unlikely(thread->worker->observer))
+        cml_observer_note_wake(host, thread);
 }
 
 void cml_wake_distant(Host *host, Thread *thread)
 {
+    note_wake(host, thread);
     if (thread->task.kind == TASK_OUTSIDE) {
         wake_outside(thread);
-    } else if (runs_here(host, thread)) {
+    } else if (!runs_here(host, thread)) {
+        race_ignore_begin(); /* the program need not have ordered the caller after the start of that run */
+        cml_idle_post(thread);
+        race_ignore_end();
+    } else if (thread->task.kind == TASK_PINNED) {
         lock(&host->locker, &host->worker->ready.lock, RANK_LEAF);
         ready_enqueue(&host->worker->ready, &thread->task);
         unlock(&host->locker, &host->worker->ready.lock, RANK_LEAF);
     } else {
-        race_ignore_begin(); /* the program need not have ordered the caller after the start of that run */
-        cml_idle_post(thread);
-        race_ignore_end();
+        hand_off(host, thread);
     }
 }
 
@@ -40,10 +51,14 @@ void cml_wake_all(Host *host, List *threads)
     list_init(&local);
     while (!list_is_empty(threads)) {
         Thread *thread = thread_of(list_pop(threads));
-        if (runs_here(host, thread))
+        if (likely(thread->roams_in && thread->roams_in == host->scheduler)) {
             list_append(&local, &thread->task.link);
-        else
+        } else if (runs_here(host, thread)) {
+            note_wake(host, thread);
+            list_append(&local, &thread->task.link);
+        } else {
             cml_wake_distant(host, thread);
+        }
     }
     if (!list_is_empty(&local)) {
         cml_ready_append(&host->locker, &host->worker->ready, &local);

@@ -7,7 +7,8 @@
 /* The values of Host.wake_state. The waker's exchange pairs with the outside thread's acquire. */
 enum { OUTSIDE_AWAKE, OUTSIDE_ASLEEP, OUTSIDE_WOKEN };
 
-/* Wakes a thread that cannot go into the caller's slot: a pinned one, an outside one, or another run's. */
+/* Wakes a thread that cannot go into the caller's slot: a pinned one, an outside one, or another run's. Any
+ * thread of an observed run comes this way too. */
 void cml_wake_distant(Host *host, Thread *thread);
 
 /* Wakes a list of threads, in its order. */
@@ -23,13 +24,19 @@ INLINE void note_backlog(Scheduler *scheduler)
 }
 
 /* No other worker is woken for a hand-off: the waker usually blocks next, and the watcher covers the other case. */
+INLINE void hand_off(Host *host, Thread *thread)
+{
+    if (ready_hand_off(&host->locker, &host->worker->ready, &thread->task))
+        note_backlog(host->scheduler);
+}
+
 INLINE void wake(Host *host, Thread *thread)
 {
     perturb();
     if (unlikely(!host->scheduler || thread->roams_in != host->scheduler))
         cml_wake_distant(host, thread);
-    else if (ready_hand_off(&host->locker, &host->worker->ready, &thread->task))
-        note_backlog(host->scheduler);
+    else
+        hand_off(host, thread);
 }
 
 INLINE void wake_all(Host *host, List *threads)
@@ -40,7 +47,7 @@ INLINE void wake_all(Host *host, List *threads)
 
 INLINE void seed_schedule(Host *host, Seed *seed)
 {
-    host->worker->live++;
+    add_relaxed(&host->worker->spawned, 1);
     ready_add_seed(&host->locker, &host->worker->ready, &seed->task);
     note_backlog(host->scheduler);
 }

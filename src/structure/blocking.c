@@ -59,6 +59,7 @@ static void *serve(void *arg)
 {
     Pool *pool = arg;
     Host *host = this_host();
+    host->serves_run = true;
     pthread_mutex_lock(&pool->mutex);
     pool->is_growing = false;
     for (Job *job = NULL; (job = await_job(pool));) {
@@ -66,6 +67,7 @@ static void *serve(void *arg)
         errno = job->error_number;
         job->result = job->fn(job->arg);
         job->error_number = errno;
+        host = this_host(); /* stops a child that the job has forked */
         race_release(job->caller);
         pthread_mutex_lock(&pool->mutex); /* so that the caller's next job finds this thread idle */
         wake(host, job->caller);
@@ -134,8 +136,13 @@ int cml_blocking(cml_fn *fn, void *arg)
     Job job = {.caller = self, .fn = fn, .arg = arg, .error_number = errno};
     CML_TRY(submit(&run_of(host->scheduler)->pool, &job));
     host->worker->external_waits++;
+    host->worker->clock_holds++;
+    store_relaxed(&self->is_in_blocking_call, true);
     wait_for_claimant(host, self);
-    this_host()->worker->external_waits--;
+    store_relaxed(&self->is_in_blocking_call, false);
+    host = this_host();
+    host->worker->clock_holds--;
+    host->worker->external_waits--;
     errno = job.error_number;
     return job.result;
 }

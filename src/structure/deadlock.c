@@ -3,6 +3,7 @@
  * the count there was then nobody left who could wake anybody. */
 #include "structure/deadlock.h"
 
+#include "platform/fork.h"
 #include "platform/process.h"
 #include "scheduler/idle.h"
 #include "structure/report.h"
@@ -14,6 +15,12 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the list, and the fields that run.h names */
 static List runs = {&runs, &runs};
+
+IN_FORKED_CHILD(forget_runs)
+{
+    pthread_mutex_init(&mutex, NULL);
+    list_init(&runs);
+}
 
 void cml_deadlock_enlist(Run *run)
 {
@@ -35,6 +42,14 @@ static Run *run_at(List *link)
     return CONTAINER_OF(link, Run, link);
 }
 
+void cml_each_run(void (*visit)(Run *run, void *arg), void *arg)
+{
+    pthread_mutex_lock(&mutex);
+    LIST_FOR_EACH (link, &runs)
+        visit(run_at(link), arg);
+    pthread_mutex_unlock(&mutex);
+}
+
 static bool all_are_stuck(void)
 {
     LIST_FOR_EACH (link, &runs)
@@ -46,6 +61,7 @@ static bool all_are_stuck(void)
     LIST_FOR_EACH (link, &runs) {
         Run *run = run_at(link);
         explained += run->scheduler.worker_count + cml_pool_threads(&run->pool) + atomic_load(&run->callers);
+        explained += run->dumper.signal != 0;
         uint64_t era = 0;
         if (!cml_scheduler_is_quiet(&run->scheduler, &era) || era != run->seen_era)
             return false;

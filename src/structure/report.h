@@ -1,4 +1,4 @@
-/* The words of a deadlock report. */
+/* The words of a deadlock report, and of cml_dump. */
 #ifndef STRUCTURE_REPORT_H
 #define STRUCTURE_REPORT_H
 

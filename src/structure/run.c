@@ -6,12 +6,14 @@
 
 #include "platform/memory.h"
 #include "scheduler/idle.h"
+#include "scheduler/trace.h"
 #include "sources/ivar.h"
 #include "structure/custodian.h"
 #include "structure/deadlock.h"
+#include "structure/environment.h"
 #include "structure/spawn.h"
 
-enum { MOST_WORKERS = 4096, LONGEST_LINE = 2048 };
+enum { LONGEST_LINE = 2048 };
 
 bool cml_read_options(void *known, size_t known_size, const void *given, size_t given_size)
 {
@@ -112,12 +114,12 @@ static const SchedulerHooks hooks = {cml_thread_entry, on_quiet, on_failure};
 /* Does the whole run on the calling OS thread. Gives 0, or why it could not start. */
 static int perform(Run *run)
 {
-    CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, &run->options));
+    CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, &run->options, run->is_traced));
     Host *host = this_host();
     cml_pool_init(&run->pool);
     Seed *first = cml_seed_for(host, "main", run_main, run);
     run->closer = first ? cml_seed_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
-    const int status = run->closer ? CML_OK : -ENOMEM;
+    const int status = run->closer ? cml_dumper_start(&run->dumper, run->options.dump_signal) : -ENOMEM;
     if (status == CML_OK) {
         first->group = run->main_group;
         group_admit(host, run->main_group);
@@ -125,8 +127,9 @@ static int perform(Run *run)
         cml_deadlock_enlist(run);
         seed_schedule(host, first);
         cml_scheduler_work(&run->scheduler);
-
+        cml_dumper_stop(&run->dumper);
     } else {
+        cml_seed_discard(host, run->closer);
         cml_seed_discard(host, first);
     }
     race_acquire(&run->scheduler); /* every thread has ended */
@@ -162,16 +165,20 @@ static int perform_apart(Run *run, Run *outer)
     pthread_t thread;
     const int error = errand.outcome ? pthread_create(&thread, NULL, perform_errand, &errand) : ENOMEM;
     if (error == 0) {
-        if (outer)
+        if (outer) {
             atomic_fetch_add(&outer->nested, 1);
+            this_host()->worker->clock_holds++;
+        }
         if (await_errand(&errand) != CML_OK) {
             cml_group_cancel(run->main_group);
             atomic_store(&run->callers, outer ? 0 : 1);
             while (cml_call_aside(SHIELD_ABSOLUTE, await_errand, &errand) != CML_OK) {
             }
         }
-        if (outer)
+        if (outer) {
+            this_host()->worker->clock_holds--;
             atomic_fetch_sub(&outer->nested, 1);
+        }
         pthread_join(thread, NULL);
     }
     cml_release_raw(errand.outcome);
@@ -199,7 +206,9 @@ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t option
     if (!fn || !cml_read_options(&run.options, sizeof run.options, options, options_size) ||
         run.options.workers > MOST_WORKERS || run.options.stack_size > LARGEST_STACK_SIZE)
         return -EINVAL;
+    CML_TRY(cml_environment_fill(&run.options));
     CML_TRY(cml_sync(cml_always()));
+    CML_TRY(cml_environment_open_trace(&run.is_traced));
 
     run.main_group = cml_group_make(CML_INDEPENDENT);
     run.root = run.uncounted = run.main_group ? cml_custodian_make(caller->strand.custodian) : NULL;
@@ -213,6 +222,8 @@ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t option
             cml_custodian_end(run.root);
     }
     cml_release(run.main_group);
+    if (run.is_traced)
+        cml_trace_close();
     return status == CML_OK ? conclude(&run, caller) : status;
 }
 

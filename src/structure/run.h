@@ -4,6 +4,7 @@
 
 #include "scheduler/scheduler.h"
 #include "structure/blocking.h"
+#include "structure/dumper.h"
 
 typedef struct Run {
     Scheduler scheduler;
@@ -15,6 +16,8 @@ typedef struct Run {
     cml_custodian *uncounted; /* `root`, while the run holds one use of it for all of its threads */
     Seed *closer;             /* the thread that will shut `root` down, until it starts */
     Pool pool;
+    Dumper dumper;
+    bool is_traced;
 
     atomic_bool is_ending;    /* every thread is to be canceled; each roster's lock orders it */
     _Atomic unsigned nested;  /* threads that wait on a run of their own */

@@ -58,6 +58,7 @@ INLINE void init_thread(Host *host, Green *green, const Seed *seed)
     lock_init(&host->locker, &self->lock);
     self->waiting = self->failed = self->is_announcing = false;
     atomic_init(&self->alert, false);
+    atomic_init(&self->is_in_blocking_call, false);
     self->forced = SHIELD_NONE;
     self->deadline = CML_FOREVER;
     self->noticed = 0;

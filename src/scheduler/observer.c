@@ -1,0 +1,85 @@
+#include "scheduler/observer.h"
+
+#include "scheduler/park.h"
+
+void cml_observer_init(Observer *observer, Worker *worker, bool shuffles, bool traces)
+{
+    const unsigned number = (unsigned)(worker - worker->scheduler->workers);
+    observer->decoy = (Thread){.task.kind = TASK_PINNED};
+    observer->shuffles = shuffles;
+    observer->traces = traces;
+    observer->random = random_from(~worker->scheduler->seed - number);
+    if (traces)
+        cml_track_init(&observer->track, number == 0 ? NULL : &worker->scheduler->workers[0].observer->track, number);
+    worker->observer = observer;
+}
+
+void cml_observer_finish(Observer *observer)
+{
+    if (observer->traces)
+        cml_track_flush(&observer->track);
+}
+
+void cml_observer_divert(Host *host)
+{
+    Observer *observer = host->worker->observer;
+    Ready *ready = &host->worker->ready;
+    observer->aside = ready_take(&host->locker, ready);
+    observer->handoffs = cml_ready_swap_handoffs(&host->locker, ready, 0);
+    ready_hand_off(&host->locker, ready, &observer->decoy.task);
+}
+
+static int start_observed(void *arg)
+{
+    Host *host = this_host();
+    host->current->roams_in = NULL;
+    host->current->waker = (Waker){0};
+    return host->worker->observer->first_fn(arg);
+}
+
+/* Most races need a switch within a call or two, and some need one thread to get far ahead. */
+static uint32_t draw_turn_length(Random *random)
+{
+    static const uint32_t longest[] = {1, 2, 4, 16, CALLS_PER_TURN};
+    return 1 + random_below(random, longest[random_below(random, sizeof longest / sizeof *longest)]);
+}
+
+Task *cml_observer_begin_turn(Host *host, Task *due)
+{
+    Observer *observer = host->worker->observer;
+    Task *task = due;
+    if (observer->shuffles) {
+        task = cml_ready_draw(&host->locker, &host->worker->ready, due, &observer->random);
+        host->turn_ends = load_relaxed(&host->calls) + draw_turn_length(&observer->random);
+    }
+    if (task->kind == TASK_SEED) {
+        Seed *seed = CONTAINER_OF(task, Seed, task);
+        observer->first_fn = seed->fn;
+        seed->fn = start_observed;
+        if (observer->traces)
+            cml_track_begin_turn(&observer->track, seed->name, seed->site, (Waker){0});
+    } else if (observer->traces) {
+        Thread *thread = thread_of(&task->link);
+        cml_track_begin_turn(&observer->track, thread->name, thread->site, thread->waker);
+        thread->waker = (Waker){0};
+    }
+    return task;
+}
+
+Task *cml_observer_end_turn(Host *host)
+{
+    Observer *observer = host->worker->observer;
+    if (observer->traces)
+        cml_track_end_turn(&observer->track);
+    cml_ready_swap_handoffs(&host->locker, &host->worker->ready, observer->handoffs);
+    cml_worker_glance(host); /* here, so that no thread seems to have woken those whom timers and descriptors wake */
+    return observer->aside;
+}
+
+void cml_observer_note_wake(const Host *host, Thread *thread)
+{
+    if (!thread->worker->observer->traces || !host->current)
+        return;
+    const Observer *own = host->worker ? host->worker->observer : NULL;
+    thread->waker = (Waker){clock_now(), own && own->traces ? own->track.number : OUTSIDE_TRACK};
+}
