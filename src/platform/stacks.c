@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "platform/memory.h"
+#include "platform/valgrind.h"
 
 enum {
     ADVICE_GUARD_INSTALL = 102, /* MADV_GUARD_INSTALL, from Linux 6.13: a guard that splits no mapping */
+    ADVICE_POPULATE_READ = 22,  /* MADV_POPULATE_READ, which is older, and fails on a guard */
     STACK_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK,
     TOP_OFFSETS = 23,
     FEWEST_SLOTS = 8,
@@ -26,6 +28,7 @@ struct Slab {
     Slab *next;
     char *base;
     size_t slots, carved;
+    unsigned valgrind_ids[]; /* of the carved stacks, under Valgrind alone */
 };
 
 static size_t slot_size(const StackPool *pool)
@@ -49,6 +52,8 @@ static void unmap_slab(StackPool *pool, Slab **link)
     Slab *slab = *link;
     *link = slab->next;
     pool->total -= slab->slots;
+    for (size_t i = 0; valgrind_is_running() && i < slab->carved; i++)
+        valgrind_remove_stack(slab->valgrind_ids[i]);
     munmap(slab->base, slab->slots * slot_size(pool));
     memory_free(slab);
 }
@@ -84,7 +89,8 @@ static bool add_slab(StackPool *pool)
 {
     const size_t most = MAX_OF(LARGEST_SLAB / slot_size(pool), 1);
     const size_t slots = MIN_OF(MAX_OF(pool->total, FEWEST_SLOTS), most);
-    Slab *slab = make_room(pool, pool->total + slots) ? memory_new(sizeof *slab, 0, 0) : NULL;
+    const size_t ids = valgrind_is_running() ? slots : 0;
+    Slab *slab = make_room(pool, pool->total + slots) ? memory_new(sizeof *slab, ids, sizeof(unsigned)) : NULL;
     if (!slab)
         return false;
     race_ignore_begin();
@@ -101,14 +107,27 @@ static bool add_slab(StackPool *pool)
     return true;
 }
 
+/* qemu-user accepts any advice and does nothing, so the advice counts only once it has been seen to work. */
+static bool guard_by_advice(char *guard, size_t size)
+{
+    static atomic_bool has_worked;
+    if (madvise(guard, size, ADVICE_GUARD_INSTALL) != 0)
+        return false;
+    if (!load_relaxed(&has_worked) && madvise(guard, size, ADVICE_POPULATE_READ) != 0)
+        store_relaxed(&has_worked, true);
+    return load_relaxed(&has_worked);
+}
+
 static char *carve(StackPool *pool)
 {
     if ((!pool->slabs || pool->slabs->carved == pool->slabs->slots) && !add_slab(pool))
         return NULL;
     Slab *slab = pool->slabs;
     char *slot = slab->base + slab->carved * slot_size(pool);
-    if (madvise(slot, pool->guard, ADVICE_GUARD_INSTALL) != 0 && mprotect(slot, pool->guard, PROT_NONE) != 0)
+    if (!guard_by_advice(slot, pool->guard) && mprotect(slot, pool->guard, PROT_NONE) != 0)
         return NULL;
+    if (valgrind_is_running())
+        slab->valgrind_ids[slab->carved] = valgrind_add_stack(slot + pool->guard, pool->size + pool->page);
     return slot + slot_size(pool) - (1 + slab->carved++ % TOP_OFFSETS) * CACHE_LINE;
 }
 
