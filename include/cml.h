@@ -9,16 +9,20 @@
 #define CML_H
 
 #include "cml/base.h"
+#include "cml/batch.h"
+#include "cml/broadcast.h"
 #include "cml/channel.h"
 #include "cml/custodian.h"
 #include "cml/debug.h"
 #include "cml/event.h"
 #include "cml/group.h"
 #include "cml/io.h"
+#include "cml/mvar.h"
 #include "cml/net.h"
 #include "cml/process.h"
 #include "cml/signal.h"
 #include "cml/stream.h"
+#include "cml/sync.h"
 #include "cml/thread.h"
 
 #endif

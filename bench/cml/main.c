@@ -19,6 +19,16 @@ static const struct workload {
     {"pool", pool, "ns/job"},
     {"sleepers", sleepers, "cpu-ns/sleep"},
     {"parked", parked, "bytes/thread"},
+    {"mutex1", mutex1, "ns/lock"},
+    {"mutex4", mutex4, "ns/lock"},
+    {"semaphore", semaphore, "ns/permit"},
+    {"condition", condition, "ns/roundtrip"},
+    {"barrier", barrier, "ns/wait"},
+    {"ticker", ticker, "cpu-ns/tick"},
+    {"mvar", mvar, "ns/roundtrip"},
+    {"broadcast", broadcast, "ns/delivery"},
+    {"priority", priority, "ns/msg"},
+    {"mpmc64", mpmc_batched, "ns/msg"},
 };
 
 /* Runs a workload on green threads and exits. Else gives EXIT_NO_WORKLOAD. */
@@ -28,6 +38,7 @@ static int run_on_green_threads(void *arg)
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         if (strcmp(workloads[i].name, args->workload) == 0)
             report(args->workload, workloads[i].run(args->n), workloads[i].unit);
+    run_refill(*args);
     int pairs = parse_pairs(args->workload, "green");
     if (pairs > 0)
         report(args->workload, green_queue(pairs, args->n), "ns/msg");

@@ -20,6 +20,19 @@ double spawn(int64_t n);
 double skynet(int64_t n);
 double sleepers(int64_t n);
 double parked(int64_t n);
+double mutex1(int64_t n);
+double mutex4(int64_t n);
+double semaphore(int64_t n);
+double condition(int64_t n);
+double barrier(int64_t n);
+double ticker(int64_t n);
+double mvar(int64_t n);
+double broadcast(int64_t n);
+double priority(int64_t n);
+double mpmc_batched(int64_t n);
+
+/* Runs single-KIND or batch-KIND, and exits. Else returns. */
+void run_refill(struct args args);
 
 /* Runs a queue workload on plain pthreads, outside any run, and exits. Else gives EXIT_NO_WORKLOAD. */
 int run_on_pthreads(struct args args);

@@ -37,11 +37,28 @@
 /* cml_recv as an event. */
 #define cml_on_recv(ch, out) cml_event_(CML_TAKE_, CML_KIND_(ch, 1), CML_OUT_(ch, out), 0)
 
+/* The next three never wait, and tell what was so a moment ago. A NULL channel is empty and closed.
+ *
+ * The values inside: always 0 for a rendezvous. On the sending end of a broadcast, the most that a subscription has
+ * unread. While calls are in progress it is an estimate, and does not show that one of them is over. */
+#define cml_chan_length(ch) cml_chan_length_raw(CML_KIND_(ch, 1))
+
+/* The capacity that it was made with: CML_UNBOUNDED for CML_BROADCAST, and its broadcast's for a subscription. */
+#define cml_chan_capacity(ch) cml_chan_capacity_raw(CML_KIND_(ch, 1))
+
+/* Whether it has been closed. Values may still be inside. */
+#define cml_chan_is_closed(ch) cml_chan_is_closed_raw(CML_KIND_(ch, 1))
+
 /* The type of an ivar of T: a cell that is written once and read any number of times. */
 #define cml_ivar(T) CML_HANDLE_(T, 2)
 
 /* A new ivar, which the caller releases. NULL when out of memory. */
-#define cml_ivar_new(T) ((cml_ivar(T))cml_ivar_new_raw(sizeof(T), "the ivar of " #T " made at " CML_HERE_))
+#define cml_ivar_new(T) cml_ivar_new_drop(T, NULL)
+
+/* As cml_ivar_new. The ivar owns its value, and calls drop(pointer to value) when it is freed, if it was written.
+ * Readers borrow the value for as long as they keep the ivar. A write that gives CML_ALREADY hands nothing over. */
+#define cml_ivar_new_drop(T, drop) \
+    ((cml_ivar(T))cml_ivar_new_raw(sizeof(T), (drop), "the ivar of " #T " made at " CML_HERE_))
 
 /* Writes the ivar, never waiting. A second write fails the calling thread. */
 #define cml_ivar_put(iv, ...) cml_ivar_put_raw(CML_KIND_(iv, 2), CML_VALUE_(iv, __VA_ARGS__))
@@ -60,7 +77,10 @@ CML_API_ int cml_send_raw(void *ch, const void *value) CML_CHECKED_;
 CML_API_ int cml_recv_raw(void *ch, void *out) CML_CHECKED_;
 CML_API_ int cml_try_send_raw(void *ch, const void *value);
 CML_API_ int cml_try_recv_raw(void *ch, void *out) CML_CHECKED_;
-CML_API_ void *cml_ivar_new_raw(size_t size, const char *label);
+CML_API_ size_t cml_chan_length_raw(void *ch) CML_CHECKED_;
+CML_API_ size_t cml_chan_capacity_raw(void *ch) CML_CHECKED_;
+CML_API_ bool cml_chan_is_closed_raw(void *ch) CML_CHECKED_;
+CML_API_ void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label);
 CML_API_ void cml_ivar_put_raw(void *iv, const void *value);
 CML_API_ int cml_ivar_try_put_raw(void *iv, const void *value);
 CML_API_ int cml_ivar_read_raw(void *iv, void *out) CML_CHECKED_;

@@ -119,6 +119,18 @@ CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_
 /* cml_try_choose_n over the arguments. */
 #define cml_try_choose(...) cml_try_choose_n((const cml_event[]){__VA_ARGS__}, CML_COUNT_(__VA_ARGS__))
 
+/* As cml_choose_n, but of the events that are ready it takes the first, so a busy event starves those after it. It
+ * never takes an event while an earlier one is ready that was so before it. A choice inside a branch keeps its own
+ * rule among its own events. */
+CML_API_ cml_choice cml_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
+
+/* As cml_choose_first_n, but gives CML_AGAIN where none is ready. It is not a wait. */
+CML_API_ cml_choice cml_try_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
+
+/* The same two over the arguments. */
+#define cml_choose_first(...) cml_choose_first_n((const cml_event[]){__VA_ARGS__}, CML_COUNT_(__VA_ARGS__))
+#define cml_try_choose_first(...) cml_try_choose_first_n((const cml_event[]){__VA_ARGS__}, CML_COUNT_(__VA_ARGS__))
+
 #define CML_COUNT_(...) (sizeof((cml_event[]){__VA_ARGS__}) / sizeof(cml_event))
 
 #endif

@@ -25,6 +25,7 @@
 #define CML_IN_(h, ...) \
     _Generic((__VA_ARGS__), CML_TYPE_(h) *: (__VA_ARGS__), CML_TYPE_(h) const *: (__VA_ARGS__))
 #define CML_OUT_(h, out) _Generic(1 ? (out) : (CML_TYPE_(h) *)0, CML_TYPE_(h) *: (out))
+#define CML_COUNTER_(T, member) _Generic(&((T)0)->member, _Atomic size_t *: offsetof(__typeof__(*(T)0), member))
 #define CML_ANY_ ((CML_HANDLE_(char, 1))0)
 #define CML_AS_HANDLE_(o) \
     _Generic((o), \
@@ -35,11 +36,17 @@
         struct cml_signals *: CML_ANY_, \
         struct cml_process *: CML_ANY_, \
         struct cml_stream *: CML_ANY_, \
+        struct cml_mutex *: CML_ANY_, \
+        struct cml_semaphore *: CML_ANY_, \
+        struct cml_condition *: CML_ANY_, \
+        struct cml_barrier *: CML_ANY_, \
+        struct cml_ticker *: CML_ANY_, \
         default: (o))
 #define CML_OBJECT_(o) \
     ((void *)_Generic(**CML_AS_HANDLE_(o), \
         CML_TYPE_(CML_AS_HANDLE_(o)) (*)[1]: (o), \
-        CML_TYPE_(CML_AS_HANDLE_(o)) (*)[2]: (o)))
+        CML_TYPE_(CML_AS_HANDLE_(o)) (*)[2]: (o), \
+        CML_TYPE_(CML_AS_HANDLE_(o)) (*)[3]: (o)))
 /* clang-format on */
 
 struct cml_io;
@@ -49,5 +56,10 @@ struct cml_custodian;
 struct cml_signals;
 struct cml_process;
 struct cml_stream;
+struct cml_mutex;
+struct cml_semaphore;
+struct cml_condition;
+struct cml_barrier;
+struct cml_ticker;
 
 #endif

@@ -156,7 +156,8 @@ static NOINLINE bool append_limits(Level *level, cml_time limit, cml_time deadli
            (deadline == CML_FOREVER || cml_tree_append(level, &at, OWN_LIMIT));
 }
 
-static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, uint32_t count, cml_time limit,
+                                           bool in_order)
 {
     Thread *self = host->current;
     Strand strand = self->strand;
@@ -169,6 +170,8 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
 
     Level level;
     level_init(&level, tree, owner);
+    level.is_in_order = in_order;
+    tree->has_order |= in_order;
     const cml_time deadline = self->deadline == CML_FOREVER ? CML_FOREVER : cml_own_deadline(self);
     bool is_listed = reason != CML_OK || gather(self, &level, events, count, &strand);
     level.end = tree->count;
@@ -189,13 +192,13 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     return level.choice;
 }
 
-cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order)
 {
     Thread *self = host->current;
     const bool is_plain = count == 1 && limit == CML_FOREVER && events->kind_ >= CML_GIVE_ && !drop_of(events);
     return is_plain && can_offer_plainly(self) && !load_relaxed(&self->alert)
                ? offer_plainly(self, events)
-               : offer_generally(host, events, count, limit);
+               : offer_generally(host, events, count, limit, in_order);
 }
 
 typedef struct {
@@ -217,13 +220,14 @@ static void abandon_root(Scope *scope)
     cml_tree_free(&root->tree);
 }
 
-cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order)
 {
     Thread *self = host->current;
     Root root;
     root.scope = (Scope){.outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = abandon_root};
     cml_tree_init(&root.tree, self, limit == JUST_TRY);
     level_init(&root.level, &root.tree, NULL);
+    root.level.is_in_order = root.tree.has_order = in_order;
     self->strand.scope = &root.scope; /* no alert: it changes nothing for a wait */
     const Strand strand = self->strand;
 

@@ -11,32 +11,47 @@ static cml_choice finish_late_work(const cml_event *events, cml_choice choice)
     return choice;
 }
 
-static NOINLINE cml_choice choose_outside_guard(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+INLINE cml_choice choose_at_root(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order)
 {
     cml_choice choice = {NEEDS_TREE, 0};
     if (count == 0 || events->kind_ != CML_BRANCH_)
-        choice = cml_decide(host, events, count, limit);
+        choice = in_order ? cml_decide_in_order(events, count, limit, &(Order){NULL})
+                          : cml_decide(host, events, count, limit);
     if (choice.index == NEEDS_TREE)
-        choice = cml_choose_tree(host, events, count, limit);
+        choice = cml_choose_tree(host, events, count, limit, in_order);
     return finish_late_work(events, choice);
 }
 
-cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_time limit)
+static NOINLINE cml_choice choose_outside_guard(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+{
+    return choose_at_root(host, events, count, limit, false);
+}
+
+INLINE cml_choice choose_anywhere(const cml_event *events, uint32_t count, cml_time limit, bool in_order)
 {
     Host *host = count_call(this_host());
     if (limit != JUST_TRY) {
         if (host->current->strand.guard)
-            return finish_late_work(events, cml_branch_offer(host, events, count, limit));
+            return finish_late_work(events, cml_branch_offer(host, events, count, limit, in_order));
         const int reason = load_relaxed(&host->current->alert) ? cml_interrupt_wait(host) : CML_OK;
         if (reason != CML_OK)
             return (cml_choice){-1, reason};
     }
-    return choose_outside_guard(host, events, count, limit);
+    return in_order ? choose_at_root(host, events, count, limit, true)
+                    : choose_outside_guard(host, events, count, limit);
 }
+
+cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_time limit)
+{
+    return choose_anywhere(events, count, limit, false);
+}
+
+/* As a function it would lengthen the way into every choice. */
+#define ARE_INVALID(events, count) unlikely((count) > INT_MAX || (!(events) && (count) > 0))
 
 INLINE cml_choice choose(const cml_event *events, size_t count, cml_time limit)
 {
-    if (unlikely(count > INT_MAX || (!events && count > 0)))
+    if (ARE_INVALID(events, count))
         return (cml_choice){-1, -EINVAL};
     Host *host = host_if_any();
     if (!count_usual_wait(host, false))
@@ -52,6 +67,22 @@ cml_choice cml_choose_n(const cml_event *events, size_t count)
 cml_choice cml_try_choose_n(const cml_event *events, size_t count)
 {
     return choose(events, count, JUST_TRY);
+}
+
+static cml_choice choose_in_order(const cml_event *events, size_t count, cml_time limit)
+{
+    return ARE_INVALID(events, count) ? (cml_choice){-1, -EINVAL}
+                                      : choose_anywhere(events, (uint32_t)count, limit, true);
+}
+
+cml_choice cml_choose_first_n(const cml_event *events, size_t count)
+{
+    return choose_in_order(events, count, CML_FOREVER);
+}
+
+cml_choice cml_try_choose_first_n(const cml_event *events, size_t count)
+{
+    return choose_in_order(events, count, JUST_TRY);
 }
 
 ssize_t cml_sync_raw(const cml_event *event, cml_time limit)

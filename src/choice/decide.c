@@ -217,18 +217,45 @@ INLINE cml_choice look(Host *host, const cml_event *events, uint32_t count, uint
     return draw(host, events, picks, ready);
 }
 
+/* As look. It goes from last to first, so that whatever was ready before the event that it finds is found too. */
+static NOINLINE cml_choice look_in_order(Host *host, const cml_event *events, uint32_t count, uint32_t *picks,
+                                         Times *times, const Order *order)
+{
+    uint32_t first = count;
+    for (uint32_t i = count; i-- > 0;) {
+        const int answer = peek_other(host, times, &events[i]);
+        if (answer == NEEDS_TREE)
+            return (cml_choice){NEEDS_TREE, 0};
+        if (answer)
+            picks[--first] = i;
+        perturb();
+    }
+    return cml_draw_in_order(host, events, order, picks + first, count - first);
+}
+
 /* A descriptor's peek knows only what the reactor has heard so far. Before a choice gives up, it asks the kernel. */
-static NOINLINE cml_choice ask_sources(Host *host, const cml_event *events, uint32_t count, uint32_t *picks)
+static NOINLINE cml_choice ask_sources(Host *host, const cml_event *events, uint32_t count, uint32_t *picks,
+                                       const Order *order)
 {
     uint32_t sources = 0;
     for (uint32_t i = 0; i < count; i++)
         if (events[i].kind_ == CML_SOURCE_)
             picks[sources++] = i;
-    return draw(host, events, picks, sources);
+    return order ? cml_draw_in_order(host, events, order, picks, sources) : draw(host, events, picks, sources);
+}
+
+/* See Source.enrol. */
+INLINE cml_choice note_late_work(const cml_event *events, const Offer *offers, cml_choice choice)
+{
+    const cml_event *event = &events[choice.index];
+    if (unlikely(event->kind_ == CML_SOURCE_) && offers[choice.index].source != event->source_ &&
+        choice.result == CML_OK)
+        choice.result = AFTER_COMMIT;
+    return choice;
 }
 
 static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time limit, Times times, uint32_t *picks,
-                              Offer *offers)
+                              Offer *offers, const Order *order)
 {
     for (;;) {
         Host *host = this_host();
@@ -238,9 +265,10 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
             return (cml_choice){-1, reason};
         times.after = limit;
         times.at = CML_FOREVER;
-        cml_choice choice = look(host, events, count, picks, &times);
+        cml_choice choice = unlikely(order) ? look_in_order(host, events, count, picks, &times, order)
+                                            : look(host, events, count, picks, &times);
         if (choice.index == -1 && has_elapsed(&times, limit))
-            choice = ask_sources(host, events, count, picks);
+            choice = ask_sources(host, events, count, picks, order);
         if (choice.index != -1)
             return choice;
         if (has_elapsed(&times, limit) && limit != JUST_TRY)
@@ -251,28 +279,36 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
             cml_notice_time(self);
         const cml_time before = times.now;
         choice = offer_all(host, events, offers, count, limit, &times, false);
-        if (choice.index >= 0 || (limit == JUST_TRY && choice.result == CML_AGAIN))
+        if (choice.index >= 0)
+            return note_late_work(events, offers, choice);
+        if (limit == JUST_TRY && choice.result == CML_AGAIN)
             return choice;
         if (times.now == before && before != UNKNOWN)
             times.now = run_now();
     }
 }
 
-static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t count, cml_time limit, cml_time began,
-                                            cml_time now)
+INLINE cml_choice decide_in_room(const cml_event *events, uint32_t count, cml_time limit, Times times,
+                                 const Order *order)
 {
-    const Times times = {.began = began, .now = now};
     if (count <= FEW_EVENTS) {
         uint32_t picks[FEW_EVENTS];
         Offer offers[FEW_EVENTS];
-        return decide_with(events, count, limit, times, picks, offers);
+        return decide_with(events, count, limit, times, picks, offers, order);
     }
     Offer *offers = memory_new(0, count, sizeof(Offer) + sizeof(uint32_t));
     if (!offers)
         return (cml_choice){-1, -ENOMEM};
-    const cml_choice choice = decide_with(events, count, limit, times, (uint32_t *)(void *)(offers + count), offers);
+    const cml_choice choice =
+        decide_with(events, count, limit, times, (uint32_t *)(void *)(offers + count), offers, order);
     memory_free(offers);
     return choice;
+}
+
+static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t count, cml_time limit, cml_time began,
+                                            cml_time now)
+{
+    return decide_in_room(events, count, limit, (Times){.began = began, .now = now}, NULL);
 }
 
 /* One round of decide_with, for a few events that are all rendezvous, none of which was ready. */
@@ -312,4 +348,9 @@ cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_t
 {
     (void)host;
     return decide_generally(events, count, limit, UNKNOWN, UNKNOWN);
+}
+
+cml_choice cml_decide_in_order(const cml_event *events, uint32_t count, cml_time limit, const Order *order)
+{
+    return decide_in_room(events, count, limit, (Times){.began = UNKNOWN, .now = UNKNOWN}, order);
 }

@@ -2,6 +2,7 @@
 #ifndef CHOICE_DECIDE_H
 #define CHOICE_DECIDE_H
 
+#include "choice/order.h"
 #include "sources/channel.h"
 
 /* An index that says: nothing was done, since some event needs cml_choose_tree. */
@@ -16,6 +17,9 @@ enum { FEW_EVENTS = 8 };
 /* The caller has counted the call and, unless it only tries, has found no interruption. The limit is that of
  * cml_sync_for. The host is stale afterwards. */
 cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_time limit);
+
+/* As cml_decide, where some events outrank others. */
+cml_choice cml_decide_in_order(const cml_event *events, uint32_t count, cml_time limit, const Order *order);
 
 typedef void Drop(void *value);
 

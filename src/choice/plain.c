@@ -1,5 +1,7 @@
 /* Plain sends and receives: the one-event case of a choice, specialised to each kind of channel. Whatever is unusual
  * goes the general way, by cml_choose_generally. */
+#include "choice/plain.h"
+
 #include "choice/choose.h"
 #include "choice/events.h"
 #include "sources/bounded.h"
@@ -65,10 +67,20 @@ static NOINLINE int receive_rendezvous(Host *host, Rendezvous *channel, void *ou
     return call_rendezvous(host, channel, RECEIVE, out);
 }
 
+/* For a broadcast, an MVar, a mutex and so on. */
+static NOINLINE int attempt_other(Host *host, Object *object, Side side, void *data)
+{
+    const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, object, data, 0);
+    const ssize_t result = (side == SEND ? object->kind->give : object->kind->take)->attempt(host, &event);
+    return result == NOT_READY ? CML_AGAIN : (int)result;
+}
+
 INLINE int attempt_buffered(Host *host, Object *channel, Side side, void *data)
 {
-    return channel->kind == &cml_bounded_kind ? cml_bounded_attempt(host, (Bounded *)channel, side, data)
-                                              : cml_unbounded_receive(host, (Unbounded *)channel, data);
+    if (channel->kind->buffer < 0)
+        return cml_bounded_attempt(host, (Bounded *)channel, side, data);
+    return channel->kind->buffer > 0 ? cml_unbounded_receive(host, (Unbounded *)channel, data)
+                                     : attempt_other(host, channel, side, data);
 }
 
 /* An outside thread first waits a little without enrolling. The other end then gets ahead undisturbed, and most often
@@ -103,13 +115,12 @@ INLINE int call(Object *channel, Side side, void *data)
         return call_unusually(channel, side, data);
     if (channel->kind == &cml_rendezvous_kind)
         return (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data);
-    if (channel->kind == &cml_bounded_kind) {
+    if (channel->kind->buffer < 0) {
         if (likely(bounded_attempt_quickly(host, (Bounded *)channel, side, data)))
             return CML_OK;
-    } else if (side == SEND) {
-        return unbounded_send(host, (Unbounded *)channel, data);
-    } else {
-        return unbounded_receive_or(host, (Unbounded *)channel, data, receive_buffered);
+    } else if (likely(channel->kind->buffer != 0)) {
+        return side == SEND ? unbounded_send(host, (Unbounded *)channel, data)
+                            : unbounded_receive_or(host, (Unbounded *)channel, data, receive_buffered);
     }
     return call_buffered(host, channel, side, data);
 }
@@ -124,6 +135,15 @@ int cml_recv_raw(void *ch, void *out)
     return call(ch, RECEIVE, out);
 }
 
+int cml_take_without_polling(Object *object, void *data)
+{
+    Host *host = host_if_any();
+    if (!count_usual_wait(host, false))
+        return call_unusually(object, RECEIVE, data);
+    const int status = attempt_other(host, object, RECEIVE, data);
+    return status != CML_AGAIN ? status : block(host, object, RECEIVE, data, false);
+}
+
 INLINE int try_call(Object *channel, Side side, void *data)
 {
     Host *host = host_if_any();
@@ -133,13 +153,12 @@ INLINE int try_call(Object *channel, Side side, void *data)
         return rendezvous_peek((Rendezvous *)channel, side)
                    ? rendezvous_attempt(host, (Rendezvous *)channel, side, data)
                    : CML_AGAIN;
-    if (channel->kind == &cml_bounded_kind) {
+    if (channel->kind->buffer < 0) {
         if (bounded_attempt_quickly(host, (Bounded *)channel, side, data))
             return CML_OK;
-    } else if (side == SEND) {
-        return unbounded_send(host, (Unbounded *)channel, data);
-    } else {
-        return unbounded_receive_or(host, (Unbounded *)channel, data, cml_unbounded_receive);
+    } else if (likely(channel->kind->buffer != 0)) {
+        return side == SEND ? unbounded_send(host, (Unbounded *)channel, data)
+                            : unbounded_receive_or(host, (Unbounded *)channel, data, cml_unbounded_receive);
     }
     return attempt_buffered(host, channel, side, data);
 }

@@ -18,7 +18,7 @@ void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
     tree->origins = tree->inline_origins;
     tree->count = 0;
     tree->room = TREE_INLINE_EVENTS;
-    tree->is_decided = tree->has_limits = false;
+    tree->is_decided = tree->has_limits = tree->has_order = false;
     tree->only_tries = only_tries;
     tree->discard_size = 0;
     tree->discard = NULL;
@@ -67,7 +67,7 @@ bool cml_tree_append(Level *level, const cml_event *event, int index)
 
 cml_nack *cml_nack_new(void)
 {
-    Ivar *nack = cml_ivar_new_raw(0, "a nack");
+    Ivar *nack = cml_ivar_new_raw(0, NULL, "a nack");
     const Branch *branch = this_thread()->strand.guard;
     if (!nack || !branch)
         return (cml_nack *)nack;
@@ -122,16 +122,23 @@ static NOINLINE bool make_room_to_discard(Tree *tree)
     return tree->discard != NULL;
 }
 
+/* Draws from a level's part of the flat list. The others are silenced, which keeps the indices. */
+static cml_choice try_level(const Tree *tree, const Level *level)
+{
+    for (uint32_t i = 0; i < level->first; i++)
+        tree->events[i] = cml_never();
+    return tree->has_order ? cml_decide_in_order(tree->events, level->end, JUST_TRY, &(Order){tree->origins})
+                           : cml_decide(this_host(), tree->events, level->end, JUST_TRY);
+}
+
 /* The limit of cml_sync_for wins only if its event is not ready. Gives the event that does. */
 static NOINLINE cml_choice prefer_event_to_limit(const Tree *tree, cml_choice choice)
 {
     while (tree->origins[choice.index].index == SYNC_LIMIT) {
-        const Level *level = tree->origins[choice.index].level;
-        const cml_choice inner =
-            cml_decide(this_host(), tree->events + level->first, level->end - level->first, JUST_TRY);
+        const cml_choice inner = try_level(tree, tree->origins[choice.index].level);
         if (inner.index < 0)
             break;
-        choice = (cml_choice){(int)level->first + inner.index, inner.result};
+        choice = inner;
     }
     return choice;
 }
@@ -147,7 +154,9 @@ void cml_tree_decide(Level *root, cml_time limit)
     if (unlikely(tree->discard_size > 0) && !make_room_to_discard(tree))
         choice.result = -ENOMEM;
     if (likely(choice.result == CML_OK))
-        choice = decide_quickly(host, tree->events, tree->count, limit, cml_decide);
+        choice = unlikely(tree->has_order)
+                     ? cml_decide_in_order(tree->events, tree->count, limit, &(Order){tree->origins})
+                     : decide_quickly(host, tree->events, tree->count, limit, cml_decide);
     if (choice.index < 0) {
         cml_tree_conclude(root, choice, NULL, false);
         return;

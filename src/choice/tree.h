@@ -18,7 +18,7 @@ enum { TREE_INLINE_EVENTS = 8 };
 enum { OWN_LIMIT = -1, SYNC_LIMIT = -2 };
 
 /* Where an event in the flat list came from. */
-typedef struct {
+typedef struct Origin {
     Level *level;
     int index;
     Drop *drop;
@@ -31,6 +31,7 @@ typedef struct {
     bool is_decided;
     bool only_tries;
     bool has_limits;
+    bool has_order;      /* some level is in order */
     size_t discard_size; /* of the largest value that may be received only to be dropped */
     void *discard;       /* room for it */
     Drop *drop;          /* what is yet to be done with it */
@@ -48,6 +49,7 @@ struct Level {
     Branch *branches;
     Branch *winner;
     uint32_t first, end; /* its events in the flat list, with those of the levels inside it */
+    bool is_in_order;    /* set where it may have several events */
     cml_choice choice;
 };
 
@@ -66,10 +68,10 @@ struct Branch {
 };
 
 /* A wait inside a guard, which becomes the branch's offer. */
-cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit);
+cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order);
 
 /* Any other choice, with the arguments of cml_decide. */
-cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit);
+cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order);
 
 /* The flat list. Appending gives false without memory. */
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries);

@@ -24,7 +24,8 @@ typedef struct cml_source_ {
     _Alignas(CACHE_LINE) bool (*peek)(Host *host, const cml_event *event);
     /* Does it and gives the result, or gives NOT_READY and has no effect. */
     ssize_t (*attempt)(Host *host, const cml_event *event);
-    /* Queues the offer of a waiting thread. False, and nothing queued, if the event may be ready. */
+    /* Queues the offer of a waiting thread. False, and nothing queued, if the event may be ready. For a CML_SOURCE_
+     * event it may pass the offer to another source, whose commit with CML_OK then counts as AFTER_COMMIT. */
     bool (*enrol)(Host *host, Offer *offer);
     /* Takes the offer back, if it is still queued. */
     void (*withdraw)(Host *host, Offer *offer);
@@ -33,11 +34,29 @@ typedef struct cml_source_ {
     ssize_t (*finish)(const cml_event *event);
 } Source;
 
+INLINE cml_event source_event(const Source *source, void *object, const void *data, int64_t amount)
+{
+    cml_event event = cml_event_(CML_SOURCE_, object, data, amount);
+    event.source_ = source;
+    return event;
+}
+
+/* Ready with -EINVAL. */
+INLINE cml_event invalid_event(void)
+{
+    return cml_event_(CML_TAKE_, NULL, NULL, 0);
+}
+
+/* The buffers that plain calls have inline. One test of the sign tells all three apart. */
+enum { BUFFER_BOUNDED = -1, BUFFER_OTHER, BUFFER_UNBOUNDED };
+
 typedef struct {
     const Source *give, *take;
-    int (*close)(Object *object);    /* may be NULL */
-    void (*destroy)(Object *object); /* may run users' callbacks, and so switch threads */
-    void (*shut_down)(void *object); /* what its owner's shutdown does to it; may be NULL */
+    int (*close)(Object *object);      /* may be NULL */
+    void (*destroy)(Object *object);   /* may run users' callbacks, and so switch threads */
+    void (*shut_down)(void *object);   /* what its owner's shutdown does to it; may be NULL */
+    const struct ChannelKind *channel; /* NULL unless the object is a Channel */
+    int8_t buffer;
 } Kind;
 
 struct Object {

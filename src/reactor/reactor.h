@@ -35,19 +35,6 @@ int cml_sync_aside(Shield strength, cml_event event);
 /* A Source.peek for events that only an attempt can judge. */
 bool cml_may_be_ready(Host *host, const cml_event *event);
 
-INLINE cml_event source_event(const Source *source, void *object, const void *data, int64_t amount)
-{
-    cml_event event = cml_event_(CML_SOURCE_, object, data, amount);
-    event.source_ = source;
-    return event;
-}
-
-/* Ready with -EINVAL. */
-INLINE cml_event invalid_event(void)
-{
-    return cml_event_(CML_TAKE_, NULL, NULL, 0);
-}
-
 /* Whether a caller's array can be what it is said to be. */
 INLINE bool is_valid_buffer(const void *buffer, size_t size)
 {

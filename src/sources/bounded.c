@@ -91,6 +91,45 @@ int cml_bounded_attempt(Host *host, Bounded *channel, Side side, void *data)
     return side == SEND ? attempt_side(host, channel, SEND, data) : attempt_side(host, channel, RECEIVE, data);
 }
 
+/* Moves values that lie together in the ring, under the end's lock. */
+static size_t move_piece(Bounded *channel, Side side, char *values, size_t count)
+{
+    End *end = &channel->ends[side];
+    const size_t size = channel->channel.size;
+    const size_t done = load_relaxed(&end->done);
+    const size_t before_wrap = (size_t)(end->wrap_at - end->cursor);
+    count = MIN_OF(count, load_relaxed(&end->limit) - done);
+    if (count * size > before_wrap)
+        count = before_wrap / size;
+    race_acquire(&channel->ends[opposite(side)]);
+    race_release(end);
+    copy_value(side == SEND ? end->cursor : values, side == SEND ? values : end->cursor, count * size);
+    perturb();
+    end->cursor = count * size == before_wrap ? channel->ring : end->cursor + count * size;
+    store_release(&end->done, done + count);
+    return count;
+}
+
+static size_t move_run(Host *host, Channel *base, Side side, char *values, size_t count)
+{
+    Bounded *channel = (Bounded *)base;
+    size_t moved = 0;
+    lock(&host->locker, &channel->ends[side].lock, rank_of(side));
+    while (moved < count && bounded_may_move(channel, side))
+        moved += move_piece(channel, side, values + moved * base->size, count - moved);
+    unlock(&host->locker, &channel->ends[side].lock, rank_of(side));
+    return moved;
+}
+
+static ChannelState inspect(Host *host, Channel *base)
+{
+    (void)host;
+    const Bounded *channel = (const Bounded *)base;
+    const size_t received = load_acquire(&channel->ends[RECEIVE].done);
+    const size_t length = load_acquire(&channel->ends[SEND].done) - received;
+    return (ChannelState){MIN_OF(length, channel->capacity), channel->capacity, load_acquire(&channel->closed)};
+}
+
 static bool peek(Host *host, const cml_event *event)
 {
     (void)host;
@@ -132,7 +171,7 @@ static int close_channel(Object *object)
     race_release(channel);
     lock_both(host, channel);
     const bool was_closed = load_relaxed(&channel->closed);
-    store_relaxed(&channel->closed, true);
+    store_release(&channel->closed, true);
     cml_channel_refuse_all(host, &channel->channel, SEND, &channel->waiters[SEND], &woken);
     cml_channel_refuse_all(host, &channel->channel, RECEIVE, &channel->waiters[RECEIVE], &woken);
     unlock_both(host, channel);
@@ -164,7 +203,14 @@ static void destroy(Object *object)
 
 static const Source sending = {peek, attempt, enrol, withdraw, "to send to", NULL};
 static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
-const Kind cml_bounded_kind = {.give = &sending, .take = &receiving, .close = close_channel, .destroy = destroy};
+const Kind cml_bounded_kind = {
+    .give = &sending,
+    .take = &receiving,
+    .close = close_channel,
+    .destroy = destroy,
+    .channel = &(const ChannelKind){.move_run = move_run, .inspect = inspect},
+    .buffer = BUFFER_BOUNDED,
+};
 
 Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
 {

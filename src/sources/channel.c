@@ -4,6 +4,8 @@ void *cml_chan_new_raw(size_t size, size_t capacity, void (*drop)(void *), const
 {
     if (size > PTRDIFF_MAX / 2)
         return NULL;
+    if (capacity == CML_BROADCAST)
+        return drop ? NULL : cml_broadcast_new_raw(size, CML_UNBOUNDED, label);
     Host *host = this_host();
     Channel *channel = capacity == 0               ? cml_rendezvous_new(host)
                        : capacity == CML_UNBOUNDED ? cml_unbounded_new(host, size)

@@ -1,4 +1,4 @@
-/* What the three kinds of channel share. */
+/* What the kinds of channel share. */
 #ifndef SOURCES_CHANNEL_H
 #define SOURCES_CHANNEL_H
 
@@ -13,6 +13,18 @@ typedef struct {
     void (*drop)(void *);
 } Channel;
 
+typedef struct {
+    size_t length, capacity;
+    bool is_closed;
+} ChannelState;
+
+typedef struct ChannelKind {
+    /* Moves up to `count` values at once, and gives how many. After 0 a single attempt may still succeed. May be NULL.
+     */
+    size_t (*move_run)(Host *host, Channel *channel, Side side, char *values, size_t count);
+    ChannelState (*inspect)(Host *host, Channel *channel);
+} ChannelKind;
+
 extern HIDDEN const Kind cml_rendezvous_kind, cml_bounded_kind, cml_unbounded_kind;
 
 /* Each gives a channel with only its own fields set, or NULL. */
@@ -25,8 +37,14 @@ void cml_channel_refuse_all(Host *host, const Channel *channel, Side side, Queue
 
 INLINE bool is_channel(const Object *object)
 {
-    const Kind *kind = object->kind;
-    return kind == &cml_rendezvous_kind || kind == &cml_bounded_kind || kind == &cml_unbounded_kind;
+    return object->kind->channel != NULL;
+}
+
+INLINE void channel_init(Channel *channel, const Kind *kind, size_t size, void (*drop)(void *), const char *label)
+{
+    object_init(&channel->object, kind, label);
+    channel->size = size;
+    channel->drop = drop;
 }
 
 INLINE Side opposite(Side side)

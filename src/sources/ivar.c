@@ -6,10 +6,11 @@
 struct Ivar {
     Object object;
     size_t size;
+    void (*drop)(void *);
     Lock lock; /* covers the readers and the write */
     Queue readers;
     atomic_bool written; /* its release pairs with a reader's acquire, and publishes the value */
-    char value[];
+    _Alignas(CACHE_LINE) char value[];
 };
 
 static void read_value(const Ivar *ivar, void *out)
@@ -72,22 +73,38 @@ static void withdraw(Host *host, Offer *offer)
     queue_withdraw(host, &ivar->lock, &ivar->readers, offer);
 }
 
+static void drop_value_and_free(void *arg)
+{
+    Ivar *ivar = arg;
+    if (load_relaxed(&ivar->written)) {
+        store_relaxed(&ivar->written, false);
+        race_acquire(ivar);
+        ivar->drop(ivar->value);
+    }
+    memory_free(ivar);
+}
+
 static void destroy(Object *object)
 {
-    cml_lock_drain(&((Ivar *)object)->lock, RANK_SOURCE);
-    memory_free(object);
+    Ivar *ivar = (Ivar *)object;
+    cml_lock_drain(&ivar->lock, RANK_SOURCE);
+    if (ivar->drop)
+        cml_run_callbacks(drop_value_and_free, ivar);
+    else
+        memory_free(ivar);
 }
 
 static const Source reading = {peek, attempt, enrol, withdraw, "for", NULL};
 static const Kind ivar_kind = {.take = &reading, .destroy = destroy};
 
-void *cml_ivar_new_raw(size_t size, const char *label)
+void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label)
 {
     Ivar *ivar = memory_new(sizeof *ivar, 1, size);
     if (!ivar)
         return NULL;
     object_init(&ivar->object, &ivar_kind, label);
     ivar->size = size;
+    ivar->drop = drop;
     lock_init(&this_host()->locker, &ivar->lock);
     queue_init(&ivar->readers);
     atomic_init(&ivar->written, false);

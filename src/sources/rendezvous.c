@@ -112,6 +112,15 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
+static ChannelState inspect(Host *host, Channel *base)
+{
+    Rendezvous *channel = (Rendezvous *)base;
+    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    const ChannelState state = {.is_closed = is_closed(channel)};
+    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    return state;
+}
+
 const Source cml_rendezvous_sources[2] = {
     {peek, attempt, enrol, withdraw, "to send to", NULL},
     {peek, attempt, enrol, withdraw, "to receive from", NULL},
@@ -121,6 +130,7 @@ const Kind cml_rendezvous_kind = {
     .take = &cml_rendezvous_sources[RECEIVE],
     .close = close_channel,
     .destroy = destroy,
+    .channel = &(const ChannelKind){.inspect = inspect},
 };
 
 Channel *cml_rendezvous_new(Host *host)

@@ -26,6 +26,7 @@ static Segment *segment_new(size_t size, size_t bytes, uint64_t first_ticket)
     segment->retirable.free = is_block ? cml_block_free : memory_free;
     atomic_init(&segment->next, NULL);
     segment->count = count;
+    segment->cells_before = 0;
     segment->values = (char *)segment + header;
     segment->made_at = clock_soon();
     cml_tickets_init(&segment->tickets[SEND], first_ticket);
@@ -42,11 +43,6 @@ bool cml_segments_init(Segments *queue, size_t size)
     atomic_init(&queue->ends[SEND], &segment->retirable);
     atomic_init(&queue->ends[RECEIVE], &segment->retirable);
     return true;
-}
-
-static Segment *protect_end(Host *host, Segments *queue, Side side)
-{
-    return segment_of(hazard_protect(&host->hazard, &queue->ends[side]));
 }
 
 static bool move_end(Segments *queue, Side side, Segment *from, Segment *to)
@@ -79,6 +75,7 @@ int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *
         Segment *fresh = segment_new(size, next_bytes(queue, last, size), 1);
         if (!fresh)
             return -ENOMEM;
+        fresh->cells_before = last->cells_before + last->count;
         copy_value(fresh->values, value, size);
         store_relaxed(&fresh->cells[0].full, true);
         cml_tickets_inherit(host, &fresh->tickets[SEND], 1, &last->tickets[SEND], last->count);

@@ -30,6 +30,7 @@ typedef struct Segment {
     Retirable retirable;
     struct Segment *_Atomic next; /* the segment itself once the queue is sealed */
     size_t count;
+    uint64_t cells_before; /* in all earlier segments */
     char *values;
     cml_time made_at;
     Tickets tickets[2]; /* by side */
@@ -71,6 +72,11 @@ void cml_segments_destroy(Segments *queue, size_t size, void (*drop)(void *));
 INLINE Segment *segment_of(Retirable *retirable)
 {
     return CONTAINER_OF(retirable, Segment, retirable);
+}
+
+INLINE Segment *protect_end(Host *host, Segments *queue, Side side)
+{
+    return segment_of(hazard_protect(&host->hazard, &queue->ends[side]));
 }
 
 /* The sender's first two steps, once the value is in place. False if the third is needed. */

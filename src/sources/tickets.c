@@ -69,23 +69,54 @@ bool cml_tickets_confirm(Host *host, Tickets *tickets, uint64_t ticket)
     return ticket < atomic_load(&tickets->settled);
 }
 
-uint64_t cml_tickets_take(Host *host, Tickets *tickets)
+/* `own` moves in one step, so the settled count leaves the holder all of the tickets or none. */
+INLINE bool take_own(Host *host, Tickets *tickets, uint64_t first, uint64_t count)
 {
-    if (tickets_are_own(host, tickets)) {
-        const uint64_t ticket = load_relaxed(&tickets->own);
-        if (tickets_take_own(host, tickets, ticket) || cml_tickets_confirm(host, tickets, ticket))
-            return ticket;
-    }
+    return tickets_take_own(host, tickets, first + count - 1) || cml_tickets_confirm(host, tickets, first);
+}
 
-    uint64_t ticket = 0;
-    while (unlikely((ticket = atomic_fetch_add(&tickets->next, 1)) >= TICKETS_BIASED))
-        cml_tickets_settle(host, tickets);
-    perturb();
+INLINE void note_taker(Host *host, Tickets *tickets, uint64_t ticket)
+{
     Host *last = load_relaxed(&tickets->last);
     if (unlikely(last != host)) {
         host->ticket_rival = last;
         store_relaxed(&tickets->last, host);
         store_relaxed(&tickets->since, (int64_t)ticket);
     }
+}
+
+INLINE uint64_t take(Host *host, Tickets *tickets, uint64_t count)
+{
+    if (tickets_are_own(host, tickets)) {
+        const uint64_t ticket = load_relaxed(&tickets->own);
+        if (take_own(host, tickets, ticket, count))
+            return ticket;
+    }
+
+    uint64_t ticket = 0;
+    while (unlikely((ticket = atomic_fetch_add(&tickets->next, count)) >= TICKETS_BIASED))
+        cml_tickets_settle(host, tickets);
+    perturb();
+    note_taker(host, tickets, ticket);
     return ticket;
+}
+
+uint64_t cml_tickets_take(Host *host, Tickets *tickets)
+{
+    return take(host, tickets, 1);
+}
+
+uint64_t cml_tickets_take_many(Host *host, Tickets *tickets, uint64_t count)
+{
+    return take(host, tickets, count);
+}
+
+bool cml_tickets_take_exactly(Host *host, Tickets *tickets, uint64_t first, uint64_t count)
+{
+    if (tickets_are_own(host, tickets))
+        return take_own(host, tickets, first, count);
+    if (!atomic_compare_exchange_strong(&tickets->next, &first, first + count))
+        return false;
+    note_taker(host, tickets, first);
+    return true;
 }

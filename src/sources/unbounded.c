@@ -2,6 +2,7 @@
 
 #include "commit/scope.h"
 #include "sources/crowding.h"
+#include "sources/spans.h"
 
 static bool has_requests(const Unbounded *channel)
 {
@@ -199,6 +200,47 @@ int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment 
     return CML_OK;
 }
 
+/* The sender's four steps, for several tickets at once. */
+static size_t send_run(Host *host, Unbounded *channel, const char *values, size_t count)
+{
+    if (load_acquire(&channel->state) != 0)
+        return 0;
+    race_release(channel);
+    const Span span = cml_span_reserve(host, &channel->segments, channel->channel.size, count);
+    const unsigned state = atomic_load(&channel->state);
+    perturb();
+    if (unlikely(state & ASKING))
+        object_retain(&channel->channel.object);
+    const size_t sent = state & CLOSED ? 0 : cml_span_fill(span, values, channel->channel.size);
+    hazard_clear(&host->hazard);
+    if (unlikely(state & ASKING)) {
+        serve_or_request(host, channel);
+        object_release(&channel->channel.object);
+    }
+    return sent;
+}
+
+static size_t move_run(Host *host, Channel *base, Side side, char *values, size_t count)
+{
+    Unbounded *channel = (Unbounded *)base;
+    step_aside_if_crowded(host);
+    if (side == SEND)
+        return send_run(host, channel, values, count);
+    if (atomic_load(&channel->state) & QUEUED)
+        return 0;
+    const size_t received = cml_span_take(host, &channel->segments, values, base->size, count);
+    if (received > 0)
+        race_acquire(channel);
+    return received;
+}
+
+static ChannelState inspect(Host *host, Channel *base)
+{
+    Unbounded *channel = (Unbounded *)base;
+    return (ChannelState){cml_span_total(host, &channel->segments), CML_UNBOUNDED,
+                          load_acquire(&channel->state) & CLOSED};
+}
+
 bool cml_unbounded_peek(Host *host, Unbounded *channel)
 {
     const unsigned state = load_acquire(&channel->state);
@@ -287,7 +329,14 @@ static void destroy(Object *object)
 /* A send is always ready, so it is never offered. */
 static const Source sending = {peek, attempt, NULL, NULL, "to send to", NULL};
 static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
-const Kind cml_unbounded_kind = {.give = &sending, .take = &receiving, .close = close_channel, .destroy = destroy};
+const Kind cml_unbounded_kind = {
+    .give = &sending,
+    .take = &receiving,
+    .close = close_channel,
+    .destroy = destroy,
+    .channel = &(const ChannelKind){.move_run = move_run, .inspect = inspect},
+    .buffer = BUFFER_UNBOUNDED,
+};
 
 Channel *cml_unbounded_new(Host *host, size_t size)
 {

@@ -161,7 +161,7 @@ static int await_errand(void *arg)
 /* Does the run on another OS thread, so that the caller frees its worker and can be interrupted. */
 static int perform_apart(Run *run, Run *outer)
 {
-    Errand errand = {run, cml_ivar_new_raw(sizeof(int), "a nested run"), CML_OK};
+    Errand errand = {run, cml_ivar_new_raw(sizeof(int), NULL, "a nested run"), CML_OK};
     pthread_t thread;
     const int error = errand.outcome ? pthread_create(&thread, NULL, perform_errand, &errand) : ENOMEM;
     if (error == 0) {

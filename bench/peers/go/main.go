@@ -25,6 +25,15 @@ var workloads = map[string]struct {
 	"sleepers":   {sleepers, "cpu-ns/sleep"},
 	"parked":     {parked, "bytes/thread"},
 	"echo":       {echo, "cpu-ns/request"},
+	"mutex1":     {mutex1, "ns/lock"},
+	"mutex4":     {mutex4, "ns/lock"},
+	"semaphore":  {semaphore, "ns/permit"},
+	"condition":  {condition, "ns/roundtrip"},
+	"barrier":    {barrier, "ns/wait"},
+	"ticker":     {ticker, "cpu-ns/tick"},
+	"mvar":       {mvar, "ns/roundtrip"},
+	"broadcast":  {broadcast, "ns/delivery"},
+	"priority":   {priority, "ns/msg"},
 }
 
 func usage() {
