@@ -1,5 +1,7 @@
 #include "io/stream.h"
 
+#include "platform/exceptions.h"
+
 /* For steps to pass on, like the other two: the descriptor is served only after the commit. */
 enum { WANT_COMMIT = CML_WANT_WRITE - 1 };
 
@@ -47,24 +49,30 @@ static ssize_t transfer_plainly(cml_stream *stream, cml_event event, Direction d
     return readiness == CML_OK ? WANT_COMMIT : readiness;
 }
 
-ssize_t cml_stream_pull(cml_stream *stream, void *buffer, size_t size)
+ssize_t cml_stream_leave_transport(cml_stream *stream, Direction half, ssize_t result)
 {
-    if (!stream->transport)
-        return transfer_plainly(stream, cml_on_read(stream->io, buffer, size), READING);
-    pthread_mutex_lock(&stream->mutex);
-    const ssize_t result = stream->transport->read(stream->state, buffer, size);
+    const Gate *gate = &stream->io->watch->gates[result == CML_WANT_READ ? READING : WRITING];
+    stream->halves[half].shut_at = load_relaxed(&gate->shut_at);
     pthread_mutex_unlock(&stream->mutex);
     return result;
 }
 
-ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size)
+NOINLINE ssize_t cml_stream_pull(cml_stream *stream, void *buffer, size_t size)
+{
+    if (!stream->transport)
+        return transfer_plainly(stream, cml_on_read(stream->io, buffer, size), READING);
+    pthread_mutex_lock(&stream->mutex);
+    REFUSE_EXCEPTIONS();
+    return cml_stream_leave_transport(stream, READING, stream->transport->read(stream->state, buffer, size));
+}
+
+NOINLINE ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size)
 {
     if (!stream->transport)
         return transfer_plainly(stream, cml_on_write(stream->io, buffer, size), WRITING);
     pthread_mutex_lock(&stream->mutex);
-    const ssize_t result = stream->transport->write(stream->state, buffer, size);
-    pthread_mutex_unlock(&stream->mutex);
-    return result;
+    REFUSE_EXCEPTIONS();
+    return cml_stream_leave_transport(stream, WRITING, stream->transport->write(stream->state, buffer, size));
 }
 
 static const StreamCall *call_of(const Source *source)
@@ -96,14 +104,28 @@ ssize_t cml_stream_attempt(Host *host, const cml_event *event)
     return NOT_READY;
 }
 
+/* If the other half has shut the gate anew, it may have moved the very bytes that this one was stuck on. */
+static bool enrol_for_transport(Host *host, cml_stream *stream, const Half *half, Offer *offer)
+{
+    const Gate *gate = offer->data;
+    pthread_mutex_lock(&stream->mutex);
+    const bool must_wait =
+        load_relaxed(&gate->shut_at) == half->shut_at && io_enrol(host, stream->io, half->stuck_on, offer);
+    pthread_mutex_unlock(&stream->mutex);
+    return must_wait;
+}
+
 /* From here on the offer's data is its gate. Another event of the same choice may have filled the buffer. */
 bool cml_stream_enrol(Host *host, Offer *offer)
 {
     cml_stream *stream = (cml_stream *)offer->object;
     const StreamCall *call = call_of(offer->source);
-    const Direction direction = stream->halves[call->direction].stuck_on;
-    offer->data = &stream->io->watch->gates[direction];
-    return !call->is_settled(stream, (size_t)offer->amount) && io_enrol(host, stream->io, direction, offer);
+    const Half *half = &stream->halves[call->direction];
+    offer->data = &stream->io->watch->gates[half->stuck_on];
+    if (call->is_settled(stream, (size_t)offer->amount))
+        return false;
+    return stream->transport ? enrol_for_transport(host, stream, half, offer)
+                             : io_enrol(host, stream->io, half->stuck_on, offer);
 }
 
 void cml_stream_withdraw(Host *host, Offer *offer)

@@ -13,6 +13,7 @@
 typedef struct {
     Bytes bytes;
     Direction stuck_on; /* a transport may need to read in order to write, and the reverse */
+    uint64_t shut_at;   /* that of the gate for which the transport last told it to wait */
     bool has_committed; /* so it may make calls that are served after the commit */
 } Half;
 
@@ -49,6 +50,9 @@ ssize_t cml_stream_finish(const cml_event *event);
 /* One read or write of the transport. They give a count, a status, or what a step passes on. */
 ssize_t cml_stream_pull(cml_stream *stream, void *buffer, size_t size);
 ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size);
+
+/* Unlocks the mutex after a half's call of the transport, and passes the result on. */
+ssize_t cml_stream_leave_transport(cml_stream *stream, Direction half, ssize_t result);
 
 INLINE cml_event stream_event(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size)
 {

@@ -3,6 +3,7 @@
 
 #include "io/stream.h"
 #include "io/transfer.h"
+#include "platform/exceptions.h"
 
 static Bytes *output_of(cml_stream *stream)
 {
@@ -54,14 +55,13 @@ static bool is_flushed(cml_stream *stream, size_t size)
     return !stream->transport && bytes_length(output_of(stream)) == 0;
 }
 
-static int call_transport(cml_stream *stream, int (*function)(void *state))
+static NOINLINE int call_transport(cml_stream *stream, int (*function)(void *state))
 {
     if (!function)
         return CML_OK;
     pthread_mutex_lock(&stream->mutex);
-    const int status = function(stream->state);
-    pthread_mutex_unlock(&stream->mutex);
-    return status;
+    REFUSE_EXCEPTIONS();
+    return (int)cml_stream_leave_transport(stream, WRITING, function(stream->state));
 }
 
 static ssize_t flush(cml_stream *stream, void *buffer, size_t size)

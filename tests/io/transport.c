@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "support/net.h"
 #include "support/process.h"
@@ -98,13 +99,18 @@ static int end_records(void *state)
 
 static const cml_transport in_records = {read_record, write_record, flush_records, end_records, free};
 
-static cml_stream *records_on(cml_io *io)
+static cml_stream *records_through(const cml_transport *transport, cml_io *io)
 {
     Records *records = malloc(sizeof *records);
     *records = (Records){.io = io, .out = "G", .unsent = 1};
     cml_stream *stream = NULL;
-    EXPECT_OK(cml_stream_open_with(&stream, io, &in_records, records));
+    EXPECT_OK(cml_stream_open_with(&stream, io, transport, records));
     return cml_own(stream);
+}
+
+static cml_stream *records_on(cml_io *io)
+{
+    return records_through(&in_records, io);
 }
 
 static int send_pattern(void *stream)
@@ -161,6 +167,30 @@ GREEN_TEST(the_reader_gets_what_the_writer_took_in)
     EXPECT_OK(cml_stream_flush(stream));
     EXPECT_EQ(peer_join(&reader), 2);
     EXPECT_CONTAINS(line, "A\n");
+}
+
+static int greeter; /* the peer's descriptor, until it has greeted */
+
+/* The greeting comes just after the writer has looked for it. */
+static int flush_then_be_greeted(void *state)
+{
+    const int status = flush_records(state);
+    if (greeter >= 0)
+        EXPECT_EQ(write(greeter, "G", 1), 1);
+    greeter = -1;
+    return status;
+}
+
+GREEN_TEST(the_writer_does_not_wait_for_what_the_reader_took_in)
+{
+    static const cml_transport late = {read_record, write_record, flush_then_be_greeted, NULL, free};
+    for (int round = 0; round < 50; round++) {
+        const Link link = link_new(LINK_UNIX);
+        cml_stream *stream = records_through(&late, link.reader);
+        greeter = cml_io_fd(link.writer);
+        char byte;
+        EXPECT_CHOICE(cml_choose(cml_on_stream_flush(stream), cml_on_stream_read(stream, &byte, 1)), 0, CML_OK);
+    }
 }
 
 GREEN_TEST(e8_a_part_of_a_record_commits_nothing_and_errors_pass_through)
