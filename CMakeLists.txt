@@ -8,7 +8,11 @@ if(CML_TOP_LEVEL)
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
 
-project(libcml VERSION 0.1.0 DESCRIPTION "Concurrent ML for C, on all cores" LANGUAGES C)
+file(STRINGS include/cml/version.h version REGEX "^#define CML_VERSION_(MAJOR|MINOR|PATCH) ")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/cml/version.h)
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+project(libcml VERSION ${version} DESCRIPTION "Concurrent ML for C, on all cores" LANGUAGES C)
 
 option(CML_WERROR "Treat warnings as errors" OFF)
 option(CML_BUILD_EXAMPLES "Build the examples" ${CML_TOP_LEVEL})
@@ -27,6 +31,12 @@ include(cmake/Library.cmake)
 
 if(CML_INSTALL)
     include(cmake/Install.cmake)
+endif()
+
+add_subdirectory(tls)
+
+if(CML_INSTALL AND CML_TOP_LEVEL)
+    include(cmake/Debian.cmake)
 endif()
 
 if(CML_BUILD_EXAMPLES)

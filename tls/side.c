@@ -1,0 +1,142 @@
+#include "side.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "status.h"
+
+typedef struct {
+    cml_tls_options options;
+    SSL_CTX *context;
+} Setup;
+
+/* OpenSSL's own way is to ask at the terminal. */
+static int refuse_passphrase(char *buffer, int size, int is_writing, void *arg)
+{
+    (void)is_writing;
+    (void)arg;
+    memset(buffer, 0, (size_t)size);
+    return -1;
+}
+
+static int load_identity(SSL_CTX *context, const cml_tls_options *options)
+{
+    SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
+    if (!SSL_CTX_use_certificate_chain_file(context, options->certificate) ||
+        !SSL_CTX_use_PrivateKey_file(context, options->key ? options->key : options->certificate, SSL_FILETYPE_PEM))
+        return cml_tls_setup_failure();
+    /* A key of another type than the certificate's loads without complaint. */
+    return SSL_CTX_check_private_key(context) ? CML_OK : CML_TLS_WRONG_KEY;
+}
+
+static int load_trust(SSL_CTX *context, const cml_tls_options *options)
+{
+    if (options->insecure || (options->server && !options->trusted))
+        return CML_OK;
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (options->server ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), NULL);
+    const int is_loaded = options->trusted ? SSL_CTX_load_verify_file(context, options->trusted)
+                                           : SSL_CTX_set_default_verify_paths(context);
+    return is_loaded ? CML_OK : cml_tls_setup_failure();
+}
+
+static int configure(SSL_CTX *context, const cml_tls_options *options)
+{
+    /* The system's configuration may ask for more. */
+    if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
+        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    /* Without renegotiation, a write never has to read. */
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+    /* A client that only writes would leave tickets unread, and its close would then reset the connection. */
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_mode(context,
+                     SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+    if (options->certificate)
+        CML_TRY(load_identity(context, options));
+    return load_trust(context, options);
+}
+
+static int set_up(void *arg)
+{
+    Setup *setup = arg;
+    ERR_clear_error();
+    setup->context = SSL_CTX_new(setup->options.server ? TLS_server_method() : TLS_client_method());
+    const int status = setup->context ? configure(setup->context, &setup->options) : -ENOMEM;
+    ERR_clear_error();
+    return status;
+}
+
+/* A program that was built with a later header may pass more options, so long as it leaves them at zero. */
+static bool read_options(cml_tls_options *known, const cml_tls_options *given, size_t size)
+{
+    if (!given)
+        return true;
+    memcpy(known, given, size < sizeof *known ? size : sizeof *known);
+    for (size_t i = sizeof *known; i < size; i++)
+        if (((const char *)given)[i] != 0)
+            return false;
+    return known->certificate || (!known->server && !known->key);
+}
+
+int cml_tls_new_raw(cml_tls **out, const cml_tls_options *options, size_t options_size)
+{
+    Setup setup = {0};
+    if (!out || !read_options(&setup.options, options, options_size))
+        return -EINVAL;
+    cml_tls *tls = malloc(sizeof *tls);
+    if (!tls)
+        return -ENOMEM;
+    const int status = cml_blocking(set_up, &setup);
+    *tls = (cml_tls){.context = setup.context, .is_server = setup.options.server};
+    if (status == CML_OK)
+        *out = tls;
+    else
+        cml_tls_free(tls);
+    return status;
+}
+
+void cml_tls_free(cml_tls *tls)
+{
+    if (tls)
+        SSL_CTX_free(tls->context);
+    free(tls);
+}
+
+SSL_CTX *cml_tls_openssl(const cml_tls *tls)
+{
+    return tls ? tls->context : NULL;
+}
+
+static int expect_host(SSL *ssl, const char *host)
+{
+    /* To OpenSSL an empty name means any name, and one that starts with a dot any subdomain. */
+    size_t length = strlen(host);
+    if (length == 0 || host[0] == '.' || length > TLSEXT_MAXLEN_host_name)
+        return -EINVAL;
+    /* An address is not sent as the server's name, nor is a final dot (RFC 6066, section 3). */
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host))
+        return CML_OK;
+    if (host[length - 1] == '.')
+        length--;
+    char name[TLSEXT_MAXLEN_host_name + 1] = "";
+    memcpy(name, host, length);
+    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    return SSL_set1_host(ssl, name) && SSL_set_tlsext_host_name(ssl, name) ? CML_OK : -ENOMEM;
+}
+
+int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host)
+{
+    if (tls->is_server != (host == NULL))
+        return -EINVAL;
+    SSL *ssl = *out = SSL_new(tls->context);
+    if (!ssl)
+        return -ENOMEM;
+    if (!host) {
+        SSL_set_accept_state(ssl);
+        return CML_OK;
+    }
+    SSL_set_connect_state(ssl);
+    return expect_host(ssl, host);
+}

@@ -1,0 +1,16 @@
+/* A side: the settings from which its connections are made. */
+#ifndef TLS_SIDE_H
+#define TLS_SIDE_H
+
+#include <cml/tls.h>
+#include <openssl/ssl.h>
+
+struct cml_tls {
+    SSL_CTX *context;
+    bool is_server;
+};
+
+/* A connection of this side, with no input or output yet. host is as for cml_tls_open. The caller frees it. */
+int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host);
+
+#endif

@@ -1,0 +1,17 @@
+/* OpenSSL's errors as statuses.
+ *
+ * The error queue belongs to the OS thread, which many threads share, and which a thread may leave at any wait. So
+ * each use of OpenSSL empties the queue first, reads it before any wait, and leaves it empty. */
+#ifndef TLS_STATUS_H
+#define TLS_STATUS_H
+
+#include <cml/tls.h>
+#include <openssl/ssl.h>
+
+/* Why a call that loads files has just failed. */
+int cml_tls_setup_failure(void);
+
+/* Why a call on a connection has just failed for good. */
+int cml_tls_connection_failure(const SSL *ssl);
+
+#endif
