@@ -4,6 +4,7 @@
  * calls that the processor saw last. */
 #include "choice/tree.h"
 
+#include "platform/exceptions.h"
 #include "scheduler/supply.h"
 
 INLINE _Noreturn void end_branch(Branch *branch)
@@ -60,15 +61,31 @@ INLINE void run_branch(Thread *self, Level *level, Branch *branch, const Strand 
     self->strand.custodian = strand->custodian;
 }
 
-/* A branch that returns before any wait has won, unless it only passes on the choice's own interruption. */
+/* Whether the choice will report what interrupts the caller, who is in the branch, if in any. A try does not look at
+ * what comes from outside it, but the limits of its own branches are among its events. */
+static NOINLINE bool is_reported_above(const Tree *tree, const Branch *branch)
+{
+    if (!tree->only_tries || !branch)
+        return !tree->only_tries;
+    while (branch->level->owner)
+        branch = branch->level->owner;
+    const Thread *self = this_thread();
+    for (const Scope *scope = self->strand.scope; scope != &branch->scope && !scope->shield; scope = scope->outer)
+        if (scope->deadline <= self->noticed)
+            return true;
+    return false;
+}
+
+/* A branch that returns before any wait has won, unless it only passes on the choice's own interruption. A nested
+ * choice leaves that to the one whose interruption it is. */
 static NOINLINE void conclude_by_guard(Level *level, Branch *branch)
 {
-    const bool was_told = branch->result == CML_CANCELED && !level->tree->only_tries;
+    const bool was_told = branch->result == CML_CANCELED && is_reported_above(level->tree, level->owner);
     const int reason = was_told ? cml_interruption(this_host()) : CML_OK;
-    if (reason != CML_OK)
-        cml_tree_conclude(level, (cml_choice){-1, reason}, NULL, false);
-    else
+    if (reason == CML_OK)
         cml_tree_conclude(level, (cml_choice){branch->index, branch->result}, branch, branch->result >= 0);
+    else if (!level->owner)
+        cml_tree_conclude(level, (cml_choice){-1, reason}, NULL, false);
 }
 
 /* Starts the branches and lists the other events, until one of them decides the choice. False without memory. */
@@ -163,11 +180,11 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     Strand strand = self->strand;
     Branch *owner = strand.guard;
     Tree *tree = owner->level->tree;
-    /* An interruption from outside is the root's to report, unless the root does not look. */
     const int reason = load_relaxed(&self->alert) ? cml_interrupt_wait(host) : CML_OK;
-    if (unlikely(reason == CML_CANCELED && tree->only_tries))
+    if (unlikely(reason == CML_CANCELED) && !is_reported_above(tree, owner))
         return (cml_choice){-1, reason};
 
+    const Exceptions exceptions = exceptions_take();
     Level level;
     level_init(&level, tree, owner);
     level.is_in_order = in_order;
@@ -189,6 +206,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
         thread_alert(self);
     if (unlikely(finish(self, &level, &strand)))
         cml_unwind(self);
+    exceptions_put_back(exceptions);
     return level.choice;
 }
 
@@ -205,6 +223,7 @@ typedef struct {
     Scope scope;
     Level level;
     Tree tree;
+    Exceptions exceptions; /* the chooser's, where there is C++ */
 } Root;
 
 /* Also for a callback that fails in the middle of the draw. */
@@ -226,6 +245,10 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
     Root root;
     root.scope = (Scope){.outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = abandon_root};
     cml_tree_init(&root.tree, self, limit == JUST_TRY);
+    if (exceptions_exist()) {
+        root.tree.plain_room = 0;
+        root.exceptions = exceptions_take();
+    }
     level_init(&root.level, &root.tree, NULL);
     root.level.is_in_order = root.tree.has_order = in_order;
     self->strand.scope = &root.scope; /* no alert: it changes nothing for a wait */
@@ -238,6 +261,8 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
     if (unlikely(finish(self, &root.level, &strand)))
         cml_unwind(self);
 
+    if (exceptions_exist())
+        exceptions_put_back(root.exceptions);
     self->strand.scope = root.scope.outer;
     cml_tree_free(&root.tree);
     return root.level.choice;

@@ -17,7 +17,7 @@ void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
     tree->events = tree->inline_events;
     tree->origins = tree->inline_origins;
     tree->count = 0;
-    tree->room = TREE_INLINE_EVENTS;
+    tree->room = tree->plain_room = TREE_INLINE_EVENTS;
     tree->is_decided = tree->has_limits = tree->has_order = false;
     tree->only_tries = only_tries;
     tree->discard_size = 0;
@@ -46,6 +46,8 @@ static NOINLINE bool grow(Tree *tree)
     tree->events = events;
     tree->origins = origins;
     tree->room = room;
+    if (tree->plain_room > 0)
+        tree->plain_room = room;
     return true;
 }
 

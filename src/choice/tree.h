@@ -28,6 +28,7 @@ typedef struct {
     cml_event *events;
     Origin *origins;
     uint32_t count, room;
+    uint32_t plain_room; /* room, or 0 where there is C++: a plain offer does not look after exceptions */
     bool is_decided;
     bool only_tries;
     bool has_limits;
@@ -120,7 +121,8 @@ INLINE Branch *suspend_branch(Branch *branch)
 INLINE bool can_offer_plainly(const Thread *self)
 {
     const Branch *branch = self->strand.guard;
-    return branch && self->strand.scope == &branch->scope && branch->level->tree->count < branch->level->tree->room;
+    return branch && self->strand.scope == &branch->scope &&
+           branch->level->tree->count < branch->level->tree->plain_room;
 }
 
 /* For a thread that is not alerted. */

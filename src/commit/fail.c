@@ -5,12 +5,14 @@
 #include <stdlib.h>
 
 #include "commit/scope.h"
+#include "platform/exceptions.h"
 #include "scheduler/scheduler.h"
 
 enum { LONGEST_MESSAGE = 1024 };
 
 void cml_unwind(Thread *self)
 {
+    (void)exceptions_take(); /* their handlers never end */
     self->failed = true;
     self->strand.guard = NULL;
     /* The outermost scope of a thread or a branch does not return. */

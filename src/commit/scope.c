@@ -1,5 +1,6 @@
 #include "commit/scope.h"
 
+#include "platform/exceptions.h"
 #include "scheduler/park.h"
 
 enum { MOST_IGNORED = 100000 };
@@ -100,15 +101,16 @@ int cml_yield(void)
     return load_relaxed(&host->current->alert) ? cml_interrupt_wait(host) : CML_OK;
 }
 
-static int call_in_scope(Thread *self, Scope *scope, cml_fn *fn, void *arg)
+INLINE int call_in_scope(Thread *self, Scope *scope, cml_fn *fn, void *arg)
 {
     scope_push(self, scope);
+    REFUSE_EXCEPTIONS();
     const int result = fn(arg);
     scope_pop(self, scope);
     return result;
 }
 
-int cml_within(cml_time limit, cml_fn *fn, void *arg)
+NOINLINE int cml_within(cml_time limit, cml_fn *fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
@@ -119,14 +121,14 @@ int cml_within(cml_time limit, cml_fn *fn, void *arg)
     return call_in_scope(self, &(Scope){.deadline = time_after(self->noticed, limit)}, fn, arg);
 }
 
-int cml_shielded(cml_fn *fn, void *arg)
+NOINLINE int cml_shielded(cml_fn *fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
     return call_in_scope(this_thread(), &(Scope){.deadline = CML_FOREVER, .shield = SHIELD_PLAIN}, fn, arg);
 }
 
-int cml_call_aside(Shield strength, cml_fn *fn, void *arg)
+NOINLINE int cml_call_aside(Shield strength, cml_fn *fn, void *arg)
 {
     Thread *self = this_thread();
     struct Branch *guard = self->strand.guard;
@@ -155,7 +157,7 @@ static int do_job(void *arg)
     return CML_OK;
 }
 
-static int do_job_to_its_end(void *arg)
+static NOINLINE int do_job_to_its_end(void *arg)
 {
     Callbacks *callbacks = arg;
     return call_in_scope(this_thread(), &callbacks->scope, do_job, callbacks);

@@ -15,7 +15,11 @@ void cml_worker_glance(Host *host)
     Worker *worker = host->worker;
     Scheduler *scheduler = host->scheduler;
     if (likely(!worker->observer)) {
-        worker_plan_glance(worker, TURNS_PER_GLANCE);
+        /* Where there is C++, every park comes this way, to look for exceptions in flight. */
+        const bool is_due = worker->until_glance == 0;
+        worker_plan_glance(worker, exceptions_exist() ? 1 : TURNS_PER_GLANCE);
+        if (exceptions_exist() && is_due && load_relaxed(&worker->switches) % TURNS_PER_GLANCE != 0)
+            return;
     } else if (worker->until_glance == 0) {
         worker_plan_glance(worker, 1);
         cml_observer_divert(host);
@@ -33,6 +37,17 @@ void cml_worker_glance(Host *host)
     const cml_time trim_at = load_relaxed(&scheduler->trim_at);
     if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
         cml_supply_trim(scheduler);
+}
+
+bool cml_park_with_exceptions(Host *host)
+{
+    const Exceptions exceptions = exceptions_take();
+    if (likely(exceptions_are_empty(exceptions)))
+        return false;
+    Thread *self = host->current;
+    context_switch(&self->context, next_context(host));
+    exceptions_put_back(exceptions);
+    return true;
 }
 
 Context *cml_worker_prepare(Host *host, Task *task)
@@ -110,14 +125,14 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
     Worker *worker = host->worker;
     worker->ended++;
     host->current = NULL;
+    if (unlikely(--worker->until_glance == 0))
+        cml_worker_glance(host);
     /* The next thread may even start on this very stack. */
     if (likely(!SANITIZED && stack_cache(host, pool, stack)))
         context_leave(&worker->scratch, next_context(host));
 
     worker->left_pool = pool;
     worker->left_stack = stack;
-    if (--worker->until_glance == 0)
-        cml_worker_glance(host);
     void *fiber = fiber_current();
     fiber_enter(worker->fiber);
     fiber_free(fiber);

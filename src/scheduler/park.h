@@ -3,12 +3,16 @@
 #ifndef SCHEDULER_PARK_H
 #define SCHEDULER_PARK_H
 
+#include "platform/exceptions.h"
 #include "scheduler/scheduler.h"
 
 void cml_worker_loop(Worker *worker);
 
 /* Serves the worker's timers, inboxes and descriptors. */
 void cml_worker_glance(Host *host);
+
+/* The rest of park_green for a thread with C++ exceptions in flight. Gives false at once if it has none. */
+bool cml_park_with_exceptions(Host *host);
 
 /* The context to switch to for a task, or for none. */
 Context *cml_worker_prepare(Host *host, Task *task);
@@ -29,12 +33,10 @@ INLINE Context *enter_thread(Host *host, Thread *thread)
     return &thread->context;
 }
 
-/* Begins the next turn, and gives the context that is to have it. */
+/* Begins the next turn, which the caller has counted, and gives the context that is to have it. */
 INLINE Context *next_context(Host *host)
 {
     Worker *worker = host->worker;
-    if (unlikely(--worker->until_glance == 0))
-        cml_worker_glance(host);
     perturb();
     Task *task = ready_take(&host->locker, &worker->ready);
     host_begin_turn(host);
@@ -47,6 +49,11 @@ INLINE Context *next_context(Host *host)
 INLINE void park_green(Host *host, Thread *self)
 {
     perturb();
+    if (unlikely(--host->worker->until_glance == 0)) {
+        cml_worker_glance(host);
+        if (exceptions_exist() && cml_park_with_exceptions(host))
+            return;
+    }
     context_switch(&self->context, next_context(host));
 }
 

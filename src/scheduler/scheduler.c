@@ -2,6 +2,7 @@
 #include "scheduler/scheduler.h"
 
 #include "platform/clock.h"
+#include "platform/exceptions.h"
 #include "platform/memory.h"
 #include "platform/process.h"
 #include "platform/spin.h"
@@ -127,7 +128,9 @@ int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const
 
 void cml_scheduler_work(Scheduler *scheduler)
 {
+    const Exceptions exceptions = exceptions_take();
     cml_worker_loop(&scheduler->workers[0]);
+    exceptions_put_back(exceptions);
 }
 
 void cml_scheduler_finish(Scheduler *scheduler)

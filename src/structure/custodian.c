@@ -10,6 +10,8 @@
 
 #include "commit/object.h"
 #include "commit/scope.h"
+#include "platform/exceptions.h"
+#include "platform/fork.h"
 #include "platform/memory.h"
 
 typedef struct {
@@ -35,6 +37,11 @@ struct cml_custodian {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+IN_FORKED_CHILD(forget_holder)
+{
+    pthread_mutex_init(&mutex, NULL);
+}
 
 /* Down to the public functions, all works under the mutex. */
 
@@ -282,12 +289,13 @@ static void end_tenure(Scope *scope)
     tenure->end(tenure->inner);
 }
 
-static int call_with(cml_custodian *custodian, void (*end)(cml_custodian *), cml_fn *fn, void *arg)
+static NOINLINE int call_with(cml_custodian *custodian, void (*end)(cml_custodian *), cml_fn *fn, void *arg)
 {
     Thread *self = this_thread();
     Tenure tenure = {{.deadline = CML_FOREVER, .unwind = end_tenure}, custodian, self->strand.custodian, end};
     self->strand.custodian = custodian;
     scope_push(self, &tenure.scope);
+    REFUSE_EXCEPTIONS();
     const int result = fn(arg);
     scope_pop(self, &tenure.scope);
     end_tenure(&tenure.scope);

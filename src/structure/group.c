@@ -1,5 +1,6 @@
 #include "structure/group.h"
 
+#include "platform/exceptions.h"
 #include "platform/memory.h"
 
 static bool is_error(int result)
@@ -211,7 +212,7 @@ static void dissolve_on_failure(Scope *scope)
     dissolve(CONTAINER_OF(scope, Founder, scope), CML_FAILED, CML_CANCELED);
 }
 
-int cml_with_group(cml_group_mode mode, int (*fn)(cml_group *group, void *arg), void *arg)
+NOINLINE int cml_with_group(cml_group_mode mode, int (*fn)(cml_group *group, void *arg), void *arg)
 {
     if (!fn || !is_mode(mode))
         return -EINVAL;
@@ -228,6 +229,7 @@ int cml_with_group(cml_group_mode mode, int (*fn)(cml_group *group, void *arg), 
         return -ENOMEM;
     scope_push(self, &founder.scope);
     group_enter(this_host(), founder.group, &founder.member);
+    REFUSE_EXCEPTIONS();
     const int result = fn(founder.group, arg);
     scope_pop(self, &founder.scope);
     return dissolve(&founder, result, CML_OK);
