@@ -1,7 +1,6 @@
 # Works out the compiler flags, and turns on the warnings for all of the project's own code.
 #
-#   CML_USER_C_FLAGS   what programs that use libcml compile their C with
-#   CML_USER_FLAGS     what they compile any language with
+#   CML_USER_FLAGS     what programs that use libcml compile with
 #   CML_LINK_FLAGS     what they link with
 #   CML_LIBRARY_FLAGS  what the library is compiled with
 
@@ -14,8 +13,6 @@ if(CML_WERROR)
     add_compile_options(-Werror)
 endif()
 
-# M1: a value of the wrong type does not compile.
-set(CML_USER_C_FLAGS -Werror=incompatible-pointer-types -Werror=int-conversion)
 set(CML_USER_FLAGS -pthread)
 set(CML_LINK_FLAGS -pthread)
 
@@ -28,7 +25,7 @@ else()
                     "overflow unnoticed. gcc has it on every supported target.")
 endif()
 
-set(CML_LIBRARY_FLAGS ${CML_USER_C_FLAGS} ${CML_USER_FLAGS} -D_GNU_SOURCE -fno-semantic-interposition)
+set(CML_LIBRARY_FLAGS ${CML_USER_FLAGS} -D_GNU_SOURCE -fno-semantic-interposition)
 
 # Packing pairs of pointers into vector registers lengthens the hot paths.
 list(APPEND CML_LIBRARY_FLAGS "$<$<CONFIG:Release>:-O3>" -fno-tree-slp-vectorize)

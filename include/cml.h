@@ -24,5 +24,9 @@
 #include "cml/stream.h"
 #include "cml/sync.h"
 #include "cml/thread.h"
+#include "cml/version.h"
+
+/* Last, since its macros take the names of functions. */
+#include "cml/cxx_exceptions.h"
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base.h"
 
+/* An owner of things and of child custodians. A counted object. */
 typedef struct cml_custodian cml_custodian;
 
 /* A child of the current custodian; the caller releases it, which does not shut it down. NULL on failure.
@@ -22,7 +23,7 @@ CML_API_ int cml_contained(cml_fn *fn, void *arg);
 
 /* Gives the caller's reference to the current custodian, and returns the object. On failure it releases the
  * object and returns NULL. Needs a run. */
-#define cml_own(object) ((__typeof__(object))cml_own_raw(CML_OBJECT_(object)))
+#define cml_own(object) CML_LIKE_(object, cml_own_raw(CML_OBJECT_(object)))
 
 /* As cml_own, for anything that release(thing) disposes of. */
 CML_API_ void *cml_own_with(void *thing, void (*release)(void *));

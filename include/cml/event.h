@@ -4,6 +4,7 @@
 
 #include "base.h"
 
+/* Tells the partner of a branch that the branch has lost. A counted object. */
 typedef struct cml_nack cml_nack;
 
 /* Programs have these numbers compiled in: add only at the end. */
@@ -114,10 +115,10 @@ CML_API_ cml_choice cml_choose_n(const cml_event *events, size_t count) CML_CHEC
 CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_CHECKED_;
 
 /* cml_choose_n over the arguments. */
-#define cml_choose(...) cml_choose_n((const cml_event[]){__VA_ARGS__}, CML_COUNT_(__VA_ARGS__))
+#define cml_choose(...) CML_AMONG_(cml_choose_n, __VA_ARGS__)
 
 /* cml_try_choose_n over the arguments. */
-#define cml_try_choose(...) cml_try_choose_n((const cml_event[]){__VA_ARGS__}, CML_COUNT_(__VA_ARGS__))
+#define cml_try_choose(...) CML_AMONG_(cml_try_choose_n, __VA_ARGS__)
 
 /* As cml_choose_n, but of the events that are ready it takes the first, so a busy event starves those after it. It
  * never takes an event while an earlier one is ready that was so before it. A choice inside a branch keeps its own
@@ -128,9 +129,7 @@ CML_API_ cml_choice cml_choose_first_n(const cml_event *events, size_t count) CM
 CML_API_ cml_choice cml_try_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 
 /* The same two over the arguments. */
-#define cml_choose_first(...) cml_choose_first_n((const cml_event[]){__VA_ARGS__}, CML_COUNT_(__VA_ARGS__))
-#define cml_try_choose_first(...) cml_try_choose_first_n((const cml_event[]){__VA_ARGS__}, CML_COUNT_(__VA_ARGS__))
-
-#define CML_COUNT_(...) (sizeof((cml_event[]){__VA_ARGS__}) / sizeof(cml_event))
+#define cml_choose_first(...) CML_AMONG_(cml_choose_first_n, __VA_ARGS__)
+#define cml_try_choose_first(...) CML_AMONG_(cml_try_choose_first_n, __VA_ARGS__)
 
 #endif

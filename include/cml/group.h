@@ -32,7 +32,7 @@ CML_INLINE_ CML_CHECKED_ int cml_group_spawn(cml_group *group, cml_fn *fn, void 
 
 /* cml_spawn_copy, into a group. */
 #define cml_group_spawn_copy(group, fn, ...) \
-    cml_group_spawn_raw(CML_HERE_, sizeof *(__VA_ARGS__), (group), (fn), (__VA_ARGS__))
+    cml_group_spawn_raw(CML_HERE_, CML_COPY_SIZE_(__VA_ARGS__), (group), (fn), (__VA_ARGS__))
 
 /* Returns only once every member has ended, with the first error or CML_OK. A caller that is canceled or out
  * of time cancels the members, waits for them, and gets that reason. A member gets -EDEADLK. The next spawn

@@ -10,6 +10,7 @@
 
 #include "event.h"
 
+/* A descriptor. */
 typedef struct cml_io cml_io;
 struct iovec;
 

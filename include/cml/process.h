@@ -10,14 +10,17 @@
 typedef struct cml_process cml_process;
 
 /* What one of a child's standard descriptors is. */
+typedef enum {
+    CML_STDIO_INHERIT, /* the parent's */
+    CML_STDIO_PIPE,    /* a pipe to the parent */
+    CML_STDIO_NULL,    /* /dev/null */
+    CML_STDIO_FD,      /* a duplicate of fd, which the caller keeps */
+    CML_STDIO_OUTPUT,  /* for errors: the same as the child's output */
+} cml_stdio_kind;
+
+/* One of a child's standard descriptors. */
 typedef struct {
-    enum {
-        CML_STDIO_INHERIT, /* the parent's */
-        CML_STDIO_PIPE,    /* a pipe to the parent */
-        CML_STDIO_NULL,    /* /dev/null */
-        CML_STDIO_FD,      /* a duplicate of fd, which the caller keeps */
-        CML_STDIO_OUTPUT,  /* for errors: the same as the child's output */
-    } kind;
+    cml_stdio_kind kind;
     int fd;
 } cml_stdio;
 

@@ -4,6 +4,7 @@
 
 #include "base.h"
 
+/* Threads that are waited for and canceled together; see group.h. A counted object. */
 typedef struct cml_group cml_group;
 
 /* How a run is set up. A field left at zero takes its default. */
@@ -63,7 +64,7 @@ CML_INLINE_ CML_CHECKED_ int cml_spawn(cml_fn *fn, void *arg)
 #define cml_spawn(...) cml_spawn_with(NULL, __VA_ARGS__)
 
 /* Starts a thread whose fn gets its own copy of what the pointer points to. The copy lasts until fn returns. */
-#define cml_spawn_copy(fn, ...) cml_spawn_with(&(cml_spawn_options){.copy = sizeof *(__VA_ARGS__)}, (fn), (__VA_ARGS__))
+#define cml_spawn_copy(fn, ...) cml_spawn_with(CML_COPYING_(CML_COPY_SIZE_(__VA_ARGS__)), (fn), (__VA_ARGS__))
 
 /* Goes behind the threads that are ready on this worker. Gives CML_OK, or what a wait would give here:
  * CML_CANCELED or CML_TIMEOUT. It is not a wait. */
