@@ -2,16 +2,18 @@
 
 BUILD ?= build
 OPTIONS ?=
+TESTS ?=
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = gcc=$(firstword $(CC)) libc6-dev=stdio.h cmake
-TEST_PACKAGES = $(BUILD_PACKAGES) pkg-config check=check.pc
+EXAMPLE_PACKAGES = $(BUILD_PACKAGES) libhttp-parser-dev=http_parser.h
+TEST_PACKAGES = $(EXAMPLE_PACKAGES) pkg-config check=check.pc g++ python3 git curl wrk
 LINT_PACKAGES = $(TEST_PACKAGES) clang-format clang-tidy shellcheck
 
 CONFIGURE = cmake -S . --log-level=WARNING $(OPTIONS)
 COMPILE = MAKEFLAGS=--silent cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test lint bench clean
+.PHONY: all demo test lint bench docs amalgamation deb clean
 .NOTPARALLEL:
 
 all:
@@ -19,22 +21,37 @@ all:
 	$(CONFIGURE) -B $(BUILD) -DBUILD_TESTING=OFF
 	$(COMPILE)
 
-demo: all
+demo:
+	@scripts/need $(EXAMPLE_PACKAGES)
+	@$(MAKE) --no-print-directory all
 	@scripts/demo $(BUILD)/examples
 
 test:
 	@scripts/need $(TEST_PACKAGES)
 	$(CONFIGURE) -B $(BUILD) -DBUILD_TESTING=ON
 	$(COMPILE)
-	cd $(BUILD) && ctest --output-on-failure --no-tests=error
+	cd $(BUILD) && ctest --output-on-failure --no-tests=error $(TESTS)
 
 lint:
 	@scripts/need $(LINT_PACKAGES)
 	$(CONFIGURE) -B $(BUILD)/lint -DBUILD_TESTING=ON -DCML_BUILD_BENCH=ON -DCMAKE_BUILD_TYPE=Debug
+	scripts/reference --check
 	scripts/lint $(BUILD)/lint $(JOBS)
 
 bench:
 	bench/run
+
+docs:
+	@scripts/need python3
+	scripts/reference
+
+amalgamation:
+	@scripts/need python3
+	scripts/amalgamate $(BUILD)/amalgamation
+
+deb: all
+	@scripts/need dpkg-dev=dpkg-shlibdeps file
+	cd $(BUILD) && cpack
 
 clean:
 	rm -rf $(BUILD)

@@ -15,11 +15,17 @@ else()
     find_program(CML_TEST_CXX g++)
 endif()
 
-set(environment "CXX=${CML_TEST_CXX}"
-    "CC=${CMAKE_C_COMPILER}" "CFLAGS=${CMAKE_C_FLAGS}" "CMAKE=${CMAKE_COMMAND}" "SOURCE=${PROJECT_SOURCE_DIR}"
+set(environment
+    "CC=${CMAKE_C_COMPILER}" "CXX=${CML_TEST_CXX}" "CFLAGS=${CMAKE_C_FLAGS}" "SANITIZE=${CML_SANITIZE}"
+    "CMAKE=${CMAKE_COMMAND}" "CPACK=${CMAKE_CPACK_COMMAND}" "VERSION=${PROJECT_VERSION}"
+    "SOURCE=${PROJECT_SOURCE_DIR}" "BUILD=${PROJECT_BINARY_DIR}" "MANDIR=${stage}${CMAKE_INSTALL_FULL_MANDIR}"
+    "SUPPORT_OBJECTS=$<JOIN:$<TARGET_OBJECTS:test_support>,:>"
     "LIBDIR=${stage}${CMAKE_INSTALL_FULL_LIBDIR}" "PKG_CONFIG_PATH=${stage}${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
 add_script_tests(package package.sh FIXTURE installed ENVIRONMENT ${environment})
-add_script_tests(wrong_type wrong_type.sh FIXTURE installed ENVIRONMENT ${environment})
+add_script_tests(package distribution.sh FIXTURE installed ENVIRONMENT ${environment})
+add_script_tests(cxx cxx.sh FIXTURE installed ENVIRONMENT ${environment})
+add_script_tests(wrong_type wrong_type.sh FIXTURE installed ENVIRONMENT ${environment} DIALECT=c)
+add_script_tests(wrong_type_cxx wrong_type.sh FIXTURE installed ENVIRONMENT ${environment} DIALECT=c++)
 add_script_tests(manual manual.sh FIXTURE installed ENVIRONMENT ${environment})
 
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
@@ -28,3 +34,9 @@ foreach(page IN LISTS pages)
     add_test(NAME manual/${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/manual.sh" page "${page}")
     set_tests_properties(manual/${name} PROPERTIES ENVIRONMENT "${environment}" FIXTURES_REQUIRED installed TIMEOUT 300)
 endforeach()
+
+# These depend little on the compiler or on the kind of build, so all builds but one may leave them out: ctest -LE once
+get_directory_property(tests TESTS)
+list(FILTER tests INCLUDE REGEX "^(package|manual)/")
+list(REMOVE_ITEM tests package/install package/remove)
+set_tests_properties(${tests} PROPERTIES LABELS once)

@@ -3,7 +3,7 @@
 #
 # Builds each ```c or ```cpp block of a page that holds "int main(" against the installed package, and runs it with no
 # input. It must give status 0 within the limit and, where a ```text block follows it, print exactly that.
-. "$(dirname "$0")/../cases.sh"
+. "$(dirname "$0")/user.sh"
 
 seconds=20
 
@@ -29,19 +29,11 @@ extract_programs() {
 }
 
 check_program() {
-    local program=${1%.*} compiler=("$CC" -std=gnu11) flags
-    flags=$(pkg-config --cflags --libs cml)
-    if [[ $1 == *.cpp ]]; then
-        compiler=("$CXX" -std=c++17)
-        flags=$(cxx_flags <<<"$flags")
-    fi
-    xargs "${compiler[@]}" -O2 -Wall -Wextra -Werror -o "$program" "$1" <<<"$CFLAGS $flags" &&
-        LD_LIBRARY_PATH=$LIBDIR timeout "$seconds" "./$program" </dev/null >"$program.printed" &&
+    local program=${1%.*} compiler=("$CC" -std=gnu11)
+    [[ $1 == *.c ]] || compiler=("$CXX" -std=c++17)
+    build "${compiler[@]}" -O2 -o "$program" "$1" &&
+        timeout "$seconds" "./$program" </dev/null >"$program.printed" &&
         { [ ! -e "$program.expected" ] || diff -u "$program.expected" "$program.printed"; }
-}
-
-cxx_flags() {
-    sed -E 's/-Werror=(incompatible-pointer-types|int-conversion)//g'
 }
 
 check_page() {

@@ -1,21 +1,6 @@
 #!/usr/bin/env bash
-# Uses the installed package as a program's build would. CMakeLists.txt sets the environment.
-. "$(dirname "$0")/../cases.sh"
-
-# Usage: expect_sieve PROGRAM static|shared
-expect_sieve() {
-    local linkage=static
-    if [[ $(readelf --dynamic "$1") == *'[libcml.so.'* ]]; then
-        linkage=shared
-    fi
-    [ "$linkage" = "$2" ] || fail "$1 uses the $linkage library"
-    LD_LIBRARY_PATH=$LIBDIR "$1" 4 | diff <(printf '%d\n' 2 3 5 7) -
-}
-
-# Usage: build_sieve FLAGS. They are split as by a shell, since pkg-config escapes the spaces in paths.
-build_sieve() {
-    xargs "$CC" -o sieve "$SOURCE/examples/sieve.c" <<<"$CFLAGS $(pkg-config --cflags cml) $1"
-}
+# Uses the installed package as a program's build would.
+. "$(dirname "$0")/user.sh"
 
 # Usage: configure_user LINE. Sets up a CMake project that gets libcml by that line.
 configure_user() {
@@ -30,16 +15,17 @@ foreach(target cml static shared)
 endforeach()
 END
     "$CMAKE" -S . -B build -G "Unix Makefiles" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-    expect_line build/compile_commands.json '-Werror=incompatible-pointer-types.*sieve_cml'
+    expect_line build/compile_commands.json '-fstack-clash-protection.*sieve_cml'
 }
 
 test_pkg_config_shared() {
-    build_sieve "$(pkg-config --libs cml)"
+    build "$CC" -o sieve "$SOURCE/examples/sieve.c"
     expect_sieve ./sieve shared
 }
 
 test_pkg_config_static() {
-    build_sieve "-Wl,-Bstatic $(pkg-config --static --libs cml) -Wl,-Bdynamic"
+    xargs "$CC" -o sieve "$SOURCE/examples/sieve.c" \
+        <<<"$CFLAGS $(pkg-config --cflags cml) -Wl,-Bstatic $(pkg-config --static --libs cml) -Wl,-Bdynamic"
     expect_sieve ./sieve static
 }
 
@@ -51,11 +37,51 @@ test_find_package() {
     build/sieve_cml 1 | diff <(echo 2) -
 }
 
-test_subproject_builds_only_the_library() {
-    configure_user "add_subdirectory(\"$SOURCE\" libcml)"
-    expect_line build/compile_commands.json 'cml_objects'
-    expect_status 1 test -e build/libcml/tests -o -e build/libcml/examples
+# The repository is a fresh one, so that the test sees the files as they are, committed or not.
+test_fetch_content_builds_only_the_library() {
+    git init --quiet origin
+    tar -C "$SOURCE" --exclude='./build*' --exclude=./.git --exclude-tag-all=CMakeCache.txt -cf - . | tar -C origin -xf -
+    git -C origin add .
+    git -C origin -c user.name=test -c user.email=test@example.org commit --quiet --message=libcml
+    git -C origin tag release
+    configure_user "include(FetchContent)
+FetchContent_Declare(cml GIT_REPOSITORY \"file://$PWD/origin\" GIT_TAG release)
+FetchContent_MakeAvailable(cml)"
+    "$CMAKE" --build build --target sieve_cml --parallel "$(nproc)"
+    expect_sieve build/sieve_cml static
+    test -e build/_deps/cml-build/libcml.a
+    expect_status 1 test -e build/_deps/cml-build/tests -o -e build/_deps/cml-build/examples -o -e build/CPackConfig.cmake
     expect_line build/CMakeCache.txt '^CMAKE_BUILD_TYPE:STRING=$'
+}
+
+test_version() {
+    build "$CC" -o version "$programs/version.c"
+    { ./version && pkg-config --modversion cml; } | diff <(printf '%s\n' "$VERSION" "$VERSION" "$VERSION") -
+}
+
+# Usage: run_with_changed_options SED_SCRIPT FLAG. The script changes the end of each option struct in the headers.
+run_with_changed_options() {
+    cp -r "$SOURCE/include" .
+    sed -Ezi "$1" include/cml/*.h
+    [ "$(diff -r "$SOURCE/include" include | grep -c '^[<>]')" -ge 3 ] || fail "the headers have not changed"
+    build "$CC" -Iinclude "$2" -o options "$programs/options.c"
+    ./options
+}
+
+test_options_of_an_older_program() {
+    run_with_changed_options 's/\n[^\n]*(\n\} cml_\w*options;)/\1/g' -DOLDER
+}
+
+test_options_of_a_newer_program() {
+    run_with_changed_options 's/\n\} cml_\w*options;/\n    long novelty;&/g' -DNEWER
+}
+
+test_dlopen() {
+    build "$CC" -shared -fPIC -o plugin.so "$programs/plugin.c"
+    xargs "$CC" -o loader "$programs/loader.c" -ldl <<<"$CFLAGS $(pkg-config --libs-only-other cml)"
+    readelf --dynamic loader >needs
+    expect_status 1 grep libcml needs
+    ./loader ./plugin.so
 }
 
 test_unknown_sanitizer_is_refused() {
@@ -73,7 +99,7 @@ test_every_symbol_has_the_prefix() {
 
 test_elf_marks() {
     readelf --dynamic "$LIBDIR/libcml.so" >marks
-    expect_line marks 'SONAME.*\[libcml\.so\.[0-9.]+\]'
+    expect_line marks "SONAME.*\[libcml\.so\.${VERSION%.*}\]"
     expect_line marks 'NODELETE'
     readelf --notes "$LIBDIR/libcml.so" "$LIBDIR/libcml.a" >notes
     expect_status 1 grep SHSTK notes

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# M1: with the flags that the package exports, a value of the wrong type does not compile.
+# M1: a value of the wrong type does not compile. DIALECT is c or c++.
 . "$(dirname "$0")/../cases.sh"
 
 compile() {
@@ -22,9 +22,17 @@ Point a_point;
 Size a_size;
 int takes_void(void *arg);
 int takes_int(int *arg);
+#ifdef __cplusplus
+#define __auto_type auto
+struct Owner { ~Owner(); } an_owner;
+struct Pixel : Point { int colour; } a_pixel;
+#endif
 void snippet(void) { __auto_type result = $1; (void)result; }
 END
-    pkg-config --cflags cml | xargs "$CC" -std=gnu11 -fsyntax-only snippet.c
+    local compiler=("$CC" -std=gnu11)
+    [ "$DIALECT" = c ] || compiler=("$CXX" -std=c++17)
+    # As a system header, as it is once installed, where the compiler is at its most lenient.
+    pkg-config --cflags cml | sed -E 's/(^| )-I/ -isystem /g' | xargs "${compiler[@]}" -fsyntax-only -x "$DIALECT" snippet.c
 }
 
 # Usage: only_first_compiles RIGHT WRONG... The right twin shows that the wrong ones fail for their types alone.
@@ -85,6 +93,15 @@ test_event() {
     only_first_compiles 'cml_sync(cml_on_recv(ints, NULL))' 'cml_sync(cml_recv(ints, NULL))'
     only_first_compiles 'cml_choose(cml_on_recv(ints, NULL), cml_never())' 'cml_choose(ints, cml_never())' \
         'cml_choose(cml_never(), cml_recv(ints, NULL))'
+}
+
+test_what_is_copied() {
+    only_first_compiles 'cml_spawn_copy(takes_void, &a_point)' 'cml_spawn_copy(takes_void, a_point)'
+    [ "$DIALECT" = c++ ] || return 0
+    only_first_compiles 'cml_chan_new(Owner *, 0)' 'cml_chan_new(Owner, 0)' 'cml_ivar_new(Owner)'
+    only_first_compiles 'cml_spawn_copy(takes_void, &a_pixel)' 'cml_spawn_copy(takes_void, &an_owner)' \
+        'cml_group_spawn_copy(group, takes_void, &an_owner)'
+    only_first_compiles 'cml_recv(points, &a_point)' 'cml_recv(points, &a_pixel)' 'cml_on_send(points, &a_pixel)'
 }
 
 run_case "$@"

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# The installed package, used from C++17.
+. "$(dirname "$0")/user.sh"
+
+build_cxx() {
+    build "$CXX" -std=c++17 -Wpedantic -Wshadow -Wconversion "$@"
+}
+
+test_macros() {
+    build_cxx -O2 -o macros "$programs/macros.cpp"
+    ./macros
+}
+
+test_each_header_stands_alone() {
+    local header
+    for header in "$SOURCE"/include/cml/*.h; do
+        [[ $header == */cxx_macros.h ]] || echo "#include <cml/${header##*/}>" >"${header##*/}.cpp"
+    done
+    printf 'extern "C" {\n#include <cml.h>\n}\n' >wrapped.cpp
+    build_cxx -Wno-unused-command-line-argument -fsyntax-only ./*.cpp
+    build_cxx -Wno-unused-command-line-argument -fsyntax-only -fno-exceptions "$programs/macros.cpp"
+}
+
+test_exceptions() {
+    build_cxx -O1 -o exceptions "$programs/exceptions.cpp"
+    ./exceptions
+    for place in main thread branch within contained group drop release; do
+        expect_status 42 ./exceptions "$place"
+    done
+}
+
+test_library_needs_no_cxx_runtime() {
+    [ -z "$SANITIZE" ] || skip "the sanitizers' own runtimes need one"
+    readelf --dynamic "$LIBDIR/libcml.so" >needs
+    expect_line needs 'NEEDED.*libc\.'
+    expect_status 1 grep -E 'NEEDED.*(c\+\+|gcc_s)' needs
+}
+
+run_case "$@"
