@@ -1,4 +1,5 @@
 # Each FOLDER/NAME.c outside support/ and fixtures/ is the program FOLDER_NAME and the CTest test FOLDER/NAME.
+# properties/ and faults/, whose programs have several files, list their own.
 
 find_package(PkgConfig)
 if(PKG_CONFIG_FOUND)
@@ -15,16 +16,25 @@ target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
 target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(test_support PUBLIC cml::static PkgConfig::Check m)
 
-file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c)
-list(FILTER test_sources EXCLUDE REGEX "^(support|fixtures)/")
-foreach(source IN LISTS test_sources)
-    string(REGEX REPLACE "\\.c$" "" name "${source}")
+# add_check_test(FOLDER/NAME SOURCE...)
+function(add_check_test name)
     string(REPLACE "/" "_" program "${name}")
-    add_executable(${program} ${source})
+    add_executable(${program} ${ARGN})
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
     target_link_libraries(${program} PRIVATE test_support)
     add_test(NAME ${name} COMMAND ${program})
     # Check limits each test inside; this limit is for a program as a whole.
     set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+add_subdirectory(properties)
+add_subdirectory(faults)
+
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.c)
+list(FILTER test_sources EXCLUDE REGEX "^(support|properties|faults|fixtures|integration)/")
+foreach(source IN LISTS test_sources)
+    string(REGEX REPLACE "\\.c$" "" name "${source}")
+    add_check_test(${name} ${source})
 endforeach()
 
 # add_script_tests(PREFIX SCRIPT [FIXTURE NAME] [ENVIRONMENT VARIABLE=VALUE...])
@@ -41,9 +51,15 @@ function(add_script_tests prefix script)
     endforeach()
 endfunction()
 
+add_subdirectory(observe)
 if(CML_INSTALL)
     add_subdirectory(package)
 endif()
 if(CML_BUILD_EXAMPLES)
     add_subdirectory(examples)
+endif()
+
+option(CML_TEST_INTEGRATION "Add the tests that need other libraries and their servers" OFF)
+if(CML_TEST_INTEGRATION)
+    add_subdirectory(integration)
 endif()

@@ -2,6 +2,10 @@
 
 #include "scheduler/park.h"
 
+/* Some races need a switch at every call, and some need one thread to get far ahead. So the seed decides how many of
+ * these a run uses. */
+static const uint32_t longest_turns[] = {1, 2, 4, 16, CALLS_PER_TURN};
+
 void cml_observer_init(Observer *observer, Worker *worker, bool shuffles, bool traces)
 {
     const unsigned number = (unsigned)(worker - worker->scheduler->workers);
@@ -9,6 +13,7 @@ void cml_observer_init(Observer *observer, Worker *worker, bool shuffles, bool t
     observer->shuffles = shuffles;
     observer->traces = traces;
     observer->random = random_from(~worker->scheduler->seed - number);
+    observer->turn_kinds = 1 + random_below(&observer->random, sizeof longest_turns / sizeof *longest_turns);
     if (traces)
         cml_track_init(&observer->track, number == 0 ? NULL : &worker->scheduler->workers[0].observer->track, number);
     worker->observer = observer;
@@ -37,11 +42,9 @@ static int start_observed(void *arg)
     return host->worker->observer->first_fn(arg);
 }
 
-/* Most races need a switch within a call or two, and some need one thread to get far ahead. */
-static uint32_t draw_turn_length(Random *random)
+static uint32_t draw_turn_length(Observer *observer)
 {
-    static const uint32_t longest[] = {1, 2, 4, 16, CALLS_PER_TURN};
-    return 1 + random_below(random, longest[random_below(random, sizeof longest / sizeof *longest)]);
+    return 1 + random_below(&observer->random, longest_turns[random_below(&observer->random, observer->turn_kinds)]);
 }
 
 Task *cml_observer_begin_turn(Host *host, Task *due)
@@ -50,7 +53,7 @@ Task *cml_observer_begin_turn(Host *host, Task *due)
     Task *task = due;
     if (observer->shuffles) {
         task = cml_ready_draw(&host->locker, &host->worker->ready, due, &observer->random);
-        host->turn_ends = load_relaxed(&host->calls) + draw_turn_length(&observer->random);
+        host->turn_ends = load_relaxed(&host->calls) + draw_turn_length(observer);
     }
     if (task->kind == TASK_SEED) {
         Seed *seed = CONTAINER_OF(task, Seed, task);

@@ -18,6 +18,7 @@ struct Observer {
     cml_fn *first_fn; /* of the thread that is about to start */
     bool shuffles, traces;
     Random random; /* apart from the host's, whose draws belong to choices */
+    uint32_t turn_kinds;
     Track track;
 };
 
