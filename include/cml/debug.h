@@ -4,7 +4,7 @@
 
 #include "thread.h"
 
-/* Gives a channel, ivar, group or descriptor the name by which dumps and reports know it, and returns the object. Call
+/* Gives a channel, ivar, mutex or the like the name by which dumps and reports know it, and returns the object. Call
  * it before other threads use the object. The name is not copied, so it must last as long as the object does. A null
  * object or name is ignored. */
 #define cml_named(object, name) CML_LIKE_(object, cml_named_raw(CML_OBJECT_(object), (name)))

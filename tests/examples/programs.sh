@@ -30,6 +30,17 @@ gave up on a held lock after 10 ms
 END
 }
 
+test_lock_order() {
+    expect_status 1 "$EXAMPLES/lock_order" >out 2>found
+    printf '%s\n' 'a plain run: Success' 'exploring: Deadlock' | diff - out
+    for account in cash savings taxes; do
+        expect_line found "teller.* waits to lock $account$"
+    done
+    expect_status 1 env "$(grep -o 'CML_SEED=[0-9]*' found)" "$EXAMPLES/lock_order" 2>replayed
+    diff found replayed
+    "$EXAMPLES/lock_order" fixed
+}
+
 test_pthread_queue() {
     "$EXAMPLES/pthread_queue" >out
     diff - out <<END
@@ -57,6 +68,27 @@ test_deadlock() {
     "$EXAMPLES/deadlock" >out
     expect_line out 'buyer.*the channel of int made at .*deadlock\.c:[0-9]+'
     expect_line out 'seller.*the channel of int made at .*deadlock\.c:[0-9]+'
+}
+
+# A replica that is not told to stop would keep the program for ten minutes.
+test_hedged_closes_the_losers_connections() {
+    "$EXAMPLES/hedged" 600000 broken 600000 600000 600000 0 >out
+    expect_line out '^client: after [0-9]+ ms, replica 6 said pong$'
+    expect_line out 'saw its connection close'
+    diff <(grep 'needs 600000' out | cut -d : -f 1 | sort) <(grep 'saw its connection close' out | cut -d : -f 1 | sort)
+}
+
+test_hedged_waits_for_the_last_that_can_answer() {
+    "$EXAMPLES/hedged" 400 broken broken >out
+    expect_line out 'replica 1 said pong$'
+}
+
+test_hedged_fails_once_every_replica_has() {
+    expect_status 1 "$EXAMPLES/hedged" broken broken >out 2>errors
+    [ "$(grep -c 'is broken' out)" -eq 2 ] || fail "not both were asked: $(cat out)"
+    expect_line errors '^hedged: No data'
+    expect_status 1 "$EXAMPLES/hedged" soon 2>errors
+    expect_line errors '^usage: '
 }
 
 run_case "$@"
