@@ -1,6 +1,9 @@
 #include "scheduler/host.h"
 
+#include <stdio.h>
+
 #include "platform/clock.h"
+#include "platform/fork.h"
 #include "platform/memory.h"
 #include "platform/spin.h"
 #include "scheduler/overflow.h"
@@ -18,6 +21,26 @@ static Host static_hosts[STATIC_HOSTS];
 static uint32_t host_count;
 static Host *free_hosts;
 
+static bool is_stranded; /* the process was forked inside a run, whose other OS threads it lacks */
+
+/* Without a host, a stranded child's next call comes to cml_host_attach. */
+IN_FORKED_CHILD(forget_other_hosts)
+{
+    pthread_mutex_init(&mutex, NULL);
+    free_hosts = NULL;
+    if (cml_host && (cml_host->worker || cml_host->serves_run)) {
+        is_stranded = true;
+        cml_host = NULL;
+        pthread_setspecific(exit_key, NULL);
+    }
+}
+
+static _Noreturn void give_up(const char *reason)
+{
+    (void)fprintf(stderr, "libcml: %s\n", reason);
+    abort();
+}
+
 static void detach(void *arg)
 {
     Host *host = arg;
@@ -25,6 +48,7 @@ static void detach(void *arg)
     cml_overflow_unwatch(host);
     cml_stacks_destroy(&host->stacks);
     free(host->outside.run_error);
+    host->serves_run = false;
     cml_host = NULL;
     locker_sleep(&host->locker);
 
@@ -38,7 +62,7 @@ static void set_up_process(void)
 {
     cml_fence_init();
     if (pthread_key_create(&exit_key, detach) != 0)
-        abort();
+        give_up("the process has no pthread key left");
 }
 
 static Host *take_host(void)
@@ -61,6 +85,8 @@ static Host *take_host(void)
 
 Host *cml_host_attach(void)
 {
+    if (is_stranded)
+        give_up("a child that was forked inside a run may only exec or _exit; see cml_process_start");
     pthread_once(&once, set_up_process);
     Host *host = NULL;
     for (unsigned round = 0; !(host = take_host()); round++)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "platform/fork.h"
 #include "platform/memory.h"
 
 enum { SIGNAL_STACK_SIZE = 64 << 10 };
@@ -10,6 +11,11 @@ enum { SIGNAL_STACK_SIZE = 64 << 10 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers installing */
 static struct sigaction earlier;
 static bool ever_installed;
+
+IN_FORKED_CHILD(forget_installer)
+{
+    pthread_mutex_init(&mutex, NULL);
+}
 
 static bool is_in_guard(const Thread *thread, const void *address)
 {
@@ -65,14 +71,32 @@ void cml_overflow_install(void)
     pthread_mutex_unlock(&mutex);
 }
 
-bool cml_overflow_watch(Host *host)
+static bool has_signal_stack(const Host *host)
 {
     stack_t present;
-    if (host->signal_stack || (sigaltstack(NULL, &present) == 0 && !(present.ss_flags & SS_DISABLE)))
+    return host->signal_stack || (sigaltstack(NULL, &present) == 0 && !(present.ss_flags & SS_DISABLE));
+}
+
+void *cml_overflow_new_stack(void)
+{
+    return memory_new(SIGNAL_STACK_SIZE, 0, 0);
+}
+
+void cml_overflow_watch_on(Host *host, void *stack)
+{
+    if (!stack || has_signal_stack(host)) {
+        memory_free(stack);
+        return;
+    }
+    host->signal_stack = stack;
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+}
+
+bool cml_overflow_watch(Host *host)
+{
+    if (has_signal_stack(host))
         return true;
-    host->signal_stack = memory_new(SIGNAL_STACK_SIZE, 0, 0);
-    if (host->signal_stack)
-        sigaltstack(&(stack_t){.ss_sp = host->signal_stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+    cml_overflow_watch_on(host, cml_overflow_new_stack());
     return host->signal_stack != NULL;
 }
 

@@ -11,4 +11,9 @@ void cml_overflow_install(void);
 bool cml_overflow_watch(Host *host);
 void cml_overflow_unwatch(Host *host);
 
+/* cml_overflow_watch in two steps, for an OS thread that is yet to start and could not report a failure. The first
+ * gives NULL without memory. The second takes the stack over; failing that, memory_free does. */
+void *cml_overflow_new_stack(void);
+void cml_overflow_watch_on(Host *host, void *stack);
+
 #endif

@@ -5,7 +5,6 @@
 #include "platform/exceptions.h"
 #include "platform/memory.h"
 #include "platform/process.h"
-#include "platform/spin.h"
 #include "scheduler/idle.h"
 #include "scheduler/observer.h"
 #include "scheduler/overflow.h"
@@ -50,12 +49,21 @@ static void *worker_main(void *arg)
 {
     Worker *worker = arg;
     Host *host = this_host();
-    while (!cml_overflow_watch(host))
-        spin_back_off(SPIN_YIELDING_ROUNDS); /* without it an overflow would go unexplained; the others work on */
+    cml_overflow_watch_on(host, worker->signal_stack);
     become_worker(host, worker);
     cml_worker_loop(worker);
     become_outside_thread(host);
     return NULL;
+}
+
+/* Gives 0 or errno. */
+static int start_worker(Worker *worker)
+{
+    worker->signal_stack = cml_overflow_new_stack();
+    const int error = worker->signal_stack ? pthread_create(&worker->os_thread, NULL, worker_main, worker) : ENOMEM;
+    if (error != 0)
+        memory_free(worker->signal_stack);
+    return error;
 }
 
 static void end_workers(Scheduler *scheduler, unsigned started)
@@ -117,7 +125,7 @@ int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const
     become_worker(host, &workers[0]);
 
     for (unsigned i = 1; i < count; i++) {
-        const int error = pthread_create(&workers[i].os_thread, NULL, worker_main, &workers[i]);
+        const int error = start_worker(&workers[i]);
         if (error != 0) {
             end_workers(scheduler, i);
             return -error;

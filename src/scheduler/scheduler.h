@@ -86,6 +86,7 @@ struct Worker {
     uint64_t watched_era;
 
     pthread_t os_thread;
+    void *signal_stack; /* for that thread to take over */
 
     _Alignas(CACHE_LINE) Wheel wheel;
 };
