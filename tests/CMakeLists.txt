@@ -16,15 +16,17 @@ target_compile_definitions(test_support PUBLIC _GNU_SOURCE)
 target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(test_support PUBLIC cml::static PkgConfig::Check m)
 
+set(CML_TEST_RUNNER "" CACHE STRING "A command under which the Check programs run, such as valgrind")
+
 # add_check_test(FOLDER/NAME SOURCE...)
 function(add_check_test name)
     string(REPLACE "/" "_" program "${name}")
     add_executable(${program} ${ARGN})
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
     target_link_libraries(${program} PRIVATE test_support)
-    add_test(NAME ${name} COMMAND ${program})
+    add_test(NAME ${name} COMMAND ${CML_TEST_RUNNER} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${program}>)
     # Check limits each test inside; this limit is for a program as a whole.
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 LABELS check)
 endfunction()
 
 add_subdirectory(properties)

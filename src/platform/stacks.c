@@ -2,6 +2,7 @@
  * lies. Tops differ in their offset there, so that the hot ends of many stacks do not share cache sets. */
 #include "platform/stacks.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -113,7 +114,7 @@ static bool guard_by_advice(char *guard, size_t size)
     static atomic_bool has_worked;
     if (madvise(guard, size, ADVICE_GUARD_INSTALL) != 0)
         return false;
-    if (!load_relaxed(&has_worked) && madvise(guard, size, ADVICE_POPULATE_READ) != 0)
+    if (!load_relaxed(&has_worked) && madvise(guard, size, ADVICE_POPULATE_READ) != 0 && errno == EFAULT)
         store_relaxed(&has_worked, true);
     return load_relaxed(&has_worked);
 }

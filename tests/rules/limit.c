@@ -229,3 +229,45 @@ GREEN_TEST(k4_limit_of_sync_for_covers_the_commit_alone)
     EXPECT(branch_ran);
     EXPECT_OK(cml_sync_for(cml_always(), 0));
 }
+
+static int outlast_limit_then_yield(void *unused)
+{
+    spin_for(CML_MS(2));
+    CML_TRY(cml_yield());
+    return wait_for_ever(unused);
+}
+
+static int outlast_limit_then_wait(void *unused)
+{
+    spin_for(CML_MS(2));
+    (void)!cml_yield();
+    return wait_for_ever(unused);
+}
+
+typedef struct {
+    int depth;
+    cml_fn *guard;
+} Nest;
+
+static int nest_guard(void *arg)
+{
+    const Nest *nest = arg;
+    if (nest->depth == 0)
+        return nest->guard(NULL);
+    return (int)cml_sync(cml_branch(nest_guard, &(Nest){nest->depth - 1, nest->guard}));
+}
+
+static int limit_nest(void *nest)
+{
+    return cml_within(CML_MS(1), nest_guard, nest);
+}
+
+ANYWHERE_TEST(k4_limit_that_passes_in_a_nested_guard_gives_timeout)
+{
+    for (int i = 0; i < 6; i++) {
+        Nest nest = {1 + i / 2, i % 2 ? outlast_limit_then_yield : outlast_limit_then_wait};
+        EXPECT_EQ(limit_nest(&nest), CML_TIMEOUT);
+        EXPECT_CHOICE(cml_choose(cml_never(), cml_branch(limit_nest, &nest)), 1, CML_TIMEOUT);
+        EXPECT_CHOICE(cml_try_choose(cml_never(), cml_branch(limit_nest, &nest)), 1, CML_TIMEOUT);
+    }
+}

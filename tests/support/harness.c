@@ -27,6 +27,18 @@ int test_run(cml_fn *fn, void *arg)
     return cml_run(fn, arg, &(cml_options){.workers = current_workers});
 }
 
+int64_t setting(const char *name, int64_t usual)
+{
+    const char *text = getenv(name);
+    if (!text)
+        return usual;
+    char *end = NULL;
+    const int64_t number = strtoll(text, &end, 10);
+    if (end == text || *end != '\0' || number <= 0)
+        harness_fail(__FILE__, __LINE__, "%s is '%s', but must be a positive number", name, text);
+    return number;
+}
+
 void harness_enter(int iteration, void (*body)(void))
 {
     current_workers = worker_counts[iteration];
@@ -64,6 +76,7 @@ int main(int argc, char **argv)
     for (const TestCase *test = first_test; test; test = test->next) {
         const int iterations = test->on_each_worker_count ? (int)(sizeof worker_counts / sizeof *worker_counts) : 1;
         TCase *group = tcase_create(test->test.name);
+        tcase_set_tags(group, test->test.name); /* for CK_EXCLUDE_TAGS */
         tcase_set_timeout(group, TIME_LIMIT_SECONDS);
         tcase_add_loop_test_raise_signal(group, &test->test, test->ending_signal, 0, iterations);
         suite_add_tcase(suite, group);

@@ -20,6 +20,9 @@ unsigned test_workers(void);
 /* cml_run on test_workers() workers, with default options. */
 int test_run(cml_fn *fn, void *arg);
 
+/* The number in an environment variable, for tests that have a long mode. */
+int64_t setting(const char *name, int64_t usual);
+
 #define DECLARE_TEST(name, each, signal)                                                        \
     static void name(void);                                                                     \
     static void name##_entry(int iteration)                                                     \

@@ -58,6 +58,12 @@ int64_t process_heap_bytes(void)
 {
     return (int64_t)sanitizer_allocated_bytes();
 }
+#elif !defined(__GLIBC__)
+/* musl keeps no count. */
+int64_t process_heap_bytes(void)
+{
+    return KIB(status_field("\nRssAnon:"));
+}
 #else
 int64_t process_heap_bytes(void)
 {
@@ -349,4 +355,12 @@ void fail_system_call(int number, int error)
 void fail_system_call_when(int number, unsigned argument_index, uint32_t value, int error)
 {
     install_filter(number, argument_index, UINT32_MAX, value, error);
+}
+
+void pretend_older_kernel(void)
+{
+    enum { GUARD_INSTALL = 102 };
+    fail_system_call(SYS_membarrier, ENOSYS);
+    fail_system_call(SYS_epoll_pwait2, ENOSYS);
+    fail_system_call_when(SYS_madvise, 2, GUARD_INSTALL, EINVAL);
 }

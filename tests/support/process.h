@@ -113,4 +113,7 @@ void fail_system_call(int number, int error);
 /* As fail_system_call, but only where the low 32 bits of the argument at the index (from 0) equal the value. */
 void fail_system_call_when(int number, unsigned argument_index, uint32_t value, int error);
 
+/* Refuses membarrier, epoll_pwait2 and MADV_GUARD_INSTALL. It must come before the first use of the library. */
+void pretend_older_kernel(void);
+
 #endif

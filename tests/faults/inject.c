@@ -1,0 +1,203 @@
+/* CMakeLists.txt reads the names of the calls from this file. */
+#include "inject.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "reactor/watch.h"
+#include "support/harness.h"
+
+enum { MOST_HELD = 4096, MOST_ERRORS = 256, MOST_WATCHES = 16 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers all of these */
+static bool is_armed;
+static long calls, first_failing, last_failing;
+static const char *first_failed;
+static bool was_given[MOST_ERRORS];
+static uintptr_t held[MOST_HELD];
+static int held_count;
+
+void inject_begin(long first, long last)
+{
+    calls = held_count = 0;
+    first_failing = first;
+    last_failing = last;
+    first_failed = NULL;
+    for (int i = 0; i < MOST_ERRORS; i++)
+        was_given[i] = false;
+    is_armed = true;
+}
+
+const char *inject_end(void)
+{
+    is_armed = false;
+    return first_failed;
+}
+
+bool is_injected(int status)
+{
+    return status < 0 && status > -MOST_ERRORS && was_given[-status];
+}
+
+int inject_leaks(void)
+{
+    return held_count;
+}
+
+static bool fails(const char *name, int error)
+{
+    pthread_mutex_lock(&mutex);
+    const bool is_due = is_armed && ++calls >= first_failing && calls <= last_failing;
+    if (is_due) {
+        first_failed = first_failed ? first_failed : name;
+        was_given[error] = true;
+        errno = error;
+    }
+    pthread_mutex_unlock(&mutex);
+    return is_due;
+}
+
+static void *hold(void *thing)
+{
+    pthread_mutex_lock(&mutex);
+    const bool has_room = held_count < MOST_HELD;
+    if (is_armed && thing && has_room)
+        held[held_count++] = (uintptr_t)thing;
+    pthread_mutex_unlock(&mutex);
+    EXPECT(has_room);
+    return thing;
+}
+
+static void let_go(uintptr_t thing)
+{
+    pthread_mutex_lock(&mutex);
+    int i = 0;
+    while (i < held_count && held[i] != thing)
+        i++;
+    if (i < held_count)
+        held[i] = held[--held_count];
+    pthread_mutex_unlock(&mutex);
+}
+
+/* Linux passes variable arguments as it does fixed ones, so fixed ones serve for open, fcntl and syscall. */
+#define WRAP(name, Result, ...)                               \
+    Result real_##name(__VA_ARGS__) __asm__("__real_" #name); \
+    Result wrap_##name(__VA_ARGS__) __asm__("__wrap_" #name); \
+    __attribute__((used)) Result wrap_##name(__VA_ARGS__)
+
+/* For a call of at most six integers or pointers, whose registers are passed on as they are. */
+#define FAIL_IF(name, condition, failure, error)                                               \
+    WRAP(name, long, long a, long b, long c, long d, long e, long f)                           \
+    {                                                                                          \
+        return (condition) && fails(#name, error) ? (failure) : real_##name(a, b, c, d, e, f); \
+    }
+#define FAIL(name, error) FAIL_IF(name, true, -1, error)
+
+/* clang-format off */
+FAIL(accept4, EMFILE)
+FAIL(bind, ENOBUFS)
+FAIL(connect, ENOBUFS)
+FAIL(epoll_create1, EMFILE)
+FAIL(eventfd, EMFILE)
+FAIL(fstat, ENOMEM)
+FAIL(getpeername, ENOBUFS)
+FAIL(getsockname, ENOBUFS)
+FAIL(getsockopt, ENOBUFS)
+FAIL(listen, ENOBUFS)
+FAIL(madvise, ENOMEM)
+FAIL(mprotect, ENOMEM)
+FAIL(open, EMFILE)
+FAIL(pipe2, EMFILE)
+FAIL(poll, ENOMEM)
+FAIL(read, EIO)
+FAIL(recv, ENOMEM)
+FAIL(recvmsg, ENOMEM)
+FAIL(sched_getaffinity, EPERM)
+FAIL(send, ENOBUFS)
+FAIL(sendmsg, ENOBUFS)
+FAIL(sendto, ENOBUFS)
+FAIL(setsockopt, ENOBUFS)
+FAIL(shutdown, ENOBUFS)
+FAIL(socket, EMFILE)
+FAIL(socketpair, EMFILE)
+FAIL(write, EIO)
+FAIL(writev, EIO)
+FAIL_IF(fopen, true, 0, EMFILE)
+FAIL_IF(open_memstream, true, 0, ENOMEM)
+FAIL_IF(getaddrinfo, true, EAI_MEMORY, ENOMEM)
+FAIL_IF(posix_spawn_file_actions_adddup2, true, ENOMEM, ENOMEM)
+FAIL_IF(posix_spawnp, true, EAGAIN, EAGAIN)
+/* The other uses of these need no resource. */
+FAIL_IF(epoll_ctl, (int)b != EPOLL_CTL_DEL, -1, ENOSPC)
+FAIL_IF(fcntl, (int)b == F_DUPFD_CLOEXEC, -1, EMFILE)
+/* clang-format on */
+
+WRAP(syscall, long, long number, long a, long b, long c, long d, long e, long f)
+{
+    return number == SYS_pidfd_open && fails("pidfd_open", EMFILE) ? -1 : real_syscall(number, a, b, c, d, e, f);
+}
+
+/* The reactor keeps its watches for the life of the process. So they are not tracked, but must be used again. */
+WRAP(malloc, void *, size_t size)
+{
+    static atomic_int watches;
+    if (fails("malloc", ENOMEM))
+        return NULL;
+    if (size == sizeof(Watch) + CACHE_LINE && watches++ < MOST_WATCHES)
+        return real_malloc(size);
+    return hold(real_malloc(size));
+}
+
+WRAP(calloc, void *, size_t count, size_t size)
+{
+    return fails("calloc", ENOMEM) ? NULL : hold(real_calloc(count, size));
+}
+
+WRAP(strdup, char *, const char *text)
+{
+    return fails("strdup", ENOMEM) ? NULL : hold(real_strdup(text));
+}
+
+WRAP(free, void, void *block)
+{
+    let_go((uintptr_t)block);
+    real_free(block);
+}
+
+/* Only stacks are tracked: the process keeps a few of the queues' blocks for later. */
+WRAP(mmap, void *, void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    if (!address && fails("mmap", ENOMEM))
+        return MAP_FAILED;
+    void *mapping = real_mmap(address, size, protection, flags, fd, offset);
+    return !address && flags & MAP_STACK ? hold(mapping) : mapping;
+}
+
+WRAP(munmap, int, void *address, size_t size)
+{
+    let_go((uintptr_t)address);
+    return real_munmap(address, size);
+}
+
+WRAP(pthread_create, int, pthread_t *thread, const pthread_attr_t *attributes, void *(*fn)(void *), void *arg)
+{
+    if (fails("pthread_create", EAGAIN))
+        return EAGAIN;
+    pthread_mutex_lock(&mutex); /* so that the thread cannot be joined before it is held */
+    const int error = real_pthread_create(thread, attributes, fn, arg);
+    if (error == 0 && is_armed && held_count < MOST_HELD)
+        held[held_count++] = (uintptr_t)*thread;
+    pthread_mutex_unlock(&mutex);
+    return error;
+}
+
+WRAP(pthread_join, int, pthread_t thread, void **result)
+{
+    let_go((uintptr_t)thread);
+    return real_pthread_join(thread, result);
+}
