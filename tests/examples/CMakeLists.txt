@@ -1,3 +1,12 @@
 set(environment "EXAMPLES=$<TARGET_FILE_DIR:search>" "SANITIZE=${CML_SANITIZE}")
 add_script_tests(examples programs.sh ENVIRONMENT ${environment})
 add_script_tests(search search.sh ENVIRONMENT ${environment})
+
+foreach(tool ends load)
+    add_executable(${tool} tools/${tool}.c)
+    target_compile_options(${tool} PRIVATE -pthread)
+    target_link_options(${tool} PRIVATE -pthread)
+endforeach()
+list(APPEND environment "TOOLS=$<TARGET_FILE_DIR:load>")
+add_script_tests(httpd httpd.sh ENVIRONMENT ${environment})
+add_script_tests(proxy proxy.sh ENVIRONMENT ${environment})
