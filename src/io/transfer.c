@@ -11,7 +11,7 @@
 
 enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
 
-static ssize_t read_bytes(cml_io *io, const cml_event *event)
+INLINE ssize_t read_bytes(cml_io *io, const cml_event *event)
 {
     const size_t size = (size_t)event->amount_;
     return or_errno(io->traits.is_socket ? recv(io->own_fd, event->data_, size, MSG_DONTWAIT)
@@ -49,10 +49,10 @@ static ssize_t write_to_other(const cml_io *io, const struct iovec *pieces, int 
     return io->traits.is_pipe ? write_to_pipe(io->own_fd, pieces, count) : or_errno(writev(io->own_fd, pieces, count));
 }
 
-static ssize_t write_bytes(cml_io *io, const cml_event *event)
+INLINE ssize_t write_bytes(cml_io *io, const cml_event *event)
 {
     const size_t size = (size_t)event->amount_;
-    return io->traits.is_socket ? or_errno(send(io->own_fd, event->data_, size, SEND_FLAGS))
+    return io->traits.is_socket ? send_directly(io->own_fd, event->data_, size, SEND_FLAGS)
                                 : write_to_other(io, &(struct iovec){event->data_, size}, 1);
 }
 
@@ -102,12 +102,14 @@ cml_event cml_on_writev(cml_io *io, const struct iovec *pieces, size_t count)
 
 ssize_t cml_read(cml_io *io, void *buffer, size_t size)
 {
-    return cml_sync(cml_on_read(io, buffer, size));
+    const cml_event event = cml_on_read(io, buffer, size);
+    return operation_sync(&reading, &event);
 }
 
 ssize_t cml_write(cml_io *io, const void *buffer, size_t size)
 {
-    return cml_sync(cml_on_write(io, buffer, size));
+    const cml_event event = cml_on_write(io, buffer, size);
+    return operation_sync(&writing, &event);
 }
 
 ssize_t cml_writev(cml_io *io, const struct iovec *pieces, size_t count)
@@ -115,11 +117,11 @@ ssize_t cml_writev(cml_io *io, const struct iovec *pieces, size_t count)
     return cml_sync(cml_on_writev(io, pieces, count));
 }
 
-int cml_sync_until_written(cml_event event, size_t *written)
+INLINE int sync_until_written(cml_event event, size_t *written)
 {
     size_t total = 0;
     ssize_t result = 0;
-    while ((result = cml_sync(event)) >= 0) {
+    while ((result = operation_sync(&writing, &event)) >= 0) {
         total += (size_t)result;
         if (result == event.amount_)
             break;
@@ -131,9 +133,14 @@ int cml_sync_until_written(cml_event event, size_t *written)
     return (int)MIN_OF(result, CML_OK);
 }
 
+int cml_sync_until_written(cml_event event, size_t *written)
+{
+    return sync_until_written(event, written);
+}
+
 int cml_write_all(cml_io *io, const void *buffer, size_t size, size_t *written)
 {
-    return cml_sync_until_written(cml_on_write(io, buffer, size), written);
+    return sync_until_written(cml_on_write(io, buffer, size), written);
 }
 
 int cml_writev_all(cml_io *io, const struct iovec *pieces, size_t count, size_t *written)

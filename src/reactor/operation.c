@@ -1,5 +1,6 @@
 #include "reactor/operation.h"
 
+#include "choice/events.h"
 #include "reactor/syscalls.h"
 
 /* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's turn from
@@ -30,7 +31,7 @@ static void end_turn(cml_io *io, Direction direction)
         cml_gate_open(&io->watch->gates[direction]);
 }
 
-static ssize_t probe_in_turn(cml_io *io, Direction direction)
+ssize_t cml_io_probe_in_turn(cml_io *io, Direction direction)
 {
     if (!take_turn(io, direction))
         return -EAGAIN;
@@ -41,55 +42,30 @@ static ssize_t probe_in_turn(cml_io *io, Direction direction)
     return status;
 }
 
-static ssize_t call_past_signals(cml_io *io, const cml_event *event)
-{
-    ssize_t result = 0;
-    while (unlikely((result = operation_of(event->source_)->call(io, event)) == -EINTR)) {
-    }
-    return result;
-}
-
 bool cml_operation_peek(Host *host, const cml_event *event)
 {
     return io_may_be_ready(host, event->object_, operation_of(event->source_)->direction);
 }
 
-/* The end of the input may have come in the same notice as the bytes, and a read stops short of urgent data. On Unix
- * sockets and pipes it also stops at ancillary data and at packets, of which no notice tells. */
-static bool has_drained(const cml_io *io, const cml_event *event, ssize_t result)
-{
-    return operation_of(event->source_)->reads_bytes && io->traits.is_tcp && result > 0 && result < event->amount_ &&
-           !load_relaxed(&io->watch->is_irregular);
-}
-
 ssize_t cml_operation_attempt(Host *host, const cml_event *event)
 {
     const Operation *operation = operation_of(event->source_);
-    cml_io *io = event->object_;
     if (unlikely(!host->worker))
         return CML_NO_RUN;
-    /* Read before entering, so that no call can shut the gate that a close has opened. */
-    Gate *gate = &io->watch->gates[operation->direction];
-    const uint64_t tick = gate_tick(gate);
-    if (unlikely(!io_enter(io)))
-        return CML_CLOSED;
+    return operation_attempt(host, operation, event, access_for(event->object_, operation));
+}
 
-    ssize_t result = AFTER_COMMIT;
-    const Access access = access_for(io, operation);
-    if (likely(access == ACCESS_DIRECT))
-        result = call_past_signals(io, event);
-    else if (access == ACCESS_PROBED)
-        result = probe_in_turn(io, operation->direction);
-
-    if (result == -EAGAIN || has_drained(io, event, result)) {
-        const int status = cml_io_register(host, io);
-        if (likely(status == CML_OK))
-            gate_shut(gate, tick);
-        if (result == -EAGAIN)
-            result = status == CML_OK ? NOT_READY : status;
+bool cml_operation_await(Host *host, const cml_event *event)
+{
+    Thread *self = host->current;
+    Offer offer;
+    if (self->deadline != CML_FOREVER || !wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))
+        return false;
+    if (event_enrol(host, self, event, &offer, false) || !thread_claim(&host->locker, self)) {
+        wait_for_claimant(host, self);
+        offer_withdraw(this_host(), &offer);
     }
-    io_leave(io);
-    return result;
+    return true;
 }
 
 ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction)
@@ -121,8 +97,9 @@ static int call_on_pool(void *arg)
     cml_io *io = event->object_;
     if (!io_enter(io))
         return CML_CLOSED;
+    const Operation *operation = operation_of(event->source_);
     const bool is_file = io->traits.access == ACCESS_FILE;
-    const ssize_t result = is_file ? call_past_signals(io, event) : operation_of(event->source_)->call(io, event);
+    const ssize_t result = is_file ? call_past_signals(operation, event) : operation->call(io, event);
     io_leave(io);
     return (int)result;
 }

@@ -3,6 +3,7 @@
 #ifndef REACTOR_OPERATION_H
 #define REACTOR_OPERATION_H
 
+#include "choice/choose.h"
 #include "reactor/descriptor.h"
 
 typedef struct {
@@ -39,6 +40,75 @@ INLINE bool io_may_be_ready(const Host *host, const cml_io *io, Direction direct
 INLINE bool io_enrol(Host *host, cml_io *io, Direction direction, Offer *offer)
 {
     return io_is_registered(host, io) && cml_gate_enrol(host, &io->watch->gates[direction], offer);
+}
+
+/* Gives AFTER_COMMIT, and keeps the direction's turn, if a call would not block. Else -EAGAIN, or an error. */
+ssize_t cml_io_probe_in_turn(cml_io *io, Direction direction);
+
+/* Waits until the event is worth another attempt, or the thread is interrupted. False if it takes a choice to wait. */
+bool cml_operation_await(Host *host, const cml_event *event);
+
+INLINE ssize_t call_past_signals(const Operation *operation, const cml_event *event)
+{
+    ssize_t result = 0;
+    while (unlikely((result = operation->call(event->object_, event)) == -EINTR)) {
+    }
+    return result;
+}
+
+/* The end of the input may have come in the same notice as the bytes, and a read stops short of urgent data. On Unix
+ * sockets and pipes it also stops at ancillary data and at packets, of which no notice tells. */
+INLINE bool has_drained(const Operation *operation, const cml_event *event, ssize_t result)
+{
+    const cml_io *io = event->object_;
+    return operation->reads_bytes && io->traits.is_tcp && result > 0 && result < event->amount_ &&
+           !load_relaxed(&io->watch->is_irregular);
+}
+
+/* As Source.attempt, on a worker. */
+INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const cml_event *event, Access access)
+{
+    cml_io *io = event->object_;
+    /* Read before entering, so that no call can shut the gate that a close has opened. */
+    Gate *gate = &io->watch->gates[operation->direction];
+    const uint64_t tick = gate_tick(gate);
+    if (unlikely(!io_enter(io)))
+        return CML_CLOSED;
+
+    ssize_t result = AFTER_COMMIT;
+    if (likely(access == ACCESS_DIRECT))
+        result = call_past_signals(operation, event);
+    else if (access == ACCESS_PROBED)
+        result = cml_io_probe_in_turn(io, operation->direction);
+
+    if (result == -EAGAIN || has_drained(operation, event, result)) {
+        const int status = cml_io_register(host, io);
+        if (likely(status == CML_OK))
+            gate_shut(gate, tick);
+        if (result == -EAGAIN)
+            result = status == CML_OK ? NOT_READY : status;
+    }
+    io_leave(io);
+    return result;
+}
+
+/* As cml_sync, but in one frame where the event is the operation's, which must not heed flags, and all is usual. The
+ * processor mispredicts the return from each frame that was open during a system call. */
+INLINE ssize_t operation_sync(const Operation *operation, const cml_event *event)
+{
+    const cml_io *io = event->object_;
+    if (unlikely(event->source_ != &operation->source || io->traits.access != ACCESS_DIRECT))
+        return cml_sync(*event);
+    for (Host *host = host_if_any(); host && host->worker && count_usual_wait(host, false); host = this_host()) {
+        if (io_may_be_ready(host, io, operation->direction)) {
+            const ssize_t result = operation_attempt(host, operation, event, ACCESS_DIRECT);
+            if (likely(result != NOT_READY))
+                return result;
+        }
+        if (!cml_operation_await(host, event))
+            break;
+    }
+    return cml_sync(*event);
 }
 
 #endif

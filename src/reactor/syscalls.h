@@ -4,6 +4,7 @@
 
 #include <cml.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +14,26 @@
 INLINE ssize_t or_errno(ssize_t result)
 {
     return likely(result >= 0) ? result : -errno;
+}
+
+/* send, giving a count or -errno. In a process with threads libc's wrapper makes two atomic writes, for pthread_cancel,
+ * and its return is mispredicted. The sanitizers need the wrapper. */
+INLINE ssize_t send_directly(int fd, const void *buffer, size_t size, int flags)
+{
+#if defined __x86_64__ && defined __LP64__
+    if (!SANITIZED) {
+        register long fourth __asm__("r10") = flags;
+        register long address __asm__("r8") = 0;
+        register long address_size __asm__("r9") = 0;
+        long result = SYS_sendto;
+        __asm__ volatile("syscall"
+                         : "+a"(result)
+                         : "D"((long)fd), "S"(buffer), "d"(size), "r"(fourth), "r"(address), "r"(address_size)
+                         : "rcx", "r11", "memory");
+        return result;
+    }
+#endif
+    return or_errno(send(fd, buffer, size, flags));
 }
 
 /* Ignores a negative fd. Linux frees the number even where close fails, so it is never tried again. */
