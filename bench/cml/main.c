@@ -19,6 +19,7 @@ static const struct workload {
     {"pool", pool, "ns/job"},
     {"sleepers", sleepers, "cpu-ns/sleep"},
     {"parked", parked, "bytes/thread"},
+    {"echo", echo, "cpu-ns/request"},
     {"mutex1", mutex1, "ns/lock"},
     {"mutex4", mutex4, "ns/lock"},
     {"semaphore", semaphore, "ns/permit"},

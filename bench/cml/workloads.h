@@ -20,6 +20,7 @@ double spawn(int64_t n);
 double skynet(int64_t n);
 double sleepers(int64_t n);
 double parked(int64_t n);
+double echo(int64_t n);
 double mutex1(int64_t n);
 double mutex4(int64_t n);
 double semaphore(int64_t n);

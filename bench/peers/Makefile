@@ -11,7 +11,7 @@ BIN := $(OUT)/bin
 GO ?= go
 COMMON := $(wildcard ../common/*.h)
 
-PEERS := mutex-queue echo-client go tokio crossbeam boost-fiber moodycamel hs-chan hs-stm
+PEERS := mutex-queue epoll-loop echo-client go tokio crossbeam boost-fiber moodycamel hs-chan hs-stm
 
 .PHONY: all $(PEERS)
 all: $(PEERS)
@@ -22,6 +22,9 @@ $(BIN):
 
 $(BIN)/mutex-queue: c/mutex_queue.c $(COMMON) | $(BIN)
 	$(CC) $(CFLAGS) -pthread -o $@ $<
+
+$(BIN)/epoll-loop: c/epoll_loop.c $(COMMON) | $(BIN)
+	$(CC) $(CFLAGS) -o $@ $<
 
 $(BIN)/echo-client: c/echo_client.c $(COMMON) | $(BIN)
 	$(CC) $(CFLAGS) -o $@ $<

@@ -21,6 +21,7 @@ PEERS = {
     "go": Peer("Go"),
     "tokio": Peer("Tokio", RUST),
     "boost-fiber": Peer("Boost.Fiber", ("g++", "libboost-fiber-dev=boost/fiber/policy.hpp")),
+    "epoll-loop": Peer("bare epoll loop"),
     "crossbeam": Peer("crossbeam", RUST),
     "moodycamel": Peer("moodycamel", ("g++", "libconcurrentqueue-dev")),
     "mutex-queue": Peer("mutex queue"),
@@ -32,6 +33,10 @@ PEERS = {
 LIBRARIES = ("cml-static", "cml-shared")
 LIBCML = (*LIBRARIES, "cml-green")
 BASELINES = ("c-chan", "c-tqueue")
+
+# Not a rival, but what the kernel alone costs. libcml's figure is to stay within this many times its figure.
+FLOOR = "epoll-loop"
+MOST_OVER_FLOOR = 1.05
 
 LABELS = {
     "cml-static": "libcml static",
@@ -87,7 +92,7 @@ SUITES = {
             Workload("parked", 200_000, repeats=False),
             Workload("echo", 200_000, workers=(1,)),
         ),
-        (*LIBRARIES, "go", "tokio", "boost-fiber"),
+        (*LIBRARIES, "go", "tokio", "boost-fiber", FLOOR),
     ),
     "queues": Suite(
         tuple(map(_queue, ("1x1", "2x2", "100x100", "solo", "bounded"))),

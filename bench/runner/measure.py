@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from . import note
-from .catalog import LIBCML, SUITES, Workload
+from .catalog import FLOOR, LIBCML, SUITES, Workload
 from .protocol import NoFigure, run_once
 from .results import Cell, Row
 
@@ -35,7 +35,7 @@ class Job:
             return True
         if not self.workload.repeats:
             return False
-        if self.program in LIBCML or self.seconds < LITTLE_SECONDS:
+        if self.program in (*LIBCML, FLOOR) or self.seconds < LITTLE_SECONDS:
             return True
         return min(self.cell.samples) < FAR_SLOWER * row.median(row.best_peer())
 

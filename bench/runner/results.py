@@ -6,7 +6,7 @@ import statistics
 from dataclasses import asdict, dataclass, field
 
 from . import BenchError
-from .catalog import LIBCML, SUITES
+from .catalog import FLOOR, LIBCML, SUITES
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Row:
         return cell.median if cell and cell.samples else None
 
     def best_peer(self):
-        peers = [name for name, cell in self.cells.items() if name not in LIBCML and cell.samples]
+        peers = [name for name, cell in self.cells.items() if name not in (*LIBCML, FLOOR) and cell.samples]
         return min(peers, key=self.median, default=None)
 
     def ratio(self, program):

@@ -1,6 +1,6 @@
 """Results as tables, in Markdown that also lines up on a terminal."""
 
-from .catalog import LABELS, LIBRARIES, SUITES, TARGET_SUITES
+from .catalog import FLOOR, LABELS, LIBRARIES, MOST_OVER_FLOOR, SUITES, TARGET_SUITES
 from .results import Cell
 
 FOOTNOTES = {
@@ -49,6 +49,15 @@ def _verdict(row, target):
     return "yes" if not short else "no" if len(short) == len(reached) else f"not {short[0]}"
 
 
+def _beside_floor(row):
+    floor = row.median(FLOOR)
+    costs = (f"{LABELS[name]} {ratio_text(row.median(name) / floor)}" for name in LIBRARIES if row.median(name))
+    return (
+        f"The {LABELS[FLOOR]} takes {figure_text(floor)} {row.unit} on {row.workload}. As multiples of that, "
+        f"with a target of at most {MOST_OVER_FLOOR}x: {', '.join(costs)}."
+    )
+
+
 def summary(rows, targets):
     """libcml beside the best peer and the target."""
     header = ["Workload", "Workers", "Unit", "Static", "Shared", "Best peer", "Its figure"]
@@ -64,7 +73,8 @@ def summary(rows, targets):
     met = sum(line[-1] == "yes" for line in lines)
     judged = sum(line[-1] != "-" for line in lines)
     table = _table(header, lines, left=(0, 2, 5, 10))
-    return f"{table}\n\nBoth libraries meet the target in {met} of {judged} rows." if judged else table
+    tally = [f"Both libraries meet the target in {met} of {judged} rows."] if judged else []
+    return "\n\n".join([table, *tally, *(_beside_floor(row) for row in rows if row.median(FLOOR))])
 
 
 def every_program(rows):
