@@ -52,11 +52,12 @@ static int classify(cml_io *io)
         traits->is_tcp = is_tcp(io->fd);
         return CML_OK;
     }
-    if (traits->is_blocking) {
+    /* A shell may make its own descriptors blocking again at any time. */
+    if (traits->is_blocking || io->fd <= STDERR_FILENO) {
         const int own_fd = can_reopen(io->fd, &file) ? reopen(io->fd, flags) : -1;
         if (own_fd >= 0)
             io->own_fd = own_fd;
-        else
+        else if (traits->is_blocking)
             traits->access = ACCESS_PROBED;
     }
     const int status = S_ISREG(file.st_mode) ? -EPERM : cml_io_register(this_host(), io);

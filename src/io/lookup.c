@@ -123,10 +123,10 @@ int cml_lookup_start(Lookup **out, const char *host, uint16_t port, Gate *gate)
     lookup->port = port;
     memcpy(lookup->host, text, strlen(text) + 1);
     const int status = lookup->ended ? begin(lookup, host) : -ENOMEM;
-    if (status == CML_OK)
-        *out = lookup;
-    else
+    if (status < 0)
         object_release(&lookup->object);
+    else
+        *out = lookup;
     return status;
 }
 

@@ -24,6 +24,15 @@ static uint64_t caught;
 static struct sigaction former_actions[LAST_SIGNAL + 1];
 static _Atomic unsigned handlers_running; /* a subscription that has left the list is free once this has been 0 */
 
+/* ThreadSanitizer holds a signal back until its OS thread next calls libc, and a sleeping worker may never do so. It
+ * does not see glibc's other name for the call, and the handler needs nothing from it. */
+#ifdef CML_SANITIZE_THREAD
+int __sigaction(int number, const struct sigaction *action, struct sigaction *former);
+#define set_action __sigaction
+#else
+#define set_action sigaction
+#endif
+
 static uint64_t bit_of(int number)
 {
     return UINT64_C(1) << (number - 1);
@@ -53,7 +62,7 @@ static int update_actions(void)
             continue;
         struct sigaction *former = &former_actions[number];
         CML_TRY(
-            or_errno(wanted & bit_of(number) ? sigaction(number, &action, former) : sigaction(number, former, NULL)));
+            or_errno(wanted & bit_of(number) ? set_action(number, &action, former) : set_action(number, former, NULL)));
         caught ^= bit_of(number);
     }
     return CML_OK;

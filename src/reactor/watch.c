@@ -1,9 +1,20 @@
 #include "reactor/watch.h"
 
+#include "platform/fork.h"
 #include "platform/memory.h"
 
 static Lock free_lock; /* covers the list */
 static Watch *free_watches;
+
+/* A watch that was free may have been locked for a late notice. They stay reachable, for leak checkers. */
+IN_FORKED_CHILD(forget_free_watches)
+{
+    static Watch *volatile forgotten;
+    if (!forgotten)
+        forgotten = free_watches;
+    free_lock = (Lock){0};
+    free_watches = NULL;
+}
 
 static Watch *allocate(Locker *locker)
 {
