@@ -1,6 +1,7 @@
-/* The system calls that waits cost. This program's own recv, accept4 and epoll_ctl count them. */
+/* The system calls under the waits. This program's own recv, accept4 and epoll_ctl count them, or hold one up. */
 #undef _FORTIFY_SOURCE
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,10 +14,20 @@ int accept4(int fd, void *address, void *size, int flags);
 int epoll_ctl(int epoll, int operation, int fd, void *event);
 
 static atomic_int receives, accepts, registrations;
+static atomic_bool must_hold, is_held, may_go_on;
+
+static void hold_if_asked(void)
+{
+    if (!must_hold)
+        return;
+    is_held = true;
+    spin_until(&may_go_on);
+}
 
 ssize_t recv(int fd, void *buffer, size_t size, int flags)
 {
     receives++;
+    hold_if_asked();
     return syscall(SYS_recvfrom, fd, buffer, size, flags, NULL, NULL);
 }
 
@@ -29,6 +40,7 @@ int accept4(int fd, void *address, void *size, int flags)
 int epoll_ctl(int epoll, int operation, int fd, void *event)
 {
     registrations++;
+    hold_if_asked();
     return (int)syscall(SYS_epoll_ctl, epoll, operation, fd, event);
 }
 
@@ -59,10 +71,13 @@ ONE_WORKER_TEST(a_request_costs_one_receive_and_no_registration)
     EXPECT_EQ(registrations, 2);
 }
 
+static int silent_fd;
+
+/* Each time that it wakes, its offer on the silent descriptor is withdrawn and registered again. */
 static int greet_for_ever(void *listener)
 {
     for (cml_io *connection = NULL;; cml_release(connection)) {
-        CML_TRY(cml_accept(listener, &connection));
+        CML_TRY(cml_choose(cml_on_accept(listener, &connection), cml_on_readable(silent_fd)).result);
         write_text(connection, "hi");
     }
 }
@@ -70,12 +85,13 @@ static int greet_for_ever(void *listener)
 GREEN_TEST(a_connection_does_not_wake_a_crowd_of_acceptors)
 {
     cml_io *listener = listener_new();
+    silent_fd = cml_io_fd(link_new(LINK_PIPE).reader);
     for (int i = 0; i < ACCEPTORS; i++)
         EXPECT_OK(cml_spawn(greet_for_ever, listener));
     let_others_run();
     for (int i = 0; i < CONNECTIONS; i++)
         expect_text(connected_to(listener), "hi");
-    EXPECT(accepts < ACCEPTORS + 20 * CONNECTIONS);
+    EXPECT(registrations < ACCEPTORS * CONNECTIONS / 2); /* waking them all would take four times that */
 }
 
 static int accept_despite_shortage(void *listener)
@@ -103,4 +119,55 @@ GREEN_TEST(accept_does_not_spin_without_descriptors_and_goes_on_with_them)
     EXPECT_OK(peer_join(&acceptor));
     EXPECT(accepts <= 3 + (cml_now() - began) / CML_MS(10));
     expect_end(client);
+}
+
+static void *close_under_the_call(void *io)
+{
+    const int fd = cml_io_fd(io);
+    spin_until(&is_held);
+    EXPECT_OK(cml_close((cml_io *)io));
+    EXPECT(fcntl(fd, F_GETFD) >= 0);
+    may_go_on = true;
+    return NULL;
+}
+
+static void *release_under_the_close(void *io)
+{
+    spin_until(&is_held);
+    EXPECT_EQ(cml_io_fd(io), CML_CLOSED);
+    cml_release((cml_io *)io);
+    may_go_on = true;
+    return NULL;
+}
+
+/* Gives fn(io), with an outside thread acting while fn's system call is held up. The descriptor must end up closed. */
+static int interleave(cml_fn *fn, void *(*meanwhile)(void *io), cml_io *io)
+{
+    const int fd = cml_io_fd(io);
+    pthread_t outsider;
+    must_hold = true;
+    EXPECT_EQ(pthread_create(&outsider, NULL, meanwhile, io), 0);
+    const int result = fn(io);
+    EXPECT_EQ(pthread_join(outsider, NULL), 0);
+    EXPECT_EQ(fcntl(fd, F_GETFD), -1);
+    return result;
+}
+
+static int read_byte(void *io)
+{
+    return (int)cml_read(io, &(char){0}, 1);
+}
+
+GREEN_TEST(d1_the_number_is_kept_until_the_call_in_progress_ends)
+{
+    EXPECT_EQ(interleave(read_byte, close_under_the_call, link_new(LINK_UNIX).reader), CML_CLOSED);
+}
+
+GREEN_TEST(c7_the_last_release_may_come_in_the_middle_of_the_close)
+{
+    int fds[2];
+    cml_io *io = NULL;
+    EXPECT_EQ(pipe(fds), 0);
+    EXPECT_OK(cml_io_adopt(&io, fds[0]));
+    EXPECT_OK(interleave(close_io, release_under_the_close, io));
 }

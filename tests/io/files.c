@@ -151,6 +151,15 @@ GREEN_TEST(d2_standard_descriptors_keep_their_flags_and_block_no_worker)
     EXPECT_EQ(dup2(own_output, STDOUT_FILENO), STDOUT_FILENO);
 }
 
+GREEN_TEST(d2_standard_input_that_becomes_blocking_blocks_no_worker)
+{
+    int fds[2];
+    EXPECT_EQ(pipe2(fds, O_NONBLOCK), 0);
+    cml_io *input = adopted(dup2(fds[0], STDIN_FILENO));
+    EXPECT_EQ(fcntl(fds[0], F_SETFL, 0), 0);
+    EXPECT_BLOCKS(cml_on_read(input, &(char){0}, 1));
+}
+
 GREEN_TEST(the_master_of_a_terminal_stays_the_same_terminal)
 {
     int fds[2];

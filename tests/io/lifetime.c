@@ -65,11 +65,6 @@ static int read_and_release(void *io)
     return (int)result;
 }
 
-static int close_io(void *io)
-{
-    return cml_close((cml_io *)io);
-}
-
 GREEN_TEST(c7_whoever_sees_the_close_may_release_at_once)
 {
     const int before = open_descriptors();

@@ -100,16 +100,11 @@ static void expect_echoes(void)
     }
 }
 
-static int send_for_ever(void *channel)
+static int chatter(void *channel)
 {
-    for (;;)
-        CML_TRY(send_one(channel));
-}
-
-static int receive_for_ever(void *channel)
-{
-    for (;;)
-        CML_TRY(receive_one(channel));
+    IntChan chan = channel;
+    for (int value = 0;;)
+        CML_TRY(cml_choose(cml_on_send(chan, &value), cml_on_recv(chan, &value)).result);
 }
 
 static int read_for_ever(void *io)
@@ -121,8 +116,8 @@ static int read_for_ever(void *io)
 GREEN_TEST(r6_descriptors_are_served_beside_endless_hand_offs)
 {
     IntChan chan = cml_own(cml_chan_new(int, 0));
-    EXPECT_OK(cml_spawn(send_for_ever, chan));
-    EXPECT_OK(cml_spawn(receive_for_ever, chan));
+    EXPECT_OK(cml_spawn(chatter, chan));
+    EXPECT_OK(cml_spawn(chatter, chan));
     expect_echoes();
 }
 

@@ -1,5 +1,8 @@
 /* Signals as events, and D2's promise that they interrupt nothing. Every signal goes to the test's own process. */
+#include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "support/net.h"
@@ -67,11 +70,15 @@ GREEN_TEST(two_signals_reach_two_waiters_of_one_subscription)
     }
 }
 
-static void (*action_of(int number))(int)
+/* Whether the signal is in a mask of the kernel's, such as "SigCgt:". A sanitizer's sigaction tells its own story. */
+static bool is_listed(const char *mask, int number)
 {
-    struct sigaction action;
-    EXPECT_EQ(sigaction(number, NULL, &action), 0);
-    return action.sa_handler;
+    char status[4096] = "";
+    const int fd = open("/proc/self/status", O_RDONLY);
+    EXPECT(read(fd, status, sizeof status - 1) > 0);
+    close(fd);
+    EXPECT_CONTAINS(status, mask);
+    return strtoull(strstr(status, mask) + strlen(mask), NULL, 16) >> (number - 1) & 1;
 }
 
 static int subscribe_briefly(void *unused)
@@ -88,7 +95,7 @@ GREEN_TEST(each_subscription_gets_its_own_and_the_last_restores_the_action)
     signal(SIGUSR1, SIG_IGN);
     cml_signals *signals = subscribed(both, 1);
     EXPECT_OK(cml_contained(subscribe_briefly, NULL));
-    EXPECT(action_of(SIGUSR1) != SIG_IGN && action_of(SIGUSR2) == SIG_DFL);
+    EXPECT(is_listed("SigCgt:", SIGUSR1) && !is_listed("SigCgt:", SIGUSR2));
     EXPECT_EQ(cml_signal_wait(signals), SIGUSR1);
     const cml_event event = cml_on_signal(signals);
     Peer waiter;
@@ -96,7 +103,7 @@ GREEN_TEST(each_subscription_gets_its_own_and_the_last_restores_the_action)
     EXPECT_OK(cml_close(signals));
     EXPECT_EQ(peer_join(&waiter), CML_CLOSED);
     EXPECT_EQ(cml_close(signals), CML_CLOSED);
-    EXPECT(action_of(SIGUSR1) == SIG_IGN);
+    EXPECT(is_listed("SigIgn:", SIGUSR1));
 }
 
 GREEN_TEST(m1_a_signal_that_cannot_be_an_event_is_refused)
@@ -104,7 +111,7 @@ GREEN_TEST(m1_a_signal_that_cannot_be_an_event_is_refused)
     const int refused[] = {0, -1, 65, SIGKILL, SIGSTOP, SIGSEGV, 32 /* libc's own */};
     for (int i = 0; i < COUNT_OF(refused); i++) {
         EXPECT_EQ(cml_signals_open(&(cml_signals *){NULL}, (int[]){SIGUSR1, refused[i]}, 2), -EINVAL);
-        EXPECT(action_of(SIGUSR1) == SIG_DFL);
+        EXPECT(!is_listed("SigCgt:", SIGUSR1));
     }
 }
 

@@ -161,16 +161,21 @@ void write_text(cml_io *io, const char *text)
     EXPECT_OK(cml_write_all(io, text, strlen(text), NULL));
 }
 
-void expect_text(cml_io *io, const char *text)
+void expect_text(cml_io *io, const char *expected)
 {
     char got[256] = "";
-    EXPECT(strlen(text) < sizeof got);
-    for (size_t length = 0; length < strlen(text);) {
-        const ssize_t count = cml_read(io, got + length, strlen(text) - length);
+    EXPECT(strlen(expected) < sizeof got);
+    for (size_t length = 0; length < strlen(expected);) {
+        const ssize_t count = cml_read(io, got + length, strlen(expected) - length);
         EXPECT(count > 0);
         length += (size_t)count;
     }
-    EXPECT_CONTAINS(got, text);
+    EXPECT_CONTAINS(got, expected);
+}
+
+int close_io(void *io)
+{
+    return cml_close((cml_io *)io);
 }
 
 void expect_end(cml_io *io)
@@ -179,12 +184,12 @@ void expect_end(cml_io *io)
     EXPECT_EQ(cml_read(io, &byte, 1), 0);
 }
 
-void expect_line(cml_stream *stream, const char *text)
+void expect_line(cml_stream *stream, const char *expected)
 {
     char line[256];
-    EXPECT_EQ(cml_read_line(stream, line, sizeof line), strlen(text));
-    EXPECT_EQ(strlen(line), strlen(text));
-    EXPECT_CONTAINS(line, text);
+    EXPECT_EQ(cml_read_line(stream, line, sizeof line), strlen(expected));
+    EXPECT_EQ(strlen(line), strlen(expected));
+    EXPECT_CONTAINS(line, expected);
 }
 
 size_t fill_link(Link link)

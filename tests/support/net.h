@@ -61,10 +61,13 @@ void allow_descriptors(void);
 void write_text(cml_io *io, const char *text);
 
 /* Reads as many bytes as the text has, and compares. */
-void expect_text(cml_io *io, const char *text);
+void expect_text(cml_io *io, const char *expected);
+
+/* A cml_fn. */
+int close_io(void *io);
 
 void expect_end(cml_io *io);
-void expect_line(cml_stream *stream, const char *text);
+void expect_line(cml_stream *stream, const char *expected);
 
 /* The event blocks, and runs out of time. */
 #define EXPECT_BLOCKS(event) EXPECT_EQ(cml_sync_for((event), A_MOMENT), CML_TIMEOUT)
