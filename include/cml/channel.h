@@ -35,7 +35,7 @@
 #define cml_on_send(ch, ...) cml_event_(CML_GIVE_, CML_KIND_(ch, 1), CML_IN_(ch, __VA_ARGS__), 0)
 
 /* cml_recv as an event. */
-#define cml_on_recv(ch, out) cml_event_(CML_TAKE_, CML_KIND_(ch, 1), CML_OUT_(ch, out), 0)
+#define cml_on_recv(ch, out) cml_take_event_(CML_KIND_(ch, 1), CML_OUT_(ch, out))
 
 /* The next three never wait, and tell what was so a moment ago. A NULL channel is empty and closed.
  *
@@ -70,7 +70,7 @@
 #define cml_ivar_read(iv, out) cml_ivar_read_raw(CML_KIND_(iv, 2), CML_OUT_(iv, out))
 
 /* cml_ivar_read as an event. */
-#define cml_on_ivar(iv, out) cml_event_(CML_TAKE_, CML_KIND_(iv, 2), CML_OUT_(iv, out), 0)
+#define cml_on_ivar(iv, out) cml_take_event_(CML_KIND_(iv, 2), CML_OUT_(iv, out))
 
 CML_API_ void *cml_chan_new_raw(size_t size, size_t capacity, void (*drop)(void *), const char *label);
 CML_API_ int cml_send_raw(void *ch, const void *value) CML_CHECKED_;

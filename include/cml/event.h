@@ -52,6 +52,12 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_event_(enum cml_event_kind_ kind, void *o
     return event;
 }
 
+/* Were out a pointer to const, clang would hold that the variable behind it stays uninitialised. */
+CML_INLINE_ CML_CHECKED_ cml_event cml_take_event_(void *object, void *out)
+{
+    return cml_event_(CML_TAKE_, object, out, 0);
+}
+
 /* Ready once the duration has passed, counted from when the event is offered. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_after(cml_time duration)
 {

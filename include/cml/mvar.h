@@ -34,7 +34,7 @@
 
 /* The four waits as events. The put takes a pointer to the value, and reads it at the commit. */
 #define cml_on_mvar_put(mv, ...) cml_event_(CML_GIVE_, CML_KIND_(mv, 3), CML_IN_(mv, __VA_ARGS__), 0)
-#define cml_on_mvar_take(mv, out) cml_event_(CML_TAKE_, CML_KIND_(mv, 3), CML_OUT_(mv, out), 0)
+#define cml_on_mvar_take(mv, out) cml_take_event_(CML_KIND_(mv, 3), CML_OUT_(mv, out))
 #define cml_on_mvar_read(mv, out) cml_on_mvar_read_raw(CML_KIND_(mv, 3), CML_OUT_(mv, out))
 #define cml_on_mvar_swap(mv, value) cml_on_mvar_swap_raw(CML_KIND_(mv, 3), CML_OUT_(mv, value))
 
