@@ -1,0 +1,36 @@
+/* libcurl's multi interface behind an event. One thread owns all of libcurl's handles, since none may be used by two
+ * at once, and the transfers share its connections. Call curl_global_init first. */
+#ifndef CLIENT_H
+#define CLIENT_H
+
+#include <cml.h>
+#include <curl/curl.h>
+
+enum {
+    MOST_TRANSFERS = 256,    /* at once; more requests wait their turn */
+    LARGEST_BODY = 64 << 20, /* in bytes */
+};
+
+typedef struct Client Client;
+
+typedef struct {
+    char error[CURL_ERROR_SIZE]; /* why the transfer failed, or "" */
+    long status;                 /* HTTP's */
+    char *body;                  /* from malloc, or NULL */
+    size_t size;
+} Response;
+
+typedef struct {
+    Client *client;
+    const char *url;
+    Response response;
+} Fetch;
+
+/* Starts the client's thread, which runs until the group is canceled. The current custodian owns the client. */
+int client_start(Client **out, cml_group *group);
+
+/* Ready once the transfer has ended, well or badly. After CML_OK the caller frees the response's body. If the event
+ * loses, the transfer is stopped. */
+cml_event on_fetch(Fetch *fetch);
+
+#endif

@@ -1,0 +1,220 @@
+#include "connection.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define CANCEL_LIMIT CML_SECONDS(2)
+#define CANCEL_INTERVAL CML_MS(100)
+#define SQLSTATE_CANCELED "57014"
+
+typedef struct {
+    Connection *connection;
+    PGresult *result;
+} Query;
+
+typedef struct {
+    PGcancel *handle;
+    cml_ivar(bool) sent;
+} Cancellation;
+
+static int fail_with(Connection *connection, const char *words)
+{
+    snprintf(connection->error, sizeof connection->error, "%.*s", (int)strcspn(words, "\n"), words);
+    return -EIO;
+}
+
+static int fail(Connection *connection)
+{
+    return fail_with(connection, PQerrorMessage(connection->pg));
+}
+
+/* The socket may change while libpq connects, so it is asked for each time. */
+static cml_event on_input(const Connection *connection)
+{
+    return cml_on_readable(PQsocket(connection->pg));
+}
+
+static cml_event on_room(const Connection *connection)
+{
+    return cml_on_writable(PQsocket(connection->pg));
+}
+
+/* Connecting. libpq's two calls for it do not block on the socket, but they look up names and read files. */
+
+static int start_connecting(void *arg)
+{
+    Connection *connection = arg;
+    connection->pg = PQconnectStart(connection->settings);
+    if (!connection->pg)
+        return -ENOMEM;
+    return PQstatus(connection->pg) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+}
+
+static int go_on_connecting(void *pg)
+{
+    return (int)PQconnectPoll(pg);
+}
+
+static int connect_to_server(Connection *connection)
+{
+    int state = cml_blocking(start_connecting, connection);
+    while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING) {
+        CML_TRY(cml_sync(state == PGRES_POLLING_READING ? on_input(connection) : on_room(connection)));
+        state = cml_blocking(go_on_connecting, connection->pg);
+    }
+    CML_TRY(state);
+    return state == PGRES_POLLING_OK && PQsetnonblocking(connection->pg, 1) == 0 ? CML_OK : fail(connection);
+}
+
+int connection_open(Connection *connection)
+{
+    /* Input on an idle connection is nearly always the server's farewell. */
+    if (connection->pg && cml_try_choose(on_input(connection)).result == CML_AGAIN)
+        return CML_OK;
+    connection_close(connection);
+    const int status = connect_to_server(connection);
+    if (status != CML_OK)
+        connection_close(connection);
+    return status;
+}
+
+void connection_close(Connection *connection)
+{
+    PQfinish(connection->pg);
+    connection->pg = NULL;
+}
+
+/* Querying. */
+
+/* The server may not read on until we have read what it has sent. */
+static int flush(Connection *connection)
+{
+    int state;
+    while ((state = PQflush(connection->pg)) == 1) {
+        CML_TRY(cml_choose(on_room(connection), on_input(connection)).result);
+        if (!PQconsumeInput(connection->pg))
+            return fail(connection);
+    }
+    return state == 0 ? CML_OK : fail(connection);
+}
+
+/* Reads until the server is ready for another statement, and keeps the last result. It can be resumed. */
+static int collect(void *arg)
+{
+    Query *query = arg;
+    Connection *connection = query->connection;
+    for (;;) {
+        while (PQisBusy(connection->pg)) {
+            CML_TRY(cml_sync(on_input(connection)));
+            if (!PQconsumeInput(connection->pg))
+                return fail(connection);
+        }
+        PGresult *result = PQgetResult(connection->pg);
+        if (!result)
+            return query->result && PQstatus(connection->pg) == CONNECTION_OK ? CML_OK : fail(connection);
+        PQclear(query->result);
+        query->result = result;
+        const ExecStatusType kind = PQresultStatus(result);
+        if (kind == PGRES_COPY_IN || kind == PGRES_COPY_OUT || kind == PGRES_COPY_BOTH)
+            return fail_with(connection, "COPY to or from the client is not supported");
+    }
+}
+
+/* Canceling. PQcancel blocks, with no limit, until the server has passed the request on. So it gets a thread of its
+ * own, which the caller can stop waiting for. */
+
+static int call_pqcancel(void *handle)
+{
+    char error[256];
+    return PQcancel(handle, error, sizeof error) ? CML_OK : -EIO;
+}
+
+static int deliver(void *arg)
+{
+    const Cancellation *cancellation = arg;
+    cml_ivar_put(cancellation->sent, cml_blocking(call_pqcancel, cancellation->handle) == CML_OK);
+    PQfreeCancel(cancellation->handle);
+    cml_release(cancellation->sent);
+    return CML_OK;
+}
+
+/* Waits for the delivery, since a request that came late would hit the connection's next statement. */
+static int request_cancellation(const Connection *connection)
+{
+    cml_ivar(bool) sent = cml_ivar_new(bool);
+    if (!sent)
+        return -ENOMEM;
+    const Cancellation cancellation = {PQgetCancel(connection->pg), cml_retain(sent)};
+    int status = cancellation.handle ? cml_spawn_copy(deliver, &cancellation) : -ENOMEM;
+    bool was_sent = false;
+    if (status == CML_OK) {
+        status = cml_ivar_read(sent, &was_sent);
+    } else {
+        PQfreeCancel(cancellation.handle);
+        cml_release(cancellation.sent);
+    }
+    cml_release(sent);
+    return status == CML_OK && !was_sent ? -EIO : status;
+}
+
+/* The server ignores a request that overtakes its statement, so it is repeated. */
+static int cancel_until_ended(void *arg)
+{
+    Query *query = arg;
+    int status;
+    do {
+        CML_TRY(request_cancellation(query->connection));
+        status = cml_within(CANCEL_INTERVAL, collect, query);
+    } while (status == CML_TIMEOUT);
+    return status;
+}
+
+static int cancel_within_limit(void *query)
+{
+    return cml_within(CANCEL_LIMIT, cancel_until_ended, query);
+}
+
+static bool was_canceled(const PGresult *result)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    return state && strcmp(state, SQLSTATE_CANCELED) == 0;
+}
+
+/* The caller has been interrupted, so only a shield lets it wait for the server's answer. */
+static int await_result(Query *query)
+{
+    const int status = collect(query);
+    if (status != CML_CANCELED && status != CML_TIMEOUT)
+        return status;
+    if (cml_shielded(cancel_within_limit, query) == CML_OK)
+        return was_canceled(query->result) ? status : CML_OK;
+    connection_close(query->connection);
+    return status;
+}
+
+static int send_statement(Connection *connection, const char *sql, const char *const *parameters, int count)
+{
+    if (!PQsendQueryParams(connection->pg, sql, count, NULL, parameters, NULL, NULL, 0))
+        return fail(connection);
+    return flush(connection);
+}
+
+int connection_query(Connection *connection, const char *sql, const char *const *parameters, int count, PGresult **out)
+{
+    if (!connection->pg)
+        return -ENOTCONN;
+    /* A first wait before anything is sent: a caller that is interrupted already, or loses its choice, stops here. */
+    CML_TRY(cml_sync(cml_always()));
+    Query query = {.connection = connection};
+    int status = send_statement(connection, sql, parameters, count);
+    if (status == CML_OK)
+        status = await_result(&query);
+    if (status == CML_OK) {
+        *out = query.result;
+        return CML_OK;
+    }
+    PQclear(query.result);
+    if (status == -EIO || PQtransactionStatus(connection->pg) == PQTRANS_ACTIVE)
+        connection_close(connection);
+    return status;
+}
