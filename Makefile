@@ -8,12 +8,13 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES = gcc=$(firstword $(CC)) libc6-dev=stdio.h cmake
 EXAMPLE_PACKAGES = $(BUILD_PACKAGES) libhttp-parser-dev=http_parser.h
 TEST_PACKAGES = $(EXAMPLE_PACKAGES) pkg-config check=check.pc g++ python3 git curl wrk
-LINT_PACKAGES = $(TEST_PACKAGES) clang-format clang-tidy shellcheck
+NEIGHBOUR_PACKAGES = libssl-dev=libssl.pc libcurl4-openssl-dev=libcurl.pc libpq-dev=libpq.pc libnats-dev=libnats.pc
+LINT_PACKAGES = $(TEST_PACKAGES) $(NEIGHBOUR_PACKAGES) clang-format clang-tidy shellcheck
 
 CONFIGURE = cmake -S . --log-level=WARNING $(OPTIONS)
 COMPILE = MAKEFLAGS=--silent cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test lint bench docs amalgamation deb clean
+.PHONY: all demo test test-integration lint bench docs amalgamation deb clean
 .NOTPARALLEL:
 
 all:
@@ -32,9 +33,16 @@ test:
 	$(COMPILE)
 	cd $(BUILD) && ctest --output-on-failure --no-tests=error $(TESTS)
 
+test-integration:
+	@scripts/need $(TEST_PACKAGES) $(NEIGHBOUR_PACKAGES) openssl nats-server
+	@scripts/need-postgres
+	$(CONFIGURE) -B $(BUILD)/integration -DBUILD_TESTING=ON -DCML_TEST_INTEGRATION=ON
+	MAKEFLAGS=--silent cmake --build $(BUILD)/integration --parallel $(JOBS) --target integration
+	scripts/test-integration $(BUILD)/integration --parallel $(JOBS) $(TESTS)
+
 lint:
 	@scripts/need $(LINT_PACKAGES)
-	$(CONFIGURE) -B $(BUILD)/lint -DBUILD_TESTING=ON -DCML_BUILD_BENCH=ON -DCMAKE_BUILD_TYPE=Debug
+	$(CONFIGURE) -B $(BUILD)/lint -DBUILD_TESTING=ON -DCML_TEST_INTEGRATION=ON -DCML_BUILD_BENCH=ON -DCMAKE_BUILD_TYPE=Debug
 	scripts/reference --check
 	scripts/lint $(BUILD)/lint $(JOBS)
 

@@ -112,16 +112,16 @@ SSL_CTX *cml_tls_openssl(const cml_tls *tls)
 static int expect_host(SSL *ssl, const char *host)
 {
     /* To OpenSSL an empty name means any name, and one that starts with a dot any subdomain. */
-    size_t length = strlen(host);
+    const size_t length = strlen(host);
     if (length == 0 || host[0] == '.' || length > TLSEXT_MAXLEN_host_name)
         return -EINVAL;
     /* An address is not sent as the server's name, nor is a final dot (RFC 6066, section 3). */
     if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host))
         return CML_OK;
-    if (host[length - 1] == '.')
-        length--;
-    char name[TLSEXT_MAXLEN_host_name + 1] = "";
-    memcpy(name, host, length);
+    char name[TLSEXT_MAXLEN_host_name + 1];
+    memcpy(name, host, length + 1);
+    if (name[length - 1] == '.')
+        name[length - 1] = '\0';
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     return SSL_set1_host(ssl, name) && SSL_set_tlsext_host_name(ssl, name) ? CML_OK : -ENOMEM;
 }

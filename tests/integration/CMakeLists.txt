@@ -1,0 +1,26 @@
+# Tests against real neighbours. scripts/test-integration runs them, and provides PostgreSQL and the certificates.
+
+foreach(target cml_tls fetch pgpool workers)
+    if(NOT TARGET ${target})
+        message(FATAL_ERROR "The integration tests need ${target}. `make test-integration` installs its libraries.")
+    endif()
+endforeach()
+find_package(OpenSSL 3 REQUIRED)
+
+add_check_test(tls/streams tls_streams.c)
+target_link_libraries(tls_streams PRIVATE cml::tls_static OpenSSL::SSL)
+
+foreach(program tls_client web_server)
+    add_executable(${program} ${program}.c)
+    target_link_libraries(${program} PRIVATE cml::tls)
+endforeach()
+
+add_custom_target(integration)
+add_dependencies(integration cml_shared cml_tls_shared fetch pgpool workers tls_client tls_streams web_server)
+
+set(environment
+    "EXAMPLES=$<TARGET_FILE_DIR:fetch>" "PEERS=$<TARGET_FILE_DIR:web_server>" "BINARY=${PROJECT_BINARY_DIR}"
+    "CC=${CMAKE_C_COMPILER}" "CMAKE=${CMAKE_COMMAND}")
+foreach(neighbour tls curl postgres nats)
+    add_script_tests(${neighbour} ${neighbour}.sh ENVIRONMENT ${environment})
+endforeach()

@@ -1,0 +1,327 @@
+/* cml::tls at both ends of a connection. CERTIFICATES is the folder that certificates.sh has filled. */
+#include <cml/tls.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "support/net.h"
+#include "support/process.h"
+
+enum { BULK = 1000000 };
+
+#define SERVER(...) ((cml_tls_options){.server = true, .certificate = __VA_ARGS__})
+#define CLIENT(...) ((cml_tls_options){.trusted = "authority.crt", __VA_ARGS__})
+
+typedef struct {
+    cml_stream *client, *server;
+} Ends;
+
+static int make_side(cml_tls **out, cml_tls_options options)
+{
+    const char *folder = getenv("CERTIFICATES");
+    EXPECT(folder && chdir(folder) == 0);
+    return cml_tls_new(out, &options);
+}
+
+static cml_stream *tls_on(cml_io *io, cml_tls_options options, const char *host)
+{
+    cml_tls *tls = NULL;
+    cml_stream *stream = NULL;
+    EXPECT_OK(make_side(&tls, options));
+    EXPECT_OK(cml_tls_open(&stream, tls, io, host));
+    cml_tls_free(tls);
+    return cml_own(stream);
+}
+
+static Ends ends_on(Link link)
+{
+    return (Ends){tls_on(link.writer, CLIENT(), "localhost"), tls_on(link.reader, SERVER("good.pem"), NULL)};
+}
+
+static int flush(void *stream)
+{
+    return cml_stream_flush(stream);
+}
+
+static void expect_handshake(Ends ends, int at_client, int at_server)
+{
+    Peer server;
+    peer_start(&server, flush, ends.server);
+    EXPECT_EQ(cml_stream_flush(ends.client), at_client);
+    EXPECT_EQ(peer_join(&server), at_server);
+}
+
+static Ends established(void)
+{
+    const Ends ends = ends_on(link_new(LINK_UNIX));
+    expect_handshake(ends, CML_OK, CML_OK);
+    return ends;
+}
+
+static void send_text(cml_stream *stream, const char *text)
+{
+    EXPECT_OK(cml_stream_write_all(stream, text, strlen(text), NULL));
+    EXPECT_OK(cml_stream_flush(stream));
+}
+
+static ssize_t read_byte(cml_stream *stream)
+{
+    char byte = 0;
+    return cml_stream_read(stream, &byte, 1);
+}
+
+static int send_pattern(void *stream)
+{
+    CML_TRY(cml_stream_write_all(stream, pattern_new(BULK), BULK, NULL));
+    return cml_stream_shutdown(stream);
+}
+
+/* Half of the reads lose their choice. */
+static int receive_pattern(void *stream)
+{
+    char bytes[1000];
+    for (size_t total = 0; total < BULK; total += sizeof bytes) {
+        EXPECT_EQ(win_against_always(cml_on_read_exactly(stream, bytes, sizeof bytes)), sizeof bytes);
+        for (size_t i = 0; i < sizeof bytes; i++)
+            EXPECT_EQ(bytes[i], pattern_at(total + i));
+    }
+    return (int)read_byte(stream);
+}
+
+/* The sockets take less than a record, and the four threads also race for the handshake. */
+GREEN_TEST(both_ends_read_and_write_at_once)
+{
+    const Link link = link_new(LINK_UNIX);
+    EXPECT_OK(setsockopt(cml_io_fd(link.reader), SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)));
+    EXPECT_OK(setsockopt(cml_io_fd(link.writer), SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)));
+    const Ends ends = ends_on(link);
+    Peer peers[4];
+    for (int i = 0; i < COUNT_OF(peers); i++)
+        peer_start(&peers[i], i % 2 ? receive_pattern : send_pattern, i < 2 ? ends.client : ends.server);
+    for (int i = 0; i < COUNT_OF(peers); i++)
+        EXPECT_EQ(peer_join(&peers[i]), 0);
+}
+
+GREEN_TEST(a_handshake_that_loses_goes_on_later)
+{
+    const Ends ends = ends_on(link_new(LINK_TCP));
+    EXPECT_BLOCKS(cml_on_stream_flush(ends.client));
+    EXPECT_BLOCKS(cml_on_stream_flush(ends.server));
+    expect_handshake(ends, CML_OK, CML_OK);
+    send_text(ends.client, "hello\n");
+    expect_line(ends.server, "hello\n");
+}
+
+/* Takes what has been sent to the stream off its socket, before TLS sees it. */
+static size_t intercept(cml_stream *stream, char *bytes, size_t size)
+{
+    const ssize_t count = cml_read(cml_stream_io(stream), bytes, size);
+    EXPECT(count > 0);
+    return (size_t)count;
+}
+
+GREEN_TEST(e8_a_read_that_loses_keeps_its_part_of_a_record_or_line)
+{
+    const Ends ends = established();
+    send_text(ends.client, "one ");
+    send_text(ends.client, "line\nmore\n");
+    char records[256];
+    char line[16] = "untouched";
+    const size_t count = intercept(ends.server, records, sizeof records);
+    for (size_t i = 0; i < count; i++) {
+        EXPECT_BLOCKS(cml_on_read_line(ends.server, line, sizeof line));
+        EXPECT_EQ(cml_write(cml_stream_io(ends.client), &records[i], 1), 1);
+    }
+    lose(cml_on_read_line(ends.server, line, sizeof line));
+    EXPECT_CONTAINS(line, "untouched");
+    expect_line(ends.server, "one line\n");
+    expect_line(ends.server, "more\n");
+}
+
+GREEN_TEST(e8_a_write_that_loses_sends_nothing_and_a_stuck_writer_lets_the_reader_read)
+{
+    const Ends ends = established();
+    const char *pattern = pattern_new(BULK);
+    size_t taken = 0;
+    for (ssize_t count = 0; count != CML_TIMEOUT;) {
+        EXPECT(count >= 0 && (taken += (size_t)count) < BULK);
+        count = cml_sync_for(cml_on_stream_write(ends.client, pattern + taken, BULK - taken), A_MOMENT);
+    }
+    EXPECT_BLOCKS(cml_on_stream_write(ends.client, "lost", 4));
+    send_text(ends.server, "meanwhile\n");
+    expect_line(ends.client, "meanwhile\n");
+    Peer reader;
+    peer_start(&reader, receive_pattern, ends.server);
+    EXPECT_OK(cml_stream_write_all(ends.client, pattern + taken, BULK - taken, NULL));
+    EXPECT_OK(cml_stream_shutdown(ends.client));
+    EXPECT_EQ(peer_join(&reader), 0);
+}
+
+GREEN_TEST(a_shutdown_ends_one_direction_only)
+{
+    const Ends ends = established();
+    send_text(ends.server, "early\n");
+    EXPECT_OK(cml_stream_shutdown(ends.client));
+    EXPECT_OK(cml_stream_shutdown(ends.client));
+    EXPECT_EQ(read_byte(ends.server), 0);
+    EXPECT_EQ(read_byte(ends.server), 0);
+    send_text(ends.server, "late\n");
+    EXPECT_EQ(cml_stream_write(ends.client, "x", 1), 1);
+    EXPECT_EQ(cml_stream_flush(ends.client), -EPIPE);
+    expect_line(ends.client, "early\n");
+    expect_line(ends.client, "late\n");
+}
+
+GREEN_TEST(a_cut_is_never_taken_for_the_end)
+{
+    const Ends ends = established();
+    send_text(ends.client, "whole\npart");
+    EXPECT_OK(cml_close(ends.client));
+    expect_line(ends.server, "whole\n");
+    char line[16];
+    EXPECT_EQ(cml_read_line(ends.server, line, sizeof line), CML_TLS_TRUNCATED);
+    EXPECT_EQ(cml_stream_read(ends.server, line, sizeof line), 4);
+    EXPECT_EQ(read_byte(ends.server), CML_TLS_TRUNCATED);
+    EXPECT_EQ(read_byte(ends.client), CML_CLOSED);
+}
+
+GREEN_TEST(a_failed_write_leaves_the_input_readable)
+{
+    const Ends ends = established();
+    send_text(ends.server, "goodbye\n");
+    EXPECT_OK(cml_stream_shutdown(ends.server));
+    EXPECT_OK(cml_close(ends.server));
+    EXPECT_EQ(cml_stream_write(ends.client, "x", 1), 1);
+    EXPECT_EQ(cml_stream_flush(ends.client), -EPIPE);
+    expect_line(ends.client, "goodbye\n");
+    EXPECT_EQ(read_byte(ends.client), 0);
+}
+
+GREEN_TEST(a_damaged_record_fails_both_ends)
+{
+    const Ends ends = established();
+    send_text(ends.client, "text");
+    char record[256];
+    const size_t count = intercept(ends.server, record, sizeof record);
+    record[count - 1] ^= 1;
+    EXPECT_OK(cml_write_all(cml_stream_io(ends.client), record, count, NULL));
+    EXPECT_EQ(read_byte(ends.server), CML_TLS_PROTOCOL);
+    EXPECT_EQ(cml_stream_shutdown(ends.server), CML_TLS_PROTOCOL);
+    EXPECT_EQ(read_byte(ends.client), CML_TLS_REFUSED);
+}
+
+GREEN_TEST(the_error_queue_is_neither_trusted_nor_left_dirty)
+{
+    const Ends ends = established();
+    char byte = 0;
+    ERR_raise(ERR_LIB_SSL, SSL_R_CERTIFICATE_VERIFY_FAILED);
+    EXPECT_EQ(cml_try_choose(cml_on_stream_read(ends.server, &byte, 1)).result, CML_AGAIN);
+    write_text(cml_stream_io(ends.client), "GET / HTTP/1.0\r\n\r\n");
+    ERR_raise(ERR_LIB_SSL, SSL_R_CERTIFICATE_VERIFY_FAILED);
+    EXPECT_EQ(read_byte(ends.server), CML_TLS_PROTOCOL);
+    EXPECT_EQ(ERR_peek_error(), 0);
+}
+
+static Ends ends_with(cml_tls_options client, const char *host, cml_tls_options server)
+{
+    const Link link = link_new(LINK_UNIX);
+    return (Ends){tls_on(link.writer, client, host), tls_on(link.reader, server, NULL)};
+}
+
+GREEN_TEST(a_client_says_why_it_refuses_a_certificate_unless_it_is_insecure)
+{
+    static const struct {
+        const char *certificate, *host;
+        int status;
+    } cases[] = {
+        {"good.pem", "localhost", CML_OK},
+        {"good.pem", "LOCALHOST.", CML_OK},
+        {"good.pem", "127.0.0.1", CML_OK},
+        {"good.pem", "::1", CML_TLS_WRONG_NAME},
+        {"good.pem", "sub.localhost", CML_TLS_WRONG_NAME},
+        {"wrong_name.pem", "localhost", CML_TLS_WRONG_NAME},
+        {"expired.pem", "localhost", CML_TLS_EXPIRED},
+        {"early.pem", "localhost", CML_TLS_NOT_YET_VALID},
+        {"self_signed.pem", "localhost", CML_TLS_SELF_SIGNED},
+        {"untrusted.pem", "localhost", CML_TLS_UNTRUSTED},
+        {"client.pem", "localhost", CML_TLS_BAD_CERTIFICATE},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const cml_tls_options server = SERVER(cases[i].certificate);
+        const int at_server = cases[i].status == CML_OK ? CML_OK : CML_TLS_REFUSED;
+        expect_handshake(ends_with(CLIENT(), cases[i].host, server), cases[i].status, at_server);
+        expect_handshake(ends_with(CLIENT(.insecure = true), cases[i].host, server), CML_OK, CML_OK);
+    }
+}
+
+/* In TLS 1.3 the client has finished before the server judges it. */
+GREEN_TEST(a_server_that_trusts_somebody_demands_a_certificate)
+{
+    const cml_tls_options server = SERVER("good.pem", .trusted = "authority.crt");
+    expect_handshake(ends_with(CLIENT(.certificate = "client.pem"), "localhost", server), CML_OK, CML_OK);
+    expect_handshake(ends_with(CLIENT(.certificate = "expired.pem"), "localhost", server), CML_OK, CML_TLS_EXPIRED);
+    const Ends anonymous = ends_with(CLIENT(), "localhost", server);
+    expect_handshake(anonymous, CML_OK, CML_TLS_NO_CERTIFICATE);
+    EXPECT_EQ(read_byte(anonymous.client), CML_TLS_REFUSED);
+}
+
+static int connect_to(void *listener)
+{
+    cml_tls *tls = NULL;
+    cml_stream *stream = NULL;
+    EXPECT_OK(cml_tls_new(&tls, NULL));
+    const int status = cml_tls_connect(&stream, tls, LOOPBACK, port_of(listener));
+    cml_tls_free(tls);
+    EXPECT(stream == NULL);
+    return status;
+}
+
+GREEN_TEST(a_connect_that_is_canceled_in_its_handshake_closes_the_socket)
+{
+    cml_io *listener = listener_new();
+    Peer client;
+    peer_start(&client, connect_to, listener);
+    cml_io *socket = accepted_from(listener);
+    char hello[4096];
+    EXPECT(cml_read(socket, hello, sizeof hello) > 0);
+    cml_group_cancel(client.group);
+    EXPECT_EQ(peer_join(&client), CML_CANCELED);
+    expect_end(socket);
+}
+
+SINGLE_TEST(bad_files_are_refused_by_name)
+{
+    cml_tls *tls = NULL;
+    EXPECT_EQ(make_side(&tls, SERVER("absent.pem")), -ENOENT);
+    EXPECT_EQ(make_side(&tls, (cml_tls_options){.trusted = "absent.crt"}), -ENOENT);
+    EXPECT_EQ(make_side(&tls, (cml_tls_options){.trusted = "good.key"}), CML_TLS_BAD_FILE);
+    EXPECT_EQ(make_side(&tls, SERVER("good.crt")), CML_TLS_BAD_FILE);
+    EXPECT_EQ(make_side(&tls, SERVER("good.crt", .key = "locked.key")), CML_TLS_BAD_FILE);
+    EXPECT_EQ(make_side(&tls, SERVER("good.crt", .key = "client.key")), CML_TLS_WRONG_KEY);
+    EXPECT_EQ(make_side(&tls, SERVER(NULL)), -EINVAL);
+    EXPECT(tls == NULL && ERR_peek_error() == 0);
+    EXPECT_OK(make_side(&tls, SERVER("good.crt", .key = "good.key")));
+    EXPECT(SSL_CTX_get_min_proto_version(cml_tls_openssl(tls)) >= TLS1_2_VERSION);
+    cml_tls_free(tls);
+}
+
+GREEN_TEST(m1_a_client_must_name_one_host)
+{
+    cml_tls *tls = NULL;
+    cml_stream *stream = NULL;
+    cml_io *socket = link_new(LINK_UNIX).writer;
+    char too_long[300] = "";
+    memset(too_long, 'a', sizeof too_long - 1);
+    EXPECT_OK(make_side(&tls, CLIENT()));
+    const char *hosts[] = {NULL, "", ".", ".localhost", too_long};
+    for (int i = 0; i < COUNT_OF(hosts); i++)
+        EXPECT_EQ(cml_tls_open(&stream, tls, socket, hosts[i]), -EINVAL);
+    EXPECT_EQ(cml_tls_open(&stream, tls, NULL, "localhost"), -EINVAL);
+    EXPECT_EQ(cml_tls_open(&stream, NULL, socket, "localhost"), -EINVAL);
+    EXPECT_EQ(cml_tls_open(NULL, tls, socket, "localhost"), -EINVAL);
+    EXPECT(stream == NULL);
+    cml_tls_free(tls);
+}
