@@ -51,10 +51,13 @@ int cml_process_signal(cml_process *process, int number)
     return status;
 }
 
+/* Unlike poll, waitid needs no memory, so it cannot leave the child unreaped. */
 static int block_until_end(void *arg)
 {
     const cml_process *process = arg;
-    while (poll(&(struct pollfd){.fd = process->child.handle->fd, .events = POLLIN}, 1, -1) < 0 && errno == EINTR) {
+    const idtype_t by_pidfd = (idtype_t)3; /* P_PIDFD, which older headers lack */
+    while (waitid(by_pidfd, (id_t)process->child.handle->fd, &(siginfo_t){0}, WEXITED | WNOWAIT) < 0 &&
+           errno == EINTR) {
     }
     return CML_OK;
 }
