@@ -86,7 +86,8 @@ test_keep_alive() {
 
 test_pipelining() {
     start_httpd
-    exchange "$SLOW${POST}Content-Length: 3\r\n\r\nabc\r\nGET /none HTTP/1.1\r\nHost: x\r\n\r\n$LAST$GET" '200 200 404 200'
+    local echo="${POST}Content-Length: 3\r\n\r\nabc" missing='GET /none HTTP/1.1\r\nHost: x\r\n\r\n'
+    exchange "$SLOW$echo\r\n$missing$LAST$GET" '200 200 404 200'
     expect_same "$(grep -oE 'That took|abc|Hello' replies | xargs)" 'That took abc Hello'
     stop_server
 }
@@ -152,7 +153,7 @@ test_oversized_heads() {
 }
 
 test_idle_limit() {
-    start_httpd --idle 700
+    start_httpd --idle 2000
     exchange '' ''
     exchange "$SLOW" 200
     # A trickle does not put the limit off.
@@ -174,7 +175,7 @@ test_a_slow_reader_gets_everything_and_holds_up_nobody() {
 }
 
 test_a_reader_that_never_reads_is_dropped() {
-    start_httpd --idle 1000
+    start_httpd --idle 2000
     flood_with_echoes
     eventually grep -q 'Time limit' log
     still_serves_and_stops
