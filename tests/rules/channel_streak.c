@@ -1,4 +1,6 @@
 /* C1, C5 and E1 for a channel that one OS thread has had to itself for long, when another arrives in mid-call. */
+#include <unistd.h>
+
 #include "support/channels.h"
 
 enum { STREAK = 20000, VISITS = 6, CALLS_PER_VISIT = 50 };
@@ -50,7 +52,7 @@ static void await_streak(const Circuit *circuit)
 {
     const int goal = circuit->laps + STREAK;
     while (circuit->laps < goal)
-        EXPECT_OK(cml_sleep(CML_US(100)));
+        usleep(100);
 }
 
 static void *visit(void *arg)

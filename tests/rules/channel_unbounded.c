@@ -1,11 +1,55 @@
 /* C4: a stopped thread holds up nobody on an unbounded channel, and its memory follows its length. */
 #include <semaphore.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "support/channels.h"
 #include "support/process.h"
 
 /* Stopping a pthread wherever it happens to be, as the OS may */
+
+/* C4 holds with the C library's allocator aside, which has locks of its own. So a stop that finds the thread inside
+ * malloc or free is put off until it is out again. TSan puts off every signal in that way by itself. */
+static _Thread_local volatile sig_atomic_t is_in_allocator;
+static _Thread_local volatile sig_atomic_t owes_a_stop;
+
+#if !UNDER_TSAN
+#if UNDER_ASAN
+#define ALLOCATOR(name) __asm__("__interceptor_" #name)
+#else
+#define ALLOCATOR(name) __asm__("__libc_" #name)
+#endif
+
+void *real_malloc(size_t size) ALLOCATOR(malloc);
+void real_free(void *block) ALLOCATOR(free);
+void *watched_malloc(size_t size) __asm__("malloc");
+void watched_free(void *block) __asm__("free");
+
+/* The loader allocates before ASan is ready. */
+#define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined")))
+
+UNINSTRUMENTED static void leave_allocator(void)
+{
+    is_in_allocator = false;
+    if (owes_a_stop)
+        raise(SIGUSR1);
+}
+
+UNINSTRUMENTED void *watched_malloc(size_t size)
+{
+    is_in_allocator = true;
+    void *block = real_malloc(size);
+    leave_allocator();
+    return block;
+}
+
+UNINSTRUMENTED void watched_free(void *block)
+{
+    is_in_allocator = true;
+    real_free(block);
+    leave_allocator();
+}
+#endif
 
 static sem_t has_stopped;
 static sem_t may_continue;
@@ -19,6 +63,9 @@ static void await_semaphore(sem_t *semaphore)
 static void stop_here(int signal_number)
 {
     (void)signal_number;
+    owes_a_stop = is_in_allocator;
+    if (owes_a_stop)
+        return;
     const int saved_errno = errno;
     sem_post(&has_stopped);
     await_semaphore(&may_continue);
@@ -43,7 +90,14 @@ static void continue_thread(void)
     EXPECT_EQ(sem_post(&may_continue), 0);
 }
 
-enum { VICTIM_VALUE = -1, BATCH = 2500 };
+/* A perturbed build is slow, but gives biases and new segments far sooner. */
+#ifdef CML_PERTURB
+enum { BATCH = 100, STREAK = 200 };
+#else
+enum { BATCH = 2500, STREAK = 20000 };
+#endif
+
+enum { VICTIM_VALUE = -1 };
 
 typedef struct {
     IntChan chan;
@@ -93,10 +147,10 @@ SINGLE_TEST(c4_a_sender_or_receiver_stopped_half_way_holds_up_nobody)
     long received = 0;
     long laps = 0;
     for (int stop = 0; stop < STOPS; stop++) {
-        /* Now and then the victim first has a long streak. */
-        const long goal = laps + (stop % 20 == 0 ? 20000 : 2);
+        /* Every other time the victim first has a long streak. */
+        const long goal = laps + (stop % 2 == 0 ? STREAK : 2);
         while (victim.laps < goal)
-            EXPECT_OK(cml_sleep(CML_US(20)));
+            usleep(20);
         stop_thread(thread);
         received += pass_batch(victim.chan);
         laps = victim.laps;
@@ -152,23 +206,31 @@ SINGLE_TEST(c4_a_blocking_receiver_stopped_half_way_holds_up_nobody)
 
 /* Memory */
 
+/* Fit for a single OS thread, since others map stacks and arenas. A sanitizer maps its heap beforehand. */
+static int64_t memory_held(void)
+{
+    return process_mapped_bytes() + (UNDER_SANITIZER ? process_heap_bytes() : 0);
+}
+
+#ifndef CML_PERTURB /* whose segments stay tiny on purpose */
 SINGLE_TEST(c4_memory_follows_the_length_up_and_down)
 {
-    enum { LENGTH = 1000000, PAYLOAD = LENGTH * sizeof(int) };
+    enum { LENGTH = 3000000, PAYLOAD = LENGTH * sizeof(int) };
     IntChan chan = int_chan(CML_UNBOUNDED);
-    const int64_t empty = process_heap_bytes();
+    const int64_t empty = memory_held();
     for (int round = 0; round < 2; round++) {
         for (int value = 0; value < LENGTH; value++)
             EXPECT_OK(cml_send(chan, value));
-        const int64_t full = process_heap_bytes() - empty;
+        const int64_t full = memory_held() - empty;
         EXPECT(full >= PAYLOAD && full <= 8 * PAYLOAD);
         expect_values(chan, 0, LENGTH / 2);
-        EXPECT(process_heap_bytes() - empty <= full / 2 + MIB(1));
+        EXPECT(memory_held() - empty <= full / 2 + MIB(2));
         expect_values(chan, LENGTH / 2, LENGTH / 2);
-        EXPECT(process_heap_bytes() - empty <= MIB(1));
+        EXPECT(memory_held() - empty <= MIB(2));
     }
     cml_release(chan);
 }
+#endif
 
 typedef struct {
     char bytes[128];
@@ -189,24 +251,24 @@ static int circulate(void *arg)
 ANYWHERE_TEST(c4_a_short_channel_stays_small_whatever_has_passed_through)
 {
     cml_chan(Record) chan = cml_chan_new(Record, CML_UNBOUNDED);
-    const int64_t before = process_heap_bytes();
+    const int64_t before = memory_in_use();
     Peer peers[4];
     for (int i = 0; i < COUNT_OF(peers); i++)
         peer_start(&peers[i], circulate, chan);
     for (int i = 0; i < COUNT_OF(peers); i++)
         EXPECT_OK(peer_join(&peers[i]));
-    EXPECT(process_heap_bytes() - before <= KIB(512) * (test_workers() + 1));
+    EXPECT(memory_in_use() - before <= MIB(2) + KIB(512) * test_workers());
     cml_release(chan);
 }
 
 SINGLE_TEST(c4_failed_receives_use_no_memory)
 {
     IntChan chan = int_chan(CML_UNBOUNDED);
-    const int64_t before = process_heap_bytes();
+    const int64_t before = memory_held();
     for (int i = 0; i < 1000000; i++)
         expect_empty(chan);
     EXPECT_OK(cml_send(chan, 1));
-    EXPECT(process_heap_bytes() - before <= KIB(64));
+    EXPECT(memory_held() - before <= MIB(1));
     expect_values(chan, 1, 1);
     cml_release(chan);
 }

@@ -27,12 +27,6 @@ AT_EACH_CAPACITY(ANYWHERE_TEST, e8_a_lost_offer_is_gone_when_its_choice_returns)
     cml_release(ivar);
 }
 
-/* What lost offers would be kept in: the heap, or stacks. Sanitizers make the resident size meaningless. */
-static int64_t memory_in_use(void)
-{
-    return process_heap_bytes() + (UNDER_SANITIZER ? 0 : process_resident_bytes());
-}
-
 typedef struct {
     IntChan rendezvous;
     IntChan full;

@@ -208,6 +208,11 @@ void expect_empty(IntChan chan)
     EXPECT_EQ(value, UNTOUCHED);
 }
 
+int64_t memory_in_use(void)
+{
+    return UNDER_SANITIZER ? process_heap_bytes() : process_resident_bytes();
+}
+
 void expect_choice(cml_choice choice, int index, ssize_t result, const char *file, int line)
 {
     if (choice.index != index || choice.result != result)

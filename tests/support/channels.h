@@ -161,6 +161,10 @@ void expect_values(IntChan chan, int first, int count);
 
 void expect_empty(IntChan chan);
 
+/* The resident size, which takes in stacks and mapped segments. A sanitizer inflates that, so there it is the heap's.
+ */
+int64_t memory_in_use(void);
+
 /* Choices */
 
 #define EXPECT_CHOICE(choice, expected_index, expected_result) \
