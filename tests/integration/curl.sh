@@ -54,9 +54,9 @@ test_failures_are_reported_and_stop_nothing() {
     start_web_server secure "$CERTIFICATES/self_signed.pem"
     local secure=https://127.0.0.1:$port
     start_site
-    expect_status 1 "$EXAMPLES/fetch" "$site"/{absent,lines/9000000,lines/1} "$secure/" "file://$PWD/web.log" 'a b' >out
+    expect_status 1 "$EXAMPLES/fetch" "$site"/{absent,endless,lines/1} "$secure/" "file://$PWD/web.log" 'a b' >out
     expect_line out '/absent: status 404'
-    expect_line out '/9000000: failed: The body is larger than'
+    expect_line out '/endless: failed: The body is larger than'
     expect_line out '/lines/1: status 200, 2 bytes'
     expect_line out '^https.*: failed: SSL peer certificate'
     expect_line out '^file.*: failed: Unsupported protocol'

@@ -3,7 +3,8 @@
  *
  *   /lines/N    the numbers from 1 to N       /hang      no answer; it logs when the client hangs up
  *   /cut/N      the same, with no end by TLS  /gather/N  answers once N such requests are open
- *   /moved      a redirect to /lines/3        /peak      the most that were ever open */
+ *   /moved      a redirect to /lines/3        /peak      the most that were ever open
+ *   /endless    zeros without end */
 #include <cml/tls.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -29,6 +30,14 @@ static int say_numbers(cml_stream *stream, long first, long last)
         CML_TRY(say(stream, line));
     }
     return CML_OK;
+}
+
+static int say_zeros(cml_stream *stream)
+{
+    static const char zeros[1 << 16];
+    CML_TRY(say(stream, SUCCESS));
+    for (;;)
+        CML_TRY(cml_stream_write_all(stream, zeros, sizeof zeros, NULL));
 }
 
 /* Lingers, so that a client which opens too many is caught at it. */
@@ -65,6 +74,8 @@ static int answer(cml_stream *stream, const char *request)
         return say_numbers(stream, 1, number);
     if (starts_with(request, "GET /peak"))
         return say_numbers(stream, peak, peak);
+    if (starts_with(request, "GET /endless"))
+        return say_zeros(stream);
     if (starts_with(request, "GET /hang"))
         return hang(stream);
     if (starts_with(request, "GET /moved"))
