@@ -71,7 +71,7 @@ CML_EACH_OBJECT_(CML_DECLARE_)
         CML_TYPE_(CML_AS_HANDLE_(o)) (*)[3]: (o)))
 /* clang-format on */
 #define CML_LIKE_(o, pointer) ((__typeof__(o))(pointer))
-#define CML_COPY_SIZE_(...) sizeof *(__VA_ARGS__)
+#define CML_COPY_SIZE_(...) (sizeof *(__VA_ARGS__))
 #define CML_COPYING_(size) (&(cml_spawn_options){.copy = (size)})
 #define CML_AMONG_(choose, ...) \
     choose((const cml_event[]){__VA_ARGS__}, sizeof((cml_event[]){__VA_ARGS__}) / sizeof(cml_event))

@@ -30,7 +30,8 @@ typedef struct {
     bool pinned;       /* stays on one OS thread */
 } cml_spawn_options;
 
-/* The sizes let the option structs grow under programs that are already linked. */
+/* The sizes let the option structs grow under programs that are already linked. A new field must start at or
+ * beyond the old size, since those programs leave anything in the padding. */
 CML_API_ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t options_size) CML_CHECKED_;
 CML_API_ int cml_spawn_raw(const char *site, size_t options_size, const cml_spawn_options *options, cml_fn *fn,
                            const void *arg) CML_CHECKED_;

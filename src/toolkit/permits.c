@@ -9,6 +9,7 @@
 #include <limits.h>
 
 #include "choice/choose.h"
+#include "platform/exceptions.h"
 #include "platform/memory.h"
 
 typedef struct {
@@ -240,7 +241,7 @@ static void unlock_on_failure(Scope *scope)
     cml_mutex_unlock(CONTAINER_OF(scope, Holding, scope)->mutex);
 }
 
-int cml_with_mutex(cml_mutex *mutex, cml_fn *fn, void *arg)
+NOINLINE int cml_with_mutex(cml_mutex *mutex, cml_fn *fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
@@ -248,6 +249,7 @@ int cml_with_mutex(cml_mutex *mutex, cml_fn *fn, void *arg)
     Thread *self = this_thread();
     Holding holding = {{.outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = unlock_on_failure}, mutex};
     self->strand.scope = &holding.scope; /* no alert: it changes nothing for a wait */
+    REFUSE_EXCEPTIONS();
     const int result = fn(arg);
     self->strand.scope = holding.scope.outer;
     cml_mutex_unlock(mutex);

@@ -11,6 +11,13 @@ test_macros() {
     ./macros
 }
 
+# A macro's C++ form is checked only where it is expanded.
+test_every_macro_is_used() {
+    sed -En 's/^#define (cml_\w+)\(.*/\1/p' "$SOURCE"/include/cml/*.h | sort -u >defined
+    expect_line defined '^cml_send$'
+    grep -ohE '\bcml_\w+' "$programs"/*.cpp | sort -u | comm -13 - defined | diff /dev/null -
+}
+
 test_each_header_stands_alone() {
     local header
     for header in "$SOURCE"/include/cml/*.h; do
@@ -24,7 +31,7 @@ test_each_header_stands_alone() {
 test_exceptions() {
     build_cxx -O1 -o exceptions "$programs/exceptions.cpp"
     ./exceptions
-    for place in main thread branch within contained group drop release; do
+    for place in main thread branch within contained mutex group drop release; do
         expect_status 42 ./exceptions "$place"
     done
 }

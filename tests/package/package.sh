@@ -40,7 +40,8 @@ test_find_package() {
 # The repository is a fresh one, so that the test sees the files as they are, committed or not.
 test_fetch_content_builds_only_the_library() {
     git init --quiet origin
-    tar -C "$SOURCE" --exclude='./build*' --exclude=./.git --exclude-tag-all=CMakeCache.txt -cf - . | tar -C origin -xf -
+    tar -C "$SOURCE" --exclude='./build*' --exclude=./.git --exclude-tag-all=CMakeCache.txt -cf - . |
+        tar -C origin -xf -
     git -C origin add .
     git -C origin -c user.name=test -c user.email=test@example.org commit --quiet --message=libcml
     git -C origin tag release
@@ -50,7 +51,8 @@ FetchContent_MakeAvailable(cml)"
     "$CMAKE" --build build --target sieve_cml --parallel "$(nproc)"
     expect_sieve build/sieve_cml static
     test -e build/_deps/cml-build/libcml.a
-    expect_status 1 test -e build/_deps/cml-build/tests -o -e build/_deps/cml-build/examples -o -e build/CPackConfig.cmake
+    expect_status 1 test -e build/_deps/cml-build/tests -o -e build/_deps/cml-build/examples \
+        -o -e build/CPackConfig.cmake
     expect_line build/CMakeCache.txt '^CMAKE_BUILD_TYPE:STRING=$'
 }
 
@@ -69,7 +71,8 @@ run_with_changed_options() {
 }
 
 test_options_of_an_older_program() {
-    run_with_changed_options 's/\n[^\n]*(\n\} cml_\w*options;)/\1/g' -DOLDER
+    run_with_changed_options 's/\n[^\n]*(\n\} cml_\w+_options;)/\1/g
+        s/(unsigned workers;)[^}]*(\} cml_options;)/\1\n\2/' -DOLDER
 }
 
 test_options_of_a_newer_program() {

@@ -12,6 +12,7 @@ cml_chan(long) longs;
 cml_chan(char *) texts;
 cml_chan(Point) points;
 cml_ivar(int) int_ivar;
+cml_mvar(int) int_mvar;
 cml_group *group;
 int an_int;
 long a_long;
@@ -32,7 +33,8 @@ END
     local compiler=("$CC" -std=gnu11)
     [ "$DIALECT" = c ] || compiler=("$CXX" -std=c++17)
     # As a system header, as it is once installed, where the compiler is at its most lenient.
-    pkg-config --cflags cml | sed -E 's/(^| )-I/ -isystem /g' | xargs "${compiler[@]}" -fsyntax-only -x "$DIALECT" snippet.c
+    pkg-config --cflags cml | sed -E 's/(^| )-I/ -isystem /g' |
+        xargs "${compiler[@]}" -fsyntax-only -x "$DIALECT" snippet.c
 }
 
 # Usage: only_first_compiles RIGHT WRONG... The right twin shows that the wrong ones fail for their types alone.
@@ -76,6 +78,12 @@ test_ivar() {
     only_first_compiles 'cml_on_ivar(int_ivar, &an_int)' 'cml_on_ivar(int_ivar, &a_long)'
 }
 
+test_batch_and_mvar() {
+    only_first_compiles 'cml_recv_n(ints, &an_int, 1)' 'cml_recv_n(ints, &a_long, 1)' 'cml_send_n(ints, &a_long, 1)'
+    only_first_compiles 'cml_mvar_put(int_mvar, 1)' 'cml_mvar_put(ints, 1)' 'cml_mvar_take(int_mvar, &a_long)' \
+        'cml_broadcast_new_counted(Point *, 1, x, NULL)'
+}
+
 test_handle() {
     only_first_compiles 'ints = cml_chan_new(int, 0)' 'ints = cml_chan_new(long, 0)' 'ints = cml_ivar_new(int)'
     only_first_compiles 'ints = cml_retain(ints)' 'ints = cml_retain(longs)' 'ints = cml_own(longs)'
@@ -95,10 +103,17 @@ test_event() {
         'cml_choose(cml_never(), cml_recv(ints, NULL))'
 }
 
+test_event_counts_as_setting_its_place() {
+    for event in 'cml_on_recv(ints, &fresh)' 'cml_on_ivar(int_ivar, &fresh)'; do
+        compile "({ _Pragma(\"GCC diagnostic error \\\"-Wuninitialized\\\"\") int fresh; cml_sync($event) + fresh; })"
+    done
+}
+
 test_what_is_copied() {
     only_first_compiles 'cml_spawn_copy(takes_void, &a_point)' 'cml_spawn_copy(takes_void, a_point)'
     [ "$DIALECT" = c++ ] || return 0
-    only_first_compiles 'cml_chan_new(Owner *, 0)' 'cml_chan_new(Owner, 0)' 'cml_ivar_new(Owner)'
+    only_first_compiles 'cml_chan_new(Owner *, 0)' 'cml_chan_new(Owner, 0)' 'cml_ivar_new(Owner)' \
+        'cml_mvar_new(Owner)' 'cml_broadcast_new(Owner, 1)'
     only_first_compiles 'cml_spawn_copy(takes_void, &a_pixel)' 'cml_spawn_copy(takes_void, &an_owner)' \
         'cml_group_spawn_copy(group, takes_void, &an_owner)'
     only_first_compiles 'cml_recv(points, &a_point)' 'cml_recv(points, &a_pixel)' 'cml_on_send(points, &a_pixel)'

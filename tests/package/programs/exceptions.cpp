@@ -172,6 +172,10 @@ void scoped_calls_pass_exceptions_on()
     EXPECT(cml_within(CML_MS(1), after_shield, nullptr) == CML_TIMEOUT);
     EXPECT(thrown_by([] { return cml_blocking(throw_five, nullptr); }) == 5);
 
+    cml_mutex *mutex = cml_own(cml_mutex_new());
+    EXPECT(thrown_by([&] { return cml_with_mutex(mutex, throw_five, nullptr); }) == 5);
+    EXPECT(cml_mutex_unlock(mutex) == -EPERM);
+
     bool is_shut = false;
     EXPECT(thrown_by([&] { return cml_contained(own_and_throw, &is_shut); }) == 5 && is_shut);
     cml_custodian *custodian = cml_own(cml_custodian_new());
@@ -215,6 +219,8 @@ int escape(void *arg)
             return (cml_within)(CML_SECONDS(10), throw_five, nullptr);
         if (place == "contained")
             return (cml_contained)(throw_five, nullptr);
+        if (place == "mutex")
+            return (cml_with_mutex)(cml_mutex_new(), throw_five, nullptr);
         if (place == "group")
             return (cml_with_group)(
                 CML_TOGETHER, [](cml_group *, void *) -> int { throw 5; }, nullptr);

@@ -2,6 +2,7 @@
 #include <cml.h>
 
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <string>
 
@@ -36,13 +37,14 @@ void values_are_copied()
     EXPECT(cml_try_recv(points, NULL) == CML_AGAIN);
 
     using Triple = std::array<int, 3>;
-    auto triple = cml_named(cml_ivar_new(Triple), "triple");
+    cml_ivar(Triple) triple = cml_named(cml_ivar_new(Triple), "triple");
     cml_ivar_put(triple, {7, 8, 9});
     EXPECT(cml_ivar_try_put(triple, Triple{}) == CML_ALREADY);
     Triple first, second;
     EXPECT(cml_ivar_read(triple, &first) == CML_OK && cml_sync(cml_on_ivar(triple, &second)) == CML_OK);
     EXPECT(first[2] == 9 && first == second);
     cml_release(triple);
+    cml_release(cml_ivar_new_drop(Point, nullptr));
 }
 
 void handles_are_values()
@@ -51,6 +53,7 @@ void handles_are_values()
     auto *const inner = cml_own(cml_chan_new(long, CML_UNBOUNDED));
     EXPECT(cml_send(outer, cml_retain(inner)) == CML_OK && cml_send(inner, 'c') == CML_OK);
     EXPECT(take(take(outer)) == 'c' && cml_close(inner) == CML_OK);
+    EXPECT(cml_chan_is_closed(inner));
     cml_release(inner);
 
     auto texts = cml_chan_new_drop(std::string *, 1, [](void *text) { delete *static_cast<std::string **>(text); });
@@ -86,12 +89,74 @@ void arguments_are_evaluated_once()
     EXPECT(cml_try_choose(counted(cml_never())).result == CML_AGAIN && count == 7);
 }
 
+void batches()
+{
+    auto ints = cml_own(cml_chan_new(int, 16));
+    const int values[] = {1, 2, 3};
+    std::array<int, 12> got{};
+    size_t sent = 0;
+    EXPECT(cml_send_n(ints, values, 3) == 3 && cml_try_send_n(ints, values, 3) == 3);
+    EXPECT(cml_sync(cml_on_send_n(ints, values, 3)) == 3 && cml_send_all(ints, values, 3, &sent) == CML_OK);
+    EXPECT(cml_chan_length(ints) == 12 && cml_chan_capacity(ints) == 16);
+    EXPECT(cml_recv_n(ints, got.data(), 4) == 4 && cml_try_recv_n(ints, &got[4], 4) == 4);
+    EXPECT(cml_choose_first(cml_on_recv_n(ints, &got[8], 4), cml_always()).result == 4 && got[11] == 3);
+    EXPECT(cml_try_choose_first(cml_never(), cml_always()).index == 1);
+}
+
+struct News {
+    int number;
+    std::atomic<size_t> references;
+};
+
+void broadcasts()
+{
+    auto points = cml_own(cml_broadcast_new(Point, 1));
+    auto reader = cml_own(cml_subscribe(points));
+    EXPECT(cml_send(points, {1, 2}) == CML_OK && take(reader).y == 2);
+
+    auto drop = [](void *value) { (*static_cast<News **>(value))->references--; };
+    auto wire = cml_broadcast_new_counted(News *, 1, references, drop);
+    auto one = cml_subscribe(wire), other = cml_subscribe(wire);
+    News news = {7, {1}};
+    EXPECT(cml_send(wire, &news) == CML_OK && take(one)->number == 7 && news.references == 2);
+    for (auto end : {one, other, wire})
+        cml_release(end);
+    EXPECT(news.references == 1);
+}
+
+void mvars()
+{
+    cml_mvar(int) cell = cml_own(cml_mvar_new(int));
+    int value = 0;
+    EXPECT(cml_mvar_put(cell, 1) == CML_OK && cml_mvar_try_put(cell, 2) == CML_AGAIN && cml_mvar_is_full(cell));
+    EXPECT(cml_mvar_swap(cell, &value) == CML_OK && cml_sync(cml_on_mvar_swap(cell, &value)) == CML_OK && value == 0);
+    EXPECT(cml_mvar_read(cell, nullptr) == CML_OK && cml_sync(cml_on_mvar_read(cell, &value)) == CML_OK && value == 1);
+    EXPECT(cml_mvar_take(cell, &value) == CML_OK && cml_mvar_try_take(cell, &value) == CML_AGAIN);
+    EXPECT(cml_sync(cml_on_mvar_put(cell, &value)) == CML_OK && cml_sync(cml_on_mvar_take(cell, nullptr)) == CML_OK);
+    EXPECT(cml_own(cml_mvar_new_drop(Point, nullptr)) != nullptr);
+}
+
+void locks()
+{
+    cml_mutex *mutex = cml_own(cml_mutex_new());
+    EXPECT(cml_condition_wait(cml_own(cml_condition_new(mutex))) == -EPERM);
+    EXPECT(cml_semaphore_permits(cml_own(cml_semaphore_new(2))) == 2);
+    EXPECT(cml_barrier_wait(cml_own(cml_barrier_new(1))) == 1);
+}
+
 int use_macros(void *)
 {
     values_are_copied();
     handles_are_values();
     temporaries_last();
     arguments_are_evaluated_once();
+    batches();
+    broadcasts();
+    mvars();
+    locks();
+    const cml_spawn_options options = {};
+    CML_TRY(cml_spawn_with(
+        &options, [](void *) { return 0; }, nullptr));
     CML_TRY(cml_spawn([](void *) { return cml_yield(); }, nullptr));
     return CML_OK;
 }

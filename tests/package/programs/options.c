@@ -1,5 +1,5 @@
 /* A program from before or after this library. The test builds it against headers whose option structs have lost their
- * last field, or, with NEWER, have gained the field `novelty`. */
+ * last fields, or, with NEWER, have gained the field `novelty`. */
 #include <cml.h>
 #include <string.h>
 
