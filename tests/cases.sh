@@ -26,6 +26,15 @@ expect_line() {
     grep -Eq -- "$2" "$1" || fail "no line matches '$2' in: $(cat "$1")"
 }
 
+# Usage: eventually COMMAND...
+eventually() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        [ "$SECONDS" -lt "$deadline" ] || fail "this never held: $*"
+        sleep 0.02
+    done
+}
+
 run_case() {
     scratch=$(mktemp -d)
     trap 'cd / && chmod -R u+rwX "$scratch" && rm -rf "$scratch"' EXIT

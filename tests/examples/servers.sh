@@ -2,15 +2,6 @@
 # For the tests of the example servers. EXAMPLES is the folder of the programs, and TOOLS that of their peers.
 . "$(dirname "$0")/../cases.sh"
 
-# Usage: eventually COMMAND...
-eventually() {
-    local deadline=$((SECONDS + 60))
-    until "$@"; do
-        [ "$SECONDS" -lt "$deadline" ] || fail "this never held: $*"
-        sleep 0.02
-    done
-}
-
 # Usage: start_server PROGRAM ARGUMENT... Sets $server and $port. The server's errors go to the file `log`.
 start_server() {
     [ -x "$EXAMPLES/$1" ] || skip "$1 was not built"

@@ -30,7 +30,7 @@ test_a_slow_url_runs_out_of_time_alone_and_is_hung_up_on() {
     start_site
     # The last URL keeps the process alive, so it is not its end that closes the first connection.
     start fetch "$EXAMPLES/fetch" --parallel 1 --limit 1500 "$site"/{hang,lines/3,gather/2}
-    await has_logged web '^client hung up'
+    eventually has_logged web '^client hung up'
     curl --silent --max-time 30 "$site/gather/2"
     expect_status 1 finish fetch
     diff - fetch.log <<END
@@ -43,10 +43,10 @@ END
 test_ctrl_c_stops_every_transfer() {
     start_site
     start fetch "$EXAMPLES/fetch" --parallel 4 --limit 600000 "$site"/hang?{1..10}
-    await has_logged web '^hanging' 4
+    eventually has_logged web '^hanging' 4
     expect_status 130 finish fetch INT
     diff <(echo 'fetch: interrupted') fetch.log
-    await has_logged web '^client hung up' 4
+    eventually has_logged web '^client hung up' 4
     expect_status 1 has_logged web '^hanging' 5
 }
 

@@ -10,7 +10,7 @@ total='664579 primes below 10000000'
 start_server() {
     start server nats-server --addr 127.0.0.1 --port "${1:--1}" --jetstream --store_dir store
     await_port server 'Listening for client connections'
-    await has_logged server 'Server is ready'
+    eventually has_logged server 'Server is ready'
 }
 
 # Usage: start_workers NAME...
@@ -20,7 +20,7 @@ start_workers() {
         start "$name" "$EXAMPLES/workers" --server "nats://127.0.0.1:$port" --threads 1 serve
     done
     for name; do
-        await has_logged "$name" '^serving'
+        eventually has_logged "$name" '^serving'
     done
 }
 
@@ -42,7 +42,7 @@ is_stopped() {
 # Usage: freeze_in_a_job NAME. If it succeeds the worker is stopped, and `block` is the job that it has not finished.
 freeze_in_a_job() {
     kill -STOP "${pids[$1]}"
-    await is_stopped "$1"
+    eventually is_stopped "$1"
     block=$(tail -n 1 "$1.log" | sed -n 's/^took //p')
     [ -n "$block" ] || ! kill -CONT "${pids[$1]}"
 }
@@ -52,8 +52,8 @@ lose_a_worker_and_restart_the_server() {
     start_server
     start_workers one two three
     submit batch "$blocks"
-    await has_logged one '^finished' 3
-    await freeze_in_a_job one
+    eventually has_logged one '^finished' 3
+    eventually freeze_in_a_job one
     finish one KILL || true
     finish server "$1" || true
     is_running batch || fail "the batch was over before the server stopped"
@@ -61,7 +61,7 @@ lose_a_worker_and_restart_the_server() {
     expect_total batch "$total"
     grep -qx "finished $block" two.log three.log || fail "nobody took over block $block"
     for name in two three; do
-        await has_logged "$name" 'reconnected'
+        eventually has_logged "$name" 'reconnected'
         expect_status 130 finish "$name" TERM
     done
 }
@@ -84,11 +84,11 @@ test_a_job_that_is_done_twice_counts_once() {
     start_server
     start_workers slow
     submit batch "$blocks"
-    await freeze_in_a_job slow
+    eventually freeze_in_a_job slow
     start_workers other
-    await has_logged other "^finished $block$"
+    eventually has_logged other "^finished $block$"
     kill -CONT "${pids[slow]}"
-    await has_logged slow "^finished $block$"
+    eventually has_logged slow "^finished $block$"
     expect_total batch "$total"
 }
 
@@ -96,8 +96,8 @@ test_jobs_wait_for_workers_and_batches_stay_apart() {
     start_server
     submit small 1
     submit large 10
-    await has_logged small '^queued'
-    await has_logged large '^queued'
+    eventually has_logged small '^queued'
+    eventually has_logged large '^queued'
     start_workers one
     expect_total small '9592 primes below 100000'
     expect_total large '78498 primes below 1000000'
@@ -111,10 +111,10 @@ test_a_malformed_job_is_discarded_and_a_long_one_renewed_and_given_back() {
     start overheard cat <&3
     # shellcheck disable=SC2016 # the dollar is part of the subject
     printf '%s\r\n' 'CONNECT {}' 'SUB $JS.ACK.> 1' 'PUB primes.jobs.x 2' 1x 'PUB primes.jobs.x 6' 999999 >&3
-    await has_logged overheard '^\+TERM'
-    await has_logged overheard '^\+WPI'
+    eventually has_logged overheard '^\+TERM'
+    eventually has_logged overheard '^\+WPI'
     expect_status 130 finish one INT
-    await has_logged overheard '^-NAK'
+    eventually has_logged overheard '^-NAK'
     expect_line one.log '^discarded a malformed message'
     grep '^took' one.log | diff <(echo 'took 999999') -
 }

@@ -38,7 +38,7 @@ end_input() {
 
 # Usage: answer NUMBER. Waits for what that line has printed.
 answer() {
-    await has_logged pool "^$1: "
+    eventually has_logged pool "^$1: "
     sed -n "s/^$1: //p" pool.log
 }
 
@@ -75,7 +75,7 @@ test_a_take_that_loses_takes_nothing() {
     start_pool --connections 1 --patience 300
     say 'select pg_sleep(600)' 'select 2'
     [ "$(answer 2)" = 'failed: No connection came free' ] || fail "the second did not give up"
-    await has_sleepers 1
+    eventually has_sleepers 1
     sessions 'pg_cancel_backend(pid)' >/dev/null
     answer 1 | grep -q 'canceling statement'
     say 'select 3'
@@ -85,16 +85,16 @@ test_a_take_that_loses_takes_nothing() {
 test_ctrl_c_cancels_every_statement_on_the_server() {
     start_pool --connections 3 --limit 600000
     say 'select pg_sleep(600)'{,,,,}
-    await has_sleepers 3
+    eventually has_sleepers 3
     expect_status 130 finish pool INT
     has_sleepers 0
-    await has_no_sessions
+    eventually has_no_sessions
 }
 
 test_lost_connections_are_replaced() {
     start_pool --connections 1
     say 'select pg_sleep(600)'
-    await has_sleepers 1
+    eventually has_sleepers 1
     sessions 'pg_terminate_backend(pid)' >/dev/null
     answer 1 | grep -q '^failed: '
     say 'select 2'

@@ -31,15 +31,6 @@ has_ended() {
     ! is_running "$1"
 }
 
-# Usage: await COMMAND... Repeats it until it succeeds, for 30 s at most.
-await() {
-    local deadline=$((SECONDS + 30))
-    until "$@"; do
-        [ "$SECONDS" -lt "$deadline" ] || fail "this never came true: $*"
-        sleep 0.02
-    done
-}
-
 # Usage: has_logged NAME REGEX [COUNT]
 has_logged() {
     [ "$(grep -Eac -- "$2" "$1.log")" -ge "${3:-1}" ]
@@ -47,7 +38,7 @@ has_logged() {
 
 # Usage: await_port NAME REGEX. Sets port to the number that ends the matching line of the log.
 await_port() {
-    await has_logged "$1" "$2.*:[0-9]+$"
+    eventually has_logged "$1" "$2.*:[0-9]+$"
     # shellcheck disable=SC2034 # for the caller
     port=$(grep -Eam 1 -- "$2" "$1.log" | sed 's/.*://')
 }

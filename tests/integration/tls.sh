@@ -21,7 +21,7 @@ expect_refusal() {
     start_s_server "$1"
     expect_status 1 "$PEERS/tls_client" localhost "$port" / "$authority" 2>errors
     expect_line errors "^$2$"
-    await has_logged s_server 'alert'
+    eventually has_logged s_server 'alert'
 }
 
 # Usage: s_client PATH [OPTION...]
@@ -76,7 +76,7 @@ test_client_tells_a_killed_server_from_an_end() {
     start s_server openssl s_server -accept 127.0.0.1:0 -cert "$CERTIFICATES/good.pem" <&3
     await_port s_server '^ACCEPT'
     start client "$PEERS/tls_client" localhost "$port" /asked "$authority"
-    await has_logged s_server '^GET /asked'
+    eventually has_logged s_server '^GET /asked'
     finish s_server KILL || true
     expect_status 1 finish client
     expect_line client.log '^TLS stream was cut short$'
@@ -97,7 +97,7 @@ test_server_refuses_tls_1_1_and_plain_http() {
     expect_status 1 s_client /lines/1 -tls1_1 -cipher DEFAULT@SECLEVEL=0 2>errors
     expect_line errors 'alert protocol version'
     curl --silent "http://127.0.0.1:$port/lines/1" >out && fail "plain HTTP was answered"
-    await has_logged web '^ended: TLS protocol error' 2
+    eventually has_logged web '^ended: TLS protocol error' 2
 }
 
 test_server_answers_curl_and_checks_its_certificate() {
@@ -105,7 +105,7 @@ test_server_answers_curl_and_checks_its_certificate() {
     local curl=(curl --silent --cacert "$authority" "https://localhost:$port/lines/300000")
     "${curl[@]}" --cert "$CERTIFICATES/client.pem" | cmp - <(seq 300000)
     "${curl[@]}" >out && fail "a client without a certificate was answered"
-    await has_logged web '^ended: Peer sent no certificate'
+    eventually has_logged web '^ended: Peer sent no certificate'
 }
 
 test_installed_package_links() {
