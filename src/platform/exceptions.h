@@ -50,9 +50,11 @@ INLINE void exceptions_put_back(Exceptions exceptions)
 HIDDEN _Unwind_Reason_Code cml_refuse_exception(int version, _Unwind_Action actions);
 
 /* Precedes a call of a user's function that must not be left by an exception, and adds no instruction. It marks the
- * whole frame, so the function that has the frame must be NOINLINE. 0x1b is a signed 32-bit offset. */
+ * whole frame, so the function that has the frame must be NOINLINE. 0x1b is a signed 32-bit offset. The operand
+ * shows the reference to a link-time optimiser, which would not take the routine from the archive otherwise. */
 #ifdef __GCC_HAVE_DWARF2_CFI_ASM
-#define REFUSE_EXCEPTIONS() __asm__ volatile(".cfi_personality 0x1b, cml_refuse_exception")
+#define REFUSE_EXCEPTIONS() \
+    __asm__ volatile(".cfi_personality 0x1b, cml_refuse_exception" : : "X"(cml_refuse_exception))
 #else
 #define REFUSE_EXCEPTIONS() ((void)0) /* without unwind tables, no exception passes any frame */
 #endif
