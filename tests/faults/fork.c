@@ -63,6 +63,9 @@ TEST(a_child_forked_between_runs_has_runs_of_its_own)
     EXPECT_OK(test_run(converse, NULL));
 }
 
+/* A sanitizer does not make its own locks safe across a fork beside busy threads. */
+#if !UNDER_SANITIZER
+
 static atomic_bool is_busy, must_stop;
 
 /* Much of its time goes by under the process-wide lock of the custodians. */
@@ -100,6 +103,8 @@ TEST(a_child_forked_beside_a_run_inherits_none_of_it)
     must_stop = true;
     EXPECT_EQ(pthread_join(thread, NULL), 0);
 }
+
+#endif
 
 static pid_t stranded;
 
