@@ -10,7 +10,7 @@
 INLINE _Noreturn void end_branch(Branch *branch)
 {
     branch->has_ended = true;
-    context_leave(&branch->context, &branch->level->context);
+    context_leave(&branch->level->context);
 }
 
 static void end_failed_branch(Scope *scope)
@@ -31,7 +31,7 @@ static void branch_entry(Context *context)
 
 INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, int index)
 {
-    char *stack = stack_take(this_host(), self->stacks);
+    char *stack = stack_take(host_if_any(), self->stacks);
     if (unlikely(!stack))
         return NULL;
     race_acquire(stack);
@@ -41,7 +41,8 @@ INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, in
     branch->scope = (Scope){
         .outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = end_failed_branch, .is_undecided = true};
     branch->level = level;
-    branch->next = NULL;
+    branch->tree = level->tree;
+    branch->next = branch->guard_after = NULL;
     branch->stack = stack;
     branch->fn = event->fn_;
     branch->arg = event->data_;
@@ -126,7 +127,7 @@ static NOINLINE void cancel_whole_thread(Thread *self)
 INLINE void free_branch(Thread *self, const Branch *branch)
 {
     race_release(branch->stack);
-    stack_return(this_host(), self->stacks, branch->stack);
+    stack_return(host_if_any(), self->stacks, branch->stack);
 }
 
 /* Runs the losers to their ends, and then the winner. Gives true if the thread must go on failing. Where a loser has

@@ -71,8 +71,15 @@ cml_choice cml_try_choose_n(const cml_event *events, size_t count)
 
 static cml_choice choose_in_order(const cml_event *events, size_t count, cml_time limit)
 {
-    return ARE_INVALID(events, count) ? (cml_choice){-1, -EINVAL}
-                                      : choose_anywhere(events, (uint32_t)count, limit, true);
+    if (ARE_INVALID(events, count))
+        return (cml_choice){-1, -EINVAL};
+    Host *host = host_if_any();
+    if (count_usual_wait(host, false)) {
+        const cml_choice choice = cml_take_first_ready(host, events, (uint32_t)count);
+        if (likely(choice.index >= 0))
+            return choice;
+    }
+    return choose_anywhere(events, (uint32_t)count, limit, true);
 }
 
 cml_choice cml_choose_first_n(const cml_event *events, size_t count)

@@ -38,3 +38,24 @@ cml_choice cml_draw_in_order(Host *host, const cml_event *events, const Order *o
     }
     return (cml_choice){-1, CML_AGAIN};
 }
+
+/* It looks from last to first, as look_in_order does. */
+cml_choice cml_take_first_ready(Host *host, const cml_event *events, uint32_t count)
+{
+    const cml_event *first = NULL;
+    const Source *first_source = NULL;
+    for (uint32_t i = count; i-- > 0;) {
+        const cml_event *event = &events[i];
+        if (unlikely(!is_on_object(event) || !event->object_ || !event->data_))
+            return (cml_choice){-1, CML_AGAIN};
+        const Kind *kind = ((const Object *)event->object_)->kind;
+        const Source *source = event->kind_ == CML_GIVE_ ? kind->give : kind->take;
+        if (source->peek(host, event)) {
+            first = event;
+            first_source = source;
+        }
+        perturb();
+    }
+    const ssize_t result = first ? first_source->attempt(host, first) : NOT_READY;
+    return result == NOT_READY ? (cml_choice){-1, CML_AGAIN} : (cml_choice){(int)(first - events), result};
+}

@@ -16,13 +16,18 @@ static NOINLINE int call_generally(void *channel, Side side, void *data, cml_tim
     return (int)cml_choose_generally(&event, 1, limit).result;
 }
 
-static NOINLINE int call_unusually(void *channel, Side side, void *data)
+static NOINLINE int offer_as_branch(Object *channel, Side side, void *data, Thread *self)
 {
-    Host *host = host_if_any();
-    if (!channel || !data || !host || !can_offer_plainly(host->current) || !count_usual_wait(host, true))
-        return call_generally(channel, side, data, CML_FOREVER);
     const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, channel, data, 0);
-    return (int)offer_plainly(host->current, &event).result;
+    return (int)offer_plainly(self, &event).result;
+}
+
+/* For a wait that count_usual_wait has turned away. */
+INLINE int call_unusually(Host *host, Object *channel, Side side, void *data)
+{
+    if (host && can_offer_plainly(host->current) && count_usual_wait(host, true))
+        return offer_as_branch(channel, side, data, host->current);
+    return call_generally(channel, side, data, CML_FOREVER);
 }
 
 /* Waits for the one event, which was not ready. */
@@ -89,7 +94,7 @@ static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *
 {
     const bool is_roomy = channel->kind != &cml_bounded_kind || ((const Bounded *)channel)->capacity >= ROOMY_CAPACITY;
     int status = CML_AGAIN;
-    cml_patience_begin(&host->patience);
+    cml_patience_begin(&host->patience, CML_FOREVER);
     while (status == CML_AGAIN && cml_patience_wait(&host->patience, is_roomy ? ROOMY_PAUSES : 1))
         status = attempt_buffered(host, channel, side, data);
     return status;
@@ -111,8 +116,10 @@ static int receive_buffered(Host *host, Unbounded *channel, void *out)
 INLINE int call(Object *channel, Side side, void *data)
 {
     Host *host = host_if_any();
-    if (unlikely(!channel) || unlikely(!data) || !count_usual_wait(host, false))
-        return call_unusually(channel, side, data);
+    if (unlikely(!channel) || unlikely(!data))
+        return call_generally(channel, side, data, CML_FOREVER);
+    if (!count_usual_wait(host, false))
+        return call_unusually(host, channel, side, data);
     if (channel->kind == &cml_rendezvous_kind)
         return (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data);
     if (channel->kind->buffer < 0) {
@@ -139,7 +146,7 @@ int cml_take_without_polling(Object *object, void *data)
 {
     Host *host = host_if_any();
     if (!count_usual_wait(host, false))
-        return call_unusually(object, RECEIVE, data);
+        return call_unusually(host, object, RECEIVE, data);
     const int status = attempt_other(host, object, RECEIVE, data);
     return status != CML_AGAIN ? status : block(host, object, RECEIVE, data, false);
 }

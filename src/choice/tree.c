@@ -91,6 +91,7 @@ void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool off
     level->choice = choice;
     for (Branch *branch = winner ? winner : level->owner; branch; branch = branch->level->owner) {
         branch->has_won = true;
+        branch->guard_after = tree->guard;
         branch->level->winner = branch;
     }
     while (tree->nacks) {

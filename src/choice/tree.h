@@ -59,7 +59,9 @@ struct Branch {
     Context context;
     Scope scope;
     Level *level; /* the wait that it is an event of */
+    Tree *tree;
     Branch *next;
+    Branch *guard_after; /* what is in force once it is resumed */
     char *stack;
     cml_fn *fn;
     void *arg;
@@ -114,15 +116,14 @@ INLINE void level_init(Level *level, Tree *tree, Branch *owner)
 INLINE Branch *suspend_branch(Branch *branch)
 {
     context_switch(&branch->context, &branch->level->context);
-    return branch->has_won ? branch->level->tree->guard : NULL;
+    return branch->guard_after;
 }
 
 /* The usual offer is one event that needs no timer, branch or drop, straight from the branch's function. */
 INLINE bool can_offer_plainly(const Thread *self)
 {
     const Branch *branch = self->strand.guard;
-    return branch && self->strand.scope == &branch->scope &&
-           branch->level->tree->count < branch->level->tree->plain_room;
+    return branch && self->strand.scope == &branch->scope && branch->tree->count < branch->tree->plain_room;
 }
 
 /* For a thread that is not alerted. */
@@ -130,7 +131,7 @@ INLINE cml_choice offer_plainly(Thread *self, const cml_event *event)
 {
     Branch *branch = self->strand.guard;
     Level level;
-    level_init(&level, branch->level->tree, branch);
+    level_init(&level, branch->tree, branch);
     tree_add(level.tree, event, (Origin){&level, 0, NULL});
     self->strand.guard = suspend_branch(branch);
     self->strand.scope = &branch->scope;

@@ -16,7 +16,7 @@ typedef struct {
     IF_ADDRESS_SANITIZER(const void *stack_bottom; size_t stack_size;)
 } Context;
 
-/* Each defines context_jump(from, to, stack_pointer), CONTEXT_ENTRY_OFFSET, CONTEXT_NO_CALLER and THREAD_LOCAL_READ. */
+/* Each defines context_jump, context_abandon, CONTEXT_ENTRY_OFFSET, CONTEXT_NO_CALLER and THREAD_LOCAL_READ. */
 #if defined(__x86_64__)
 #include "platform/context_x86_64.h"
 #elif defined(__aarch64__)
@@ -51,11 +51,12 @@ INLINE bool context_is_saved(const Context *context)
     return load_acquire(&context->stack_pointer) != NULL;
 }
 
-INLINE void context_enter(Context *from, Context *to)
+/* Marks a context as running, and gives its stack pointer. */
+INLINE void *context_take(Context *context)
 {
-    void *stack_pointer = load_relaxed(&to->stack_pointer);
-    store_relaxed(&to->stack_pointer, NULL);
-    context_jump(from, to, stack_pointer);
+    void *stack_pointer = load_relaxed(&context->stack_pointer);
+    store_relaxed(&context->stack_pointer, NULL);
+    return stack_pointer;
 }
 
 /* Saves the caller in `from` and resumes `to`, which is saved or prepared. */
@@ -68,16 +69,16 @@ INLINE void context_switch(Context *from, Context *to)
     __sanitizer_finish_switch_fiber(fake_stack, &from->stack_bottom, &from->stack_size);
     __sanitizer_start_switch_fiber(&fake_stack, to->stack_bottom, to->stack_size);
 #endif
-    context_enter(from, to);
+    context_jump(from, to, context_take(to));
     IF_ADDRESS_SANITIZER(__sanitizer_finish_switch_fiber(fake_stack, NULL, NULL));
 }
 
-/* Resumes `to` and abandons the caller's stack. `scratch` is overwritten. */
-INLINE _Noreturn void context_leave(Context *scratch, Context *to)
+/* Resumes `to` and abandons the caller's stack. */
+INLINE _Noreturn void context_leave(Context *to)
 {
     IF_ADDRESS_SANITIZER(__asan_handle_no_return();
                          __sanitizer_start_switch_fiber(NULL, to->stack_bottom, to->stack_size));
-    context_enter(scratch, to);
+    context_abandon(to, context_take(to));
     __builtin_unreachable();
 }
 

@@ -40,4 +40,17 @@ INLINE void context_jump(Context *from, Context *to, void *stack_pointer)
                        "v31", "cc", "memory");
 }
 
+/* The second half of context_jump. */
+INLINE void context_abandon(Context *to, void *stack_pointer)
+{
+    register Context *x0 __asm__("x0") = to;
+    __asm__ volatile("mov sp, %1\n\t"
+                     "ldp x16, x29, [x0, #8]\n\t"
+                     "mov x30, xzr\n\t"
+                     "br x16"
+                     :
+                     : "r"(x0), "r"(stack_pointer)
+                     : "memory");
+}
+
 #endif

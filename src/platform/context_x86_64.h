@@ -38,4 +38,15 @@ INLINE void context_jump(Context *from, Context *to, void *stack_pointer)
                        "cc", "memory" CONTEXT_WIDE_REGISTERS);
 }
 
+/* The second half of context_jump. */
+INLINE void context_abandon(Context *to, void *stack_pointer)
+{
+    __asm__ volatile("movq %1, %%rsp\n\t"
+                     "movq 16(%%rdi), %%rbp\n\t"
+                     "jmpq *8(%%rdi)"
+                     :
+                     : "D"(to), "d"(stack_pointer)
+                     : "memory");
+}
+
 #endif

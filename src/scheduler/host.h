@@ -18,6 +18,7 @@ typedef struct Host {
     uint64_t turn_ends;                   /* at this count of calls */
     Worker *worker;                       /* NULL on an outside thread */
     Scheduler *scheduler;                 /* the worker's */
+    const StackPool *cached_pool;         /* the one whose stacks the worker caches */
     Random random;
     Hazard hazard;
     Locker locker;

@@ -129,21 +129,21 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
         cml_worker_glance(host);
     /* The next thread may even start on this very stack. */
     if (likely(!SANITIZED && stack_cache(host, pool, stack)))
-        context_leave(&worker->scratch, next_context(host));
+        context_leave(next_context(host));
 
     worker->left_pool = pool;
     worker->left_stack = stack;
     void *fiber = fiber_current();
     fiber_enter(worker->fiber);
     fiber_free(fiber);
-    context_leave(&worker->scratch, &worker->loop);
+    context_leave(&worker->loop);
 }
 
 bool cml_park_outside(Host *host, cml_time deadline)
 {
     _Atomic uint32_t *state = &host->wake_state;
     if (!host->patience.is_spent) {
-        cml_patience_begin(&host->patience);
+        cml_patience_begin(&host->patience, MAX_OF(deadline, 0));
         while (load_relaxed(state) != OUTSIDE_WOKEN && cml_patience_wait(&host->patience, 1)) {
         }
     }

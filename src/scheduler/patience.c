@@ -4,11 +4,13 @@
 #include "platform/spin.h"
 
 #define LONG_SPIN CML_US(25)
+#define LONGEST_YIELDING CML_MS(100) /* on a busy core, each yield can give away a whole time slice */
 
 enum { PAUSING_ROUNDS = 4, YIELDING_ROUNDS = 8, MOST_BRIEF_WAITS = 127 };
 
-void cml_patience_begin(Patience *patience)
+void cml_patience_begin(Patience *patience, cml_time deadline)
 {
+    patience->may_yield = deadline == CML_FOREVER || deadline - clock_now() > LONGEST_YIELDING;
     if (patience->is_long)
         patience->brief_span = 0; /* that one succeeded */
     patience->is_long = patience->brief_waits == 0;
@@ -25,7 +27,7 @@ bool cml_patience_wait(Patience *patience, unsigned first_pauses)
         return true;
     }
     if (!patience->is_long) {
-        patience->is_spent = round == PAUSING_ROUNDS + YIELDING_ROUNDS;
+        patience->is_spent = !patience->may_yield || round == PAUSING_ROUNDS + YIELDING_ROUNDS;
         if (!patience->is_spent)
             sched_yield();
         return !patience->is_spent;

@@ -16,11 +16,11 @@ typedef struct {
     uint32_t brief_span;  /* how many there were after the last failure */
     uint32_t round;       /* of the present wait */
     cml_time ends_at;     /* of the present wait, if it is long and has come so far */
-    bool is_long;
+    bool is_long, may_yield;
     bool is_spent; /* the last wait ran out, and the thread has not slept since */
 } Patience;
 
-void cml_patience_begin(Patience *patience);
+void cml_patience_begin(Patience *patience, cml_time deadline);
 
 /* Lets a moment pass, the first of this many pauses. False once it is time to sleep. */
 bool cml_patience_wait(Patience *patience, unsigned first_pauses);

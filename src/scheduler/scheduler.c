@@ -29,6 +29,7 @@ static void become_worker(Host *host, Worker *worker)
     Scheduler *scheduler = worker->scheduler;
     host->worker = worker;
     host->scheduler = scheduler;
+    host->cached_pool = &scheduler->stacks;
     host->clock = worker->wheel.clock;
     host->current = NULL;
     host->random = random_from(scheduler->seed + (uint64_t)(worker - scheduler->workers));
@@ -41,6 +42,7 @@ static void become_outside_thread(Host *host)
 {
     host->worker = NULL;
     host->scheduler = NULL;
+    host->cached_pool = NULL;
     host->clock = NULL;
     host->current = &host->outside;
 }

@@ -63,7 +63,6 @@ struct Worker {
 
     Context loop;     /* the worker's own stack */
     Context starting; /* the first context of `sprout`, on `sprout_stack` */
-    Context scratch;
     Seed *sprout;
     char *sprout_stack;
     Task *next;       /* for the loop to resume */

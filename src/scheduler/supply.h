@@ -25,7 +25,7 @@ void cml_supply_free(Scheduler *scheduler);
 
 INLINE bool is_cached_pool(const Host *host, const StackPool *pool)
 {
-    return host->scheduler && pool == &host->scheduler->stacks;
+    return pool == host->cached_pool;
 }
 
 INLINE Seed *pop_spare_seed(Worker *worker)
