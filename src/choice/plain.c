@@ -52,24 +52,20 @@ INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_ren
     return call_generally(channel, side, data, CML_FOREVER);
 }
 
-INLINE int call_rendezvous(Host *host, Rendezvous *channel, Side side, void *data)
+INLINE int call_rendezvous(Host *host, Rendezvous *channel, Side side, void *data, bool waits)
 {
-    if (rendezvous_peek(channel, side)) {
-        const int status = rendezvous_attempt(host, channel, side, data);
-        if (likely(status != CML_AGAIN))
-            return status;
-    }
-    return block(host, &channel->channel.object, side, data, true);
+    const int status = rendezvous_peek(channel, side) ? rendezvous_attempt(host, channel, side, data) : CML_AGAIN;
+    return status != CML_AGAIN || !waits ? status : block(host, &channel->channel.object, side, data, true);
 }
 
 static NOINLINE int send_rendezvous(Host *host, Rendezvous *channel, void *value)
 {
-    return call_rendezvous(host, channel, SEND, value);
+    return call_rendezvous(host, channel, SEND, value, true);
 }
 
 static NOINLINE int receive_rendezvous(Host *host, Rendezvous *channel, void *out)
 {
-    return call_rendezvous(host, channel, RECEIVE, out);
+    return call_rendezvous(host, channel, RECEIVE, out, true);
 }
 
 /* For a broadcast, an MVar, a mutex and so on. */
@@ -113,6 +109,23 @@ static int receive_buffered(Host *host, Unbounded *channel, void *out)
     return call_buffered(host, &channel->channel.object, RECEIVE, out);
 }
 
+/* For a call that has been counted. `waits` is a constant: false for a try. */
+INLINE int call_by_kind(Host *host, Object *channel, Side side, void *data, bool waits)
+{
+    if (channel->kind == &cml_rendezvous_kind)
+        return waits ? (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data)
+                     : call_rendezvous(host, (Rendezvous *)channel, side, data, false);
+    if (channel->kind->buffer < 0) {
+        if (likely(bounded_attempt_quickly(host, (Bounded *)channel, side, data)))
+            return CML_OK;
+    } else if (likely(channel->kind->buffer != 0)) {
+        Receiver *otherwise = waits ? receive_buffered : cml_unbounded_receive;
+        return side == SEND ? unbounded_send(host, (Unbounded *)channel, data)
+                            : unbounded_receive_or(host, (Unbounded *)channel, data, otherwise);
+    }
+    return waits ? call_buffered(host, channel, side, data) : attempt_buffered(host, channel, side, data);
+}
+
 INLINE int call(Object *channel, Side side, void *data)
 {
     Host *host = host_if_any();
@@ -120,16 +133,7 @@ INLINE int call(Object *channel, Side side, void *data)
         return call_generally(channel, side, data, CML_FOREVER);
     if (!count_usual_wait(host, false))
         return call_unusually(host, channel, side, data);
-    if (channel->kind == &cml_rendezvous_kind)
-        return (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data);
-    if (channel->kind->buffer < 0) {
-        if (likely(bounded_attempt_quickly(host, (Bounded *)channel, side, data)))
-            return CML_OK;
-    } else if (likely(channel->kind->buffer != 0)) {
-        return side == SEND ? unbounded_send(host, (Unbounded *)channel, data)
-                            : unbounded_receive_or(host, (Unbounded *)channel, data, receive_buffered);
-    }
-    return call_buffered(host, channel, side, data);
+    return call_by_kind(host, channel, side, data, true);
 }
 
 int cml_send_raw(void *ch, const void *value)
@@ -156,18 +160,7 @@ INLINE int try_call(Object *channel, Side side, void *data)
     Host *host = host_if_any();
     if (unlikely(!host || !channel || !data || !host_count_call(host)))
         return call_generally(channel, side, data, JUST_TRY);
-    if (channel->kind == &cml_rendezvous_kind)
-        return rendezvous_peek((Rendezvous *)channel, side)
-                   ? rendezvous_attempt(host, (Rendezvous *)channel, side, data)
-                   : CML_AGAIN;
-    if (channel->kind->buffer < 0) {
-        if (bounded_attempt_quickly(host, (Bounded *)channel, side, data))
-            return CML_OK;
-    } else if (likely(channel->kind->buffer != 0)) {
-        return side == SEND ? unbounded_send(host, (Unbounded *)channel, data)
-                            : unbounded_receive_or(host, (Unbounded *)channel, data, cml_unbounded_receive);
-    }
-    return attempt_buffered(host, channel, side, data);
+    return call_by_kind(host, channel, side, data, false);
 }
 
 int cml_try_send_raw(void *ch, const void *value)
