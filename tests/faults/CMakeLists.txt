@@ -1,5 +1,5 @@
 add_check_test(faults/fork fork.c)
-add_check_test(faults/sweep sweep.c core.c io.c inject.c)
+add_check_test(faults/sweep sweep.c core.c io.c toolkit.c inject.c)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS inject.c)
 file(STRINGS inject.c wrapped REGEX "^(WRAP|FAIL|FAIL_IF)\\(")
