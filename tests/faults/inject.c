@@ -19,7 +19,10 @@ static bool is_armed;
 static long calls, first_failing, last_failing;
 static const char *first_failed;
 static bool was_given[MOST_ERRORS];
-static uintptr_t held[MOST_HELD];
+static struct {
+    uintptr_t thing;
+    bool may_be_watch;
+} held[MOST_HELD];
 static int held_count;
 
 void inject_begin(long first, long last)
@@ -44,9 +47,14 @@ bool is_injected(int status)
     return status < 0 && status > -MOST_ERRORS && was_given[-status];
 }
 
+/* The reactor keeps its watches for the life of the process. So a few may be left, but they must be used again. */
 int inject_leaks(void)
 {
-    return held_count;
+    static int watches;
+    int leaks = 0;
+    for (int i = 0; i < held_count; i++)
+        leaks += !held[i].may_be_watch || ++watches > MOST_WATCHES;
+    return leaks;
 }
 
 static bool fails(const char *name, int error)
@@ -62,12 +70,19 @@ static bool fails(const char *name, int error)
     return is_due;
 }
 
-static void *hold(void *thing)
+static void note_held(uintptr_t thing, size_t size)
+{
+    if (!is_armed || !thing || held_count == MOST_HELD)
+        return;
+    held[held_count].thing = thing;
+    held[held_count++].may_be_watch = size == sizeof(Watch) + CACHE_LINE;
+}
+
+static void *hold(void *thing, size_t size)
 {
     pthread_mutex_lock(&mutex);
     const bool has_room = held_count < MOST_HELD;
-    if (is_armed && thing && has_room)
-        held[held_count++] = (uintptr_t)thing;
+    note_held((uintptr_t)thing, size);
     pthread_mutex_unlock(&mutex);
     EXPECT(has_room);
     return thing;
@@ -77,7 +92,7 @@ static void let_go(uintptr_t thing)
 {
     pthread_mutex_lock(&mutex);
     int i = 0;
-    while (i < held_count && held[i] != thing)
+    while (i < held_count && held[i].thing != thing)
         i++;
     if (i < held_count)
         held[i] = held[--held_count];
@@ -142,25 +157,19 @@ WRAP(syscall, long, long number, long a, long b, long c, long d, long e, long f)
     return number == SYS_pidfd_open && fails("pidfd_open", EMFILE) ? -1 : real_syscall(number, a, b, c, d, e, f);
 }
 
-/* The reactor keeps its watches for the life of the process. So they are not tracked, but must be used again. */
 WRAP(malloc, void *, size_t size)
 {
-    static atomic_int watches;
-    if (fails("malloc", ENOMEM))
-        return NULL;
-    if (size == sizeof(Watch) + CACHE_LINE && watches++ < MOST_WATCHES)
-        return real_malloc(size);
-    return hold(real_malloc(size));
+    return fails("malloc", ENOMEM) ? NULL : hold(real_malloc(size), size);
 }
 
 WRAP(calloc, void *, size_t count, size_t size)
 {
-    return fails("calloc", ENOMEM) ? NULL : hold(real_calloc(count, size));
+    return fails("calloc", ENOMEM) ? NULL : hold(real_calloc(count, size), 0);
 }
 
 WRAP(strdup, char *, const char *text)
 {
-    return fails("strdup", ENOMEM) ? NULL : hold(real_strdup(text));
+    return fails("strdup", ENOMEM) ? NULL : hold(real_strdup(text), 0);
 }
 
 WRAP(free, void, void *block)
@@ -175,7 +184,7 @@ WRAP(mmap, void *, void *address, size_t size, int protection, int flags, int fd
     if (!address && fails("mmap", ENOMEM))
         return MAP_FAILED;
     void *mapping = real_mmap(address, size, protection, flags, fd, offset);
-    return !address && flags & MAP_STACK ? hold(mapping) : mapping;
+    return !address && flags & MAP_STACK ? hold(mapping, 0) : mapping;
 }
 
 WRAP(munmap, int, void *address, size_t size)
@@ -190,8 +199,8 @@ WRAP(pthread_create, int, pthread_t *thread, const pthread_attr_t *attributes, v
         return EAGAIN;
     pthread_mutex_lock(&mutex); /* so that the thread cannot be joined before it is held */
     const int error = real_pthread_create(thread, attributes, fn, arg);
-    if (error == 0 && is_armed && held_count < MOST_HELD)
-        held[held_count++] = (uintptr_t)*thread;
+    if (error == 0)
+        note_held((uintptr_t)*thread, 0);
     pthread_mutex_unlock(&mutex);
     return error;
 }
