@@ -244,6 +244,14 @@ static NOINLINE cml_choice ask_sources(Host *host, const cml_event *events, uint
     return order ? cml_draw_in_order(host, events, order, picks, sources) : draw(host, events, picks, sources);
 }
 
+INLINE cml_choice take_if_ready(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks,
+                                Times *times, const Order *order)
+{
+    const cml_choice choice = unlikely(order) ? look_in_order(host, events, count, picks, times, order)
+                                              : look(host, events, count, picks, times);
+    return choice.index == -1 && has_elapsed(times, limit) ? ask_sources(host, events, count, picks, order) : choice;
+}
+
 /* See Source.enrol. */
 INLINE cml_choice note_late_work(const cml_event *events, const Offer *offers, cml_choice choice)
 {
@@ -265,10 +273,7 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
             return (cml_choice){-1, reason};
         times.after = limit;
         times.at = CML_FOREVER;
-        cml_choice choice = unlikely(order) ? look_in_order(host, events, count, picks, &times, order)
-                                            : look(host, events, count, picks, &times);
-        if (choice.index == -1 && has_elapsed(&times, limit))
-            choice = ask_sources(host, events, count, picks, order);
+        cml_choice choice = take_if_ready(host, events, count, limit, picks, &times, order);
         if (choice.index != -1)
             return choice;
         if (has_elapsed(&times, limit) && limit != JUST_TRY)
