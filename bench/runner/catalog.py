@@ -98,6 +98,26 @@ SUITES = {
         tuple(map(_queue, ("1x1", "2x2", "100x100", "solo", "bounded"))),
         (*LIBRARIES, "crossbeam", "moodycamel", "mutex-queue", "hs-chan", "hs-stm"),
     ),
+    "toolkit": Suite(
+        (
+            Workload("mutex1", 4_000_000),
+            Workload("mutex4", 4_000_000),
+            Workload("semaphore", 2_000_000),
+            Workload("condition", 1_000_000),
+            Workload("barrier", 1_000_000),
+            Workload("mvar", 1_000_000),
+            Workload("broadcast", 4_000_000),
+            Workload("priority", 2_000_000),
+            Workload("mpmc64", 4_000_000, against="mpmc"),
+            Workload("ticker", 100_000, steady=False),
+            *(
+                Workload(f"{calls}-{kind}", 100_000, workers=(1,))
+                for kind in ("bounded", "unbounded", "broadcast")
+                for calls in ("single", "batch")
+            ),
+        ),
+        (*LIBRARIES, "go"),
+    ),
     "scaling": Suite(
         tuple(_queue(f"{pairs}x{pairs}") for pairs in (1, 2, 5, 10, 20, 50, 100)),
         ("cml-static", "cml-green", *BASELINES, "hs-chan", "hs-stm"),
