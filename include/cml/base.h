@@ -38,14 +38,14 @@ CML_API_ const char *cml_strerror(ssize_t status);
 /* What threads, branches and scoped calls run. A negative result is a status. */
 typedef int cml_fn(void *arg);
 
-/* Adds a reference to a channel, ivar, nack, group, custodian or descriptor, and returns it. Whoever makes an
+/* Adds a reference to a channel, ivar, MVar or other counted object, and returns it. Whoever makes an
  * object holds its first reference. */
 #define cml_retain(object) CML_LIKE_(object, cml_retain_raw(CML_OBJECT_(object)))
 
 /* Gives up a reference; the last one frees the object. A null one is ignored. */
 #define cml_release(object) cml_release_raw(CML_OBJECT_(object))
 
-/* Closes a channel or a descriptor, and wakes those who wait on it. The caller keeps its reference. Gives
+/* Closes a channel, barrier or descriptor, and wakes those who wait on it. The caller keeps its reference. Gives
  * CML_CLOSED if it was closed already, and -EINVAL for any other object. Never waits. */
 #define cml_close(object) cml_close_raw(CML_OBJECT_(object))
 

@@ -126,9 +126,9 @@ CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_
 /* cml_try_choose_n over the arguments. */
 #define cml_try_choose(...) CML_AMONG_(cml_try_choose_n, __VA_ARGS__)
 
-/* As cml_choose_n, but of the events that are ready it takes the first, so a busy event starves those after it. It
- * never takes an event while an earlier one is ready that was so before it. A choice inside a branch keeps its own
- * rule among its own events. */
+/* As cml_choose_n, but of the events that are ready it takes the first, so a busy event starves those after it. Nor
+ * does a race make it pass over an earlier event on a channel or the like that was ready first. A choice inside a
+ * branch keeps its own rule among its own events. */
 CML_API_ cml_choice cml_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 
 /* As cml_choose_first_n, but gives CML_AGAIN where none is ready. It is not a wait. */
