@@ -38,6 +38,7 @@ foreach(source IN LISTS test_sources)
     string(REGEX REPLACE "\\.c$" "" name "${source}")
     add_check_test(${name} ${source})
 endforeach()
+target_link_options(rules_channel_unbounded PRIVATE LINKER:--wrap=malloc,--wrap=free)
 
 # add_script_tests(PREFIX SCRIPT [FIXTURE NAME] [ENVIRONMENT VARIABLE=VALUE...])
 # Adds the test PREFIX/NAME for each function test_NAME of a script that is built on cases.sh.

@@ -13,29 +13,20 @@
 static _Thread_local volatile sig_atomic_t is_in_allocator;
 static _Thread_local volatile sig_atomic_t owes_a_stop;
 
-#if !UNDER_TSAN
-#if UNDER_ASAN
-#define ALLOCATOR(name) __asm__("__interceptor_" #name)
-#else
-#define ALLOCATOR(name) __asm__("__libc_" #name)
-#endif
+/* The linker sends the calls here. */
+void *real_malloc(size_t size) __asm__("__real_malloc");
+void real_free(void *block) __asm__("__real_free");
+__attribute__((used)) void *watched_malloc(size_t size) __asm__("__wrap_malloc");
+__attribute__((used)) void watched_free(void *block) __asm__("__wrap_free");
 
-void *real_malloc(size_t size) ALLOCATOR(malloc);
-void real_free(void *block) ALLOCATOR(free);
-void *watched_malloc(size_t size) __asm__("malloc");
-void watched_free(void *block) __asm__("free");
-
-/* The loader allocates before ASan is ready. */
-#define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined")))
-
-UNINSTRUMENTED static void leave_allocator(void)
+static void leave_allocator(void)
 {
     is_in_allocator = false;
     if (owes_a_stop)
         raise(SIGUSR1);
 }
 
-UNINSTRUMENTED void *watched_malloc(size_t size)
+void *watched_malloc(size_t size)
 {
     is_in_allocator = true;
     void *block = real_malloc(size);
@@ -43,13 +34,12 @@ UNINSTRUMENTED void *watched_malloc(size_t size)
     return block;
 }
 
-UNINSTRUMENTED void watched_free(void *block)
+void watched_free(void *block)
 {
     is_in_allocator = true;
     real_free(block);
     leave_allocator();
 }
-#endif
 
 static sem_t has_stopped;
 static sem_t may_continue;
