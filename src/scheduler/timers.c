@@ -35,19 +35,21 @@ void cml_wheel_insert(Wheel *wheel, Timer *timer)
     const uint64_t tick = MAX_OF(due, wheel->tick);
     const unsigned level = (63U - (unsigned)__builtin_clzll((tick ^ wheel->tick) | 1)) / LEVEL_BITS;
     const unsigned slot = (tick >> level * LEVEL_BITS) % WHEEL_SLOTS;
+    Slot *place = &wheel->slots[level][slot];
     if (!(wheel->occupied[level] >> slot & 1)) {
         wheel->occupied[level] |= UINT64_C(1) << slot;
-        list_init(&wheel->slots[level][slot]);
-        const cml_time reached = time_of(wheel, first_tick_of(wheel, level, slot));
-        store_relaxed(&wheel->next_due, MIN_OF(load_relaxed(&wheel->next_due), reached));
+        list_init(&place->timers);
+        place->first_due = CML_FOREVER;
     }
+    place->first_due = MIN_OF(place->first_due, time_of(wheel, tick));
+    store_relaxed(&wheel->next_due, MIN_OF(load_relaxed(&wheel->next_due), place->first_due));
     timer->place = level * WHEEL_SLOTS + slot;
-    list_append(&wheel->slots[level][slot], &timer->link);
+    list_append(&place->timers, &timer->link);
 }
 
 void cml_wheel_vacate(Wheel *wheel, uint32_t place)
 {
-    if (list_is_empty(&wheel->slots[place / WHEEL_SLOTS][place % WHEEL_SLOTS]))
+    if (list_is_empty(&wheel->slots[place / WHEEL_SLOTS][place % WHEEL_SLOTS].timers))
         wheel->occupied[place / WHEEL_SLOTS] &= ~(UINT64_C(1) << place % WHEEL_SLOTS);
 }
 
@@ -71,13 +73,13 @@ static bool serve_slot(Locker *locker, Wheel *wheel, cml_time now, List *woken)
     }
     const unsigned slot = (unsigned)__builtin_ctzll(wheel->occupied[level]);
     const uint64_t tick = first_tick_of(wheel, level, slot);
-    store_relaxed(&wheel->next_due, time_of(wheel, tick));
+    store_relaxed(&wheel->next_due, wheel->slots[level][slot].first_due);
     if (time_of(wheel, tick) > now)
         return false;
 
     wheel->tick = tick;
     wheel->occupied[level] &= wheel->occupied[level] - 1;
-    for (List *timers = &wheel->slots[level][slot]; !list_is_empty(timers);) {
+    for (List *timers = &wheel->slots[level][slot].timers; !list_is_empty(timers);) {
         Timer *timer = CONTAINER_OF(list_pop(timers), Timer, link);
         if (level == 0)
             fire(locker, wheel, timer, woken);

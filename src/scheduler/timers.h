@@ -21,6 +21,11 @@ enum {
 #define LONG_TIMER CML_SECONDS(1)
 
 typedef struct {
+    List timers;
+    cml_time first_due; /* or earlier, if that timer has gone; so a worker need not wake just to move timers down */
+} Slot;
+
+typedef struct {
     Lock lock; /* covers the rest, and the armed timers; the atomic fields are also hints */
     _Atomic uint32_t armed;
     atomic_bool has_unstamped; /* may be true where none is left; clearing it releases next_due */
@@ -30,7 +35,7 @@ typedef struct {
     unsigned tick_bits;
     uint64_t tick; /* all before it have been served */
     uint64_t occupied[WHEEL_LEVELS];
-    List slots[WHEEL_LEVELS][WHEEL_SLOTS]; /* only occupied ones are initialised */
+    Slot slots[WHEEL_LEVELS][WHEEL_SLOTS]; /* only occupied ones are initialised */
 } Wheel;
 
 /* Lives on the waiting thread's stack. */
