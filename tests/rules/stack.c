@@ -283,11 +283,16 @@ static long mapping_limit(void)
 static int park_up_to_the_mapping_limit(void *unused)
 {
     (void)unused;
-    enum { WANTED = 40000 };
+    enum { WANTED = 40000, SPARE = 16 };
+    void *spare[SPARE]; /* for malloc to have afterwards; shared mappings never merge */
+    for (int i = 0; i < SPARE; i++)
+        EXPECT((spare[i] = mmap(NULL, 1, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) != MAP_FAILED);
     const long guardable = mapping_limit() / 2; /* a stack and its guard are two mappings */
     const long spawned = park_and_wake(WANTED);
     EXPECT(spawned <= guardable);
     EXPECT(spawned == WANTED || spawned > guardable - 2000);
+    for (int i = 0; i < SPARE; i++)
+        EXPECT_EQ(munmap(spare[i], 1), 0);
     EXPECT_EQ(park_and_wake(100), 100);
     return CML_OK;
 }
