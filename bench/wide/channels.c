@@ -218,6 +218,33 @@ static double wake_by_ivar(const struct trial *trial)
     return wake_crowd(trial, false);
 }
 
+/* Sends and receives batches of the trial's size, and gives the time for each value. */
+static double pass_batches(const struct trial *trial, size_t capacity)
+{
+    int_chan channel = int_chan_new(capacity);
+    const size_t count = (size_t)trial->size;
+    int64_t *values = allocated(calloc(count, sizeof *values));
+    double start = wall_ns();
+    for (int64_t round = 0; round < trial->rounds; round++) {
+        check(cml_send_n(channel, values, count), trial->size);
+        check(cml_recv_n(channel, values, count), trial->size);
+    }
+    double figure = ns_per(start, trial->rounds * trial->size);
+    free(values);
+    cml_release(channel);
+    return figure;
+}
+
+static double bounded_batches(const struct trial *trial)
+{
+    return pass_batches(trial, 1024);
+}
+
+static double unbounded_batches(const struct trial *trial)
+{
+    return pass_batches(trial, CML_UNBOUNDED);
+}
+
 const struct shape channel_shapes[] = {
     {"bytes/rendezvous", "message", rendezvous_values, ANYWHERE, {1, 64, 1024}, .linear = true},
     {"bytes/bounded", "message", bounded_values, ANYWHERE, {1, 64, 1024}, .linear = true},
@@ -225,6 +252,8 @@ const struct shape channel_shapes[] = {
     {"capacity/stream", "message", stream_through, ANYWHERE, .sizes = {1, 7, 100000}},
     {"capacity/fill-drain", "message", fill_bounded, ANYWHERE, .sizes = {1, 7, 100000}},
     {"capacity/make-free", "channel", make_bounded, ANYWHERE, {1, 7, 100000}, .linear = true},
+    {"batch/bounded", "message", bounded_batches, ANYWHERE, .sizes = {64}},
+    {"batch/unbounded", "message", unbounded_batches, ANYWHERE, .sizes = {64}},
     {"backlog/fill-drain", "message", fill_unbounded, ANYWHERE, .sizes = {100000}},
     {"backlog/fill-drop", "channel", drop_backlog, ANYWHERE, {10000}, .linear = true},
     {"crowd/rendezvous-senders", "message", rendezvous_senders, ANYWHERE, {10}, .settles = true},

@@ -234,7 +234,9 @@ static bool kernel_has_light_guards(void)
 static int park_a_million(void *unused)
 {
     (void)unused;
-    const long possible = kernel_has_light_guards() ? 1000000 : 30000;
+    const long fitting = sysconf(_SC_PHYS_PAGES) / 3; /* a thread takes a little over a page */
+    const long allowed = kernel_has_light_guards() ? 1000000 : 30000;
+    const long possible = allowed < fitting ? allowed : fitting;
     const long wanted = UNDER_SANITIZER ? 2000 : possible;
     EXPECT_EQ(park_and_wake(wanted), wanted);
     return CML_OK;
