@@ -28,7 +28,7 @@ endif()
 set(CML_LIBRARY_FLAGS ${CML_USER_FLAGS} -D_GNU_SOURCE -fno-semantic-interposition)
 
 # Packing pairs of pointers into vector registers lengthens the hot paths.
-list(APPEND CML_LIBRARY_FLAGS "$<$<CONFIG:Release>:-O3>" -fno-tree-slp-vectorize)
+list(APPEND CML_LIBRARY_FLAGS "$<$<CONFIG:Release>:-O3>" -falign-functions=64 -fno-tree-slp-vectorize)
 
 # The context switch keeps no shadow stack, so the ELF notes must not claim one, whatever the compiler's default.
 # "none" comes first because from gcc 14 on these flags add up.

@@ -5,6 +5,7 @@
 #include "choice/choose.h"
 #include "choice/events.h"
 #include "sources/bounded.h"
+#include "sources/crowding.h"
 #include "sources/unbounded.h"
 
 /* With room for a batch, it pays to look less often. */
@@ -90,6 +91,8 @@ static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *
 {
     const bool is_roomy = channel->kind != &cml_bounded_kind || ((const Bounded *)channel)->capacity >= ROOMY_CAPACITY;
     int status = CML_AGAIN;
+    if (channel->kind->buffer > 0)
+        cml_note_catching_up(host, channel, CML_UNBOUNDED);
     cml_patience_begin(&host->patience, CML_FOREVER);
     while (status == CML_AGAIN && cml_patience_wait(&host->patience, is_roomy ? ROOMY_PAUSES : 1))
         status = attempt_buffered(host, channel, side, data);

@@ -12,6 +12,19 @@
 /* A thread goes behind the others at its 256th call without blocking. */
 enum { CALLS_PER_TURN = 256 };
 
+typedef struct {
+    cml_time time;
+    uint64_t calls;
+} Progress;
+
+/* What sources/crowding.c remembers of an outside thread. */
+typedef struct {
+    uint32_t changes, ignored;
+    Progress sample;     /* at the start of this one */
+    const void *channel; /* whose other end it looked at last; only compared */
+    Progress look;
+} Crowding;
+
 typedef struct Host {
     _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
     _Atomic uint64_t calls;               /* thieves read it, to judge how much work lies between calls */
@@ -30,8 +43,7 @@ typedef struct Host {
     cml_time trim_at;                                 /* of those */
     Patience patience;
     void *signal_stack;
-    uint32_t crowding; /* see sources/crowding.c */
-    cml_time crowding_since;
+    Crowding crowding;
     struct Host *ticket_rival; /* who took the ticket before its latest, if that is yet to be noted */
     struct Host *next_free;
     bool serves_run; /* with blocking calls */

@@ -92,7 +92,7 @@ static bool begin_trial(Host *host, Worker *victim, uint64_t rate)
     Scheduler *scheduler = host->scheduler;
     if (load_relaxed(&victim->ready.stealable) == 0 || !take_from(host, victim, false))
         return false;
-    const cml_time longer = MAX_OF(2 * load_relaxed(&scheduler->trial_interval), SHORTEST_TRIAL_INTERVAL);
+    const cml_time longer = MAX_OF(4 * load_relaxed(&scheduler->trial_interval), SHORTEST_TRIAL_INTERVAL);
     const cml_time interval = MIN_OF(longer, LONGEST_TRIAL_INTERVAL);
     store_relaxed(&scheduler->trial_interval, interval);
     store_relaxed(&scheduler->trial_at, clock_now() + interval);

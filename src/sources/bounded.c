@@ -69,12 +69,14 @@ INLINE int attempt_side(Host *host, Bounded *channel, Side side, void *data)
         cml_note_crowding(host, last);
         store_relaxed(&end->last, host);
     }
+    if (!host->worker && load_relaxed(&end->done) == load_relaxed(&end->limit) && load_relaxed(&end->is_chasing))
+        cml_note_catching_up(host, channel, channel->capacity);
     perturb();
     lock(&host->locker, &end->lock, rank_of(side));
     const bool closed = load_relaxed(&channel->closed);
     const bool attended = !queue_is_empty(opposed);
     perturb();
-    const bool moved = bounded_may_move(channel, side);
+    const bool moved = bounded_may_move(host, channel, side);
     if (moved)
         bounded_move(channel, side, data, false);
     unlock(&host->locker, &end->lock, rank_of(side));
@@ -97,7 +99,7 @@ static size_t move_piece(Bounded *channel, Side side, char *values, size_t count
     End *end = &channel->ends[side];
     const size_t size = channel->channel.size;
     const size_t done = load_relaxed(&end->done);
-    const size_t before_wrap = (size_t)(end->wrap_at - end->cursor);
+    const size_t before_wrap = (size_t)(channel->wrap_at - end->cursor);
     count = MIN_OF(count, load_relaxed(&end->limit) - done);
     if (count * size > before_wrap)
         count = before_wrap / size;
@@ -115,7 +117,7 @@ static size_t move_run(Host *host, Channel *base, Side side, char *values, size_
     Bounded *channel = (Bounded *)base;
     size_t moved = 0;
     lock(&host->locker, &channel->ends[side].lock, rank_of(side));
-    while (moved < count && bounded_may_move(channel, side))
+    while (moved < count && bounded_may_move(host, channel, side))
         moved += move_piece(channel, side, values + moved * base->size, count - moved);
     unlock(&host->locker, &channel->ends[side].lock, rank_of(side));
     return moved;
@@ -219,6 +221,7 @@ Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
         return NULL;
     object_init(&channel->channel.object, &cml_bounded_kind, NULL);
     channel->capacity = capacity;
+    channel->wrap_at = channel->ring + capacity * size;
     atomic_init(&channel->closed, false);
     for (Side side = SEND; side <= RECEIVE; side++) {
         End *end = &channel->ends[side];
@@ -226,8 +229,8 @@ Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
         atomic_init(&end->done, 0);
         atomic_init(&end->limit, side == SEND ? capacity : 0);
         atomic_init(&end->last, host);
+        atomic_init(&end->is_chasing, false);
         end->cursor = channel->ring;
-        end->wrap_at = channel->ring + capacity * size;
         queue_init(&channel->waiters[side]);
     }
     return &channel->channel;

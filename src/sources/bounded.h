@@ -14,13 +14,14 @@ typedef struct {
     _Atomic size_t done;            /* values moved; its release pairs with the other end's acquire */
     _Atomic size_t limit;           /* it may go on until `done` gets here; peeks read it too */
     char *cursor;
-    char *wrap_at;
-    Host *_Atomic last; /* who came by the slow way last; a hint */
+    Host *_Atomic last;     /* who came by the slow way last; a hint */
+    atomic_bool is_chasing; /* it is an outside thread's, and the other end is not that one's; a hint */
 } End;
 
 typedef struct {
     Channel channel;
     size_t capacity;
+    char *wrap_at;
     atomic_bool closed; /* written under both locks, as are the queues */
     End ends[2];        /* by side */
     Queue waiters[2];
@@ -42,7 +43,7 @@ INLINE size_t bounded_reach(const Bounded *channel, Side side)
 }
 
 /* Whether an end may move a value without regard to waiters, under its lock. */
-INLINE bool bounded_may_move(Bounded *channel, Side side)
+INLINE bool bounded_may_move(const Host *host, Bounded *channel, Side side)
 {
     End *end = &channel->ends[side];
     const size_t done = load_relaxed(&end->done);
@@ -52,6 +53,7 @@ INLINE bool bounded_may_move(Bounded *channel, Side side)
         return false;
     const size_t limit = bounded_reach(channel, side);
     store_relaxed(&end->limit, limit);
+    store_relaxed(&end->is_chasing, !host->worker && load_relaxed(&channel->ends[opposite(side)].last) != host);
     return done != limit;
 }
 
@@ -68,7 +70,7 @@ INLINE void bounded_move(Bounded *channel, Side side, void *data, bool small)
         copy_small(side == SEND ? cell : data, side == SEND ? data : cell, size);
     else if (data)
         copy_value(side == SEND ? cell : data, side == SEND ? data : cell, size);
-    end->cursor = unlikely(cell + size == end->wrap_at) ? channel->ring : cell + size;
+    end->cursor = unlikely(cell + size == channel->wrap_at) ? channel->ring : cell + size;
     perturb();
     store_release(&end->done, done + 1);
 }
@@ -79,7 +81,8 @@ INLINE bool bounded_attempt_quickly(Host *host, Bounded *channel, Side side, voi
     End *end = &channel->ends[side];
     if (unlikely(channel->channel.size > SMALL_VALUE) || !lock_biased(&host->locker, &end->lock, rank_of(side)))
         return false;
-    const bool may = bounded_may_move(channel, side);
+    const bool may = likely(load_relaxed(&end->done) != load_relaxed(&end->limit)) ||
+                     (!load_relaxed(&end->is_chasing) && bounded_may_move(host, channel, side));
     if (likely(may))
         bounded_move(channel, side, data, true);
     unlock_biased(&host->locker, rank_of(side));
