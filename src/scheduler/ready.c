@@ -3,6 +3,8 @@
 enum {
     OLDEST_SEED_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
     MOST_STOLEN = 256,
+    COLD_QUEUE = 64, /* from this length on, its threads are unlikely to be in the cache */
+    PREFETCHED_FRAMES = 4 * CACHE_LINE,
     MOST_DRAWN_FROM = 256,
 };
 
@@ -33,6 +35,20 @@ static Task *take_seed(Ready *ready)
     return task_of(oldest ? list_remove(ready->fresh.previous) : list_pop(&ready->fresh));
 }
 
+/* The record of the thread after next, and the frames of the next. */
+static void prefetch_next(const Ready *ready)
+{
+    List *next = ready->queue.next;
+    __builtin_prefetch(next->next);
+    if (next == &ready->queue || task_of(next)->kind == TASK_SEED)
+        return;
+    __builtin_prefetch(&thread_of(next)->lock);
+    __builtin_prefetch(&thread_of(next)->noticed);
+    const uintptr_t frames = (uintptr_t)load_relaxed(&thread_of(next)->context.stack_pointer);
+    for (uintptr_t offset = 0; offset < PREFETCHED_FRAMES; offset += CACHE_LINE)
+        __builtin_prefetch((const void *)(frames + offset));
+}
+
 Task *cml_ready_take_listed(Ready *ready)
 {
     Task *spent = load_relaxed(&ready->slot);
@@ -53,15 +69,24 @@ Task *cml_ready_take_listed(Ready *ready)
         return NULL;
     Task *task = task_of(list_pop(&ready->queue));
     subtract_relaxed(&ready->stealable, task->kind != TASK_PINNED);
-    __builtin_prefetch(ready->queue.next->next);
+    if (load_relaxed(&ready->stealable) >= COLD_QUEUE)
+        prefetch_next(ready);
     return task;
 }
 
 void cml_ready_append(Locker *locker, Ready *ready, List *tasks)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    while (!list_is_empty(tasks))
-        ready_enqueue(ready, task_of(list_pop(tasks)));
+    List *last_fresh = ready->fresh.previous;
+    while (!list_is_empty(tasks)) {
+        Task *task = task_of(list_pop(tasks));
+        if (task->kind == TASK_SEED) {
+            list_insert_after(last_fresh, &task->link);
+            add_relaxed(&ready->stealable, 1);
+        } else {
+            ready_enqueue(ready, task);
+        }
+    }
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 

@@ -30,7 +30,7 @@ void cml_ready_init(Locker *locker, Ready *ready);
 /* The rest of ready_take, under the lock. */
 Task *cml_ready_take_listed(Ready *ready);
 
-/* Moves a list of tasks to the end of the queue. */
+/* Moves a list of tasks to the end of the queue, or of `fresh`: there the first goes last, as it was when stolen. */
 void cml_ready_append(Locker *locker, Ready *ready, List *tasks);
 
 /* Puts the running thread behind all others. False, and nothing done, if there are none and it need not. */

@@ -81,6 +81,8 @@ static bool serve_slot(Locker *locker, Wheel *wheel, cml_time now, List *woken)
     wheel->occupied[level] &= wheel->occupied[level] - 1;
     for (List *timers = &wheel->slots[level][slot].timers; !list_is_empty(timers);) {
         Timer *timer = CONTAINER_OF(list_pop(timers), Timer, link);
+        __builtin_prefetch(timers->next->next);
+        __builtin_prefetch(&timer->thread->lock);
         if (level == 0)
             fire(locker, wheel, timer, woken);
         else
