@@ -10,13 +10,14 @@ enum {
     LARGEST_ON_HEAP = 8 << 10,
     BLOCK_BYTES = BLOCK_SIZE - sizeof(Segment) - CACHE_LINE,
     FEWEST_CELLS = 4,
+    FEWEST_CELLS_IN_BLOCK = 32, /* a burst of larger values would map and unmap blocks all the time */
 };
 
 /* A busy or long queue has blocks for segments. A quiet one has small ones from the heap. */
 static Segment *segment_new(size_t size, size_t bytes, uint64_t first_ticket)
 {
     const size_t each = sizeof(Cell) + size;
-    const bool is_block = bytes > LARGEST_ON_HEAP && each <= BLOCK_BYTES / FEWEST_CELLS;
+    const bool is_block = bytes > LARGEST_ON_HEAP && each <= BLOCK_BYTES / FEWEST_CELLS_IN_BLOCK;
     const size_t count = MAX_OF((is_block ? BLOCK_BYTES : MIN_OF(bytes, LARGEST_ON_HEAP)) / each, FEWEST_CELLS);
     const size_t header = round_up(sizeof(Segment) + count * sizeof(Cell), CACHE_LINE);
     Segment *segment = is_block ? cml_block_new() : memory_new(header, count, size);
