@@ -1,8 +1,8 @@
 /* A send on an unbounded channel, against a receiver that breaks its cell, or that is about to wait.
  *
- * Mirrors cell_publish, cml_cell_keep and await_or_break in sources/segments.[ch], and put, enrol and the inline send
- * in sources/unbounded.[ch], on the counter of tickets.hpp. Either thread may hold the senders' bias. A close is the
- * same pair as ASKING, with the look made by a third thread.
+ * Mirrors cell_publish, cml_cell_keep and await_or_break in channel/unbounded/segments.[ch], and put, enrol and the
+ * inline send in channel/unbounded/unbounded.[ch], on the counter of tickets.hpp. Either thread may hold the senders'
+ * bias. A close is the same pair as ASKING, with the look made by a third thread.
  *
  * Sender and receiver agree on whether the value passed, and reading it is no data race. A receiver sees the sender's
  * ticket, or the sender sees ASKING or CLOSED.

@@ -1,7 +1,7 @@
 /* Hazard pointers: a reader's announcement against the unlinking of a block.
  *
- * Mirrors locks/hazard.[ch]. Freeing a block is a write to it. In DISPOSE the block is freed with no fence, by one who
- * has seen the reader's effect, as cml_segments_destroy does after an early release (C7).
+ * Mirrors atomics/hazard.[ch]. Freeing a block is a write to it. In DISPOSE the block is freed with no fence, by one
+ * who has seen the reader's effect, as cml_segments_destroy does after an early release (C7).
  *
  * No read of a block races with its freeing.
  *

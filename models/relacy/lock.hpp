@@ -1,6 +1,7 @@
 /* The biased lock: the owner's announcement against the revoker's change of the token.
  *
- * Mirrors locks/lock.[ch], with one lock. A revoker goes without the heavy fence where the owner has noticed or sleeps.
+ * Mirrors atomics/lock.[ch], with one lock. A revoker goes without the heavy fence where the owner has noticed or
+ * sleeps.
  *
  * What the lock covers has no data race, and nor has freeing it after a drain.
  *

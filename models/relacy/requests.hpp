@@ -1,6 +1,6 @@
 /* A request left for the holder of an unbounded channel's lock, against the holder's leaving.
  *
- * Mirrors leave and serve_or_request in sources/unbounded.c, on the lock of lock.hpp.
+ * Mirrors leave and serve_or_request in channel/unbounded/unbounded.c, on the lock of lock.hpp.
  *
  * Once everybody has returned, every request has been served.
  *

@@ -1,6 +1,6 @@
 /* A biased ticket counter: the holder's count against a settler's clearing of `owner`.
  *
- * Mirrors sources/tickets.[ch]. The counter starts out biased to thread 0, or unbiased.
+ * Mirrors channel/unbounded/tickets.[ch]. The counter starts out biased to thread 0, or unbiased.
  *
  * No ticket is given twice, and none is skipped.
  *

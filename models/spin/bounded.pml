@@ -1,6 +1,6 @@
 /* A bounded channel: its two ends, their limits, and the waiters on whose behalf a caller moves a value.
  *
- * Mirrors sources/bounded.[ch] and `block` in choice/plain.c. A waiter's offer goes stale when a rival claims it, as
+ * Mirrors channel/bounded.[ch] and `block` in message/plain.c. A waiter's offer goes stale when a rival claims it, as
  * another event of its choice or a cancellation would. bounded_attempt_quickly is the case of attempt_side in which
  * the limit has not been reached.
  *

@@ -1,7 +1,7 @@
 /* The commit protocol, on rendezvous channels.
  *
- * Mirrors decide_with, offer_all, back_out, end_try and end_wait in choice/decide.c, commit/offer.h,
- * sources/rendezvous.[ch] and cml_scope_cancel. A timer is a poke without the cancellation. Branches, ivars, groups and
+ * Mirrors decide_with, offer_all, back_out, end_try and end_wait in choice/decide.c, wait/offer.h,
+ * channel/rendezvous.[ch] and cml_scope_cancel. A timer is a poke without the cancellation. Branches, ivars, groups and
  * descriptors are left out.
  *
  * A choice commits at most one event, and never with itself. A value is taken once if its send gave OK, and otherwise

@@ -1,6 +1,6 @@
 /* Telling that runs are stuck, while they and outside threads wake each other, and while a run ends.
  *
- * Mirrors all_are_stuck in structure/deadlock.c, cml_scheduler_is_quiet, and on_quiet in structure/run.c. A run is one
+ * Mirrors all_are_stuck in run/deadlock.c, cml_scheduler_is_quiet, and on_quiet in run/run.c. A run is one
  * worker with one thread, and `quiet` is what idle.pml shows it to be. Nested runs and blocking calls are left out.
  *
  * A program that would end is never reported, and one that would not is.

@@ -1,6 +1,6 @@
 /* Workers that run out of threads: stealing, sleeping, the watcher, mail, quiet, and the end of a run.
  *
- * Mirrors scheduler/idle.c, the steals of scheduler/steal.c from a slow victim, and on_quiet in structure/run.c. What
+ * Mirrors sched/idle.c, the steals of sched/balance.c from a slow victim, and on_quiet in run/run.c. What
  * is done under the scheduler's mutex is one step. A sleep with a deadline may end at any time, and an era is known
  * only by who has seen it. on_quiet never asks to be called again, so no lost wake-up heals itself. Nudges, the poller,
  * pinned threads and trials are left out. A hang during which the watcher keeps waking would not show.

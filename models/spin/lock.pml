@@ -1,6 +1,6 @@
 /* The biased lock: entering by the bias, revoking it, giving up, biasing again, and draining.
  *
- * Mirrors locks/lock.[ch]. Any acquisition may end a streak, and so bias the lock. Under sequential consistency an
+ * Mirrors atomics/lock.[ch]. Any acquisition may end a streak, and so bias the lock. Under sequential consistency an
  * announcement is visible at once, so `flushed` and `dormant` are left to relacy/lock.hpp.
  *
  * No two threads are inside one lock, every thread gets through, and a drained lock has nobody inside.

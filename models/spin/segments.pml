@@ -1,6 +1,6 @@
 /* The queue inside an unbounded channel: breaking cells, appending, sealing, and freeing segments.
  *
- * Mirrors sources/segments.[ch], locks/hazard.[ch], and the sender's test for a close in sources/unbounded.c. Segments
+ * Mirrors channel/unbounded/segments.[ch], atomics/hazard.[ch], and the sender's test for a close in channel/unbounded/unbounded.c. Segments
  * have two cells, and the first of all is used up, so that few values reach every path. Freed segments are used again.
  * Tickets are plain counters here; tickets.pml is about their bias.
  *

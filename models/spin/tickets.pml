@@ -1,6 +1,6 @@
 /* The bias of a ticket counter: inheriting it while others already use the counter, and settling it.
  *
- * Mirrors sources/tickets.[ch]. Waiting for the holder and the heavy fence have no effect under sequential consistency;
+ * Mirrors channel/unbounded/tickets.[ch]. Waiting for the holder and the heavy fence have no effect under sequential consistency;
  * relacy/tickets.hpp has them.
  *
  * No ticket is given twice and none is skipped. A position is beyond every ticket whose taker had returned.

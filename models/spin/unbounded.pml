@@ -1,6 +1,6 @@
 /* The receivers that wait beside an unbounded channel: ASKING and QUEUED, hand-over, serving, and requests.
  *
- * Mirrors sources/unbounded.c, `block` in choice/plain.c, and give_up_to_owner in locks/lock.c. The queue is what
+ * Mirrors channel/unbounded/unbounded.c, `block` in message/plain.c, and give_up_to_owner in atomics/lock.c. The queue is what
  * segments.pml shows it to be: a sender takes a place and then fills it, and a take breaks the empty places in its way.
  * The lock may start out biased to any thread. A rival makes an offer stale, as in bounded.pml.
  *

@@ -4,8 +4,8 @@
  * calls that the processor saw last. */
 #include "choice/tree.h"
 
-#include "platform/exceptions.h"
-#include "scheduler/supply.h"
+#include "base/exceptions.h"
+#include "sched/supply.h"
 
 INLINE _Noreturn void end_branch(Branch *branch)
 {

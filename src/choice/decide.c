@@ -1,8 +1,8 @@
 #include "choice/decide.h"
 
+#include "base/spin.h"
 #include "choice/quick.h"
-#include "commit/scope.h"
-#include "platform/spin.h"
+#include "wait/scope.h"
 
 #define UNKNOWN (-1)
 

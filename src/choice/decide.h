@@ -2,8 +2,8 @@
 #ifndef CHOICE_DECIDE_H
 #define CHOICE_DECIDE_H
 
+#include "channel/channel.h"
 #include "choice/order.h"
-#include "sources/channel.h"
 
 /* An index that says: nothing was done, since some event needs cml_choose_tree. */
 enum { NEEDS_TREE = -2 };

@@ -2,7 +2,7 @@
 #ifndef CHOICE_EVENTS_H
 #define CHOICE_EVENTS_H
 
-#include "sources/rendezvous.h"
+#include "channel/rendezvous.h"
 
 /* NULL for a timer, and for cml_never. */
 const Source *cml_source_of(const cml_event *event);

@@ -2,7 +2,7 @@
 #ifndef CHOICE_ORDER_H
 #define CHOICE_ORDER_H
 
-#include "scheduler/host.h"
+#include "sched/host.h"
 
 typedef struct {
     /* Those of a tree's flat list, whose levels may each be in order or not. NULL: each event outranks all later. */

@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
+#include "channel/ivar.h"
 #include "choice/quick.h"
-#include "sources/ivar.h"
 
 typedef struct NackLink {
     struct NackLink *next;

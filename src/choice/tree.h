@@ -7,7 +7,7 @@
 #define CHOICE_TREE_H
 
 #include "choice/decide.h"
-#include "commit/scope.h"
+#include "wait/scope.h"
 
 typedef struct Level Level;
 typedef struct Branch Branch;

@@ -5,9 +5,9 @@
  * gate. */
 #include <sys/socket.h>
 
-#include "platform/memory.h"
+#include "base/memory.h"
+#include "os/syscalls.h"
 #include "reactor/operation.h"
-#include "reactor/syscalls.h"
 
 #define REST CML_MS(10)
 

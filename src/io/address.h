@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "platform/compiler.h"
+#include "base/compiler.h"
 
 typedef union __attribute__((may_alias)) {
     struct sockaddr any;

@@ -2,7 +2,7 @@
 #ifndef IO_BYTES_H
 #define IO_BYTES_H
 
-#include "platform/memory.h"
+#include "base/memory.h"
 
 /* The usual capacity, which is the most that a TLS record holds. */
 enum { BYTES_CAPACITY = 16 * 1024 };

@@ -5,11 +5,11 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "base/memory.h"
 #include "io/launch.h"
-#include "platform/memory.h"
+#include "os/syscalls.h"
 #include "reactor/operation.h"
-#include "reactor/syscalls.h"
-#include "structure/run.h"
+#include "thread/run_state.h"
 
 struct cml_process {
     Object object;

@@ -2,10 +2,10 @@
  *
  * A branch has one commit point, so the whole race is one event. Each attempt on it takes the race as far as it will go
  * without blocking, and commits only to its outcome. The lookup and all of the sockets open one gate. */
+#include "base/memory.h"
 #include "io/lookup.h"
 #include "io/socket.h"
-#include "platform/memory.h"
-#include "reactor/syscalls.h"
+#include "os/syscalls.h"
 
 #define DEFAULT_STAGGER CML_MS(250)
 #define BACKLOG_PAUSE CML_MS(5) /* no notice tells when a Unix listener has room again */

@@ -1,7 +1,7 @@
 /* Datagrams, each with the address of its peer. */
 #include "io/address.h"
+#include "os/syscalls.h"
 #include "reactor/operation.h"
-#include "reactor/syscalls.h"
 
 static ssize_t receive_datagram(cml_io *io, const cml_event *event)
 {

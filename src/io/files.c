@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "os/syscalls.h"
 #include "reactor/descriptor.h"
-#include "reactor/syscalls.h"
 
 /* The major number of /dev/tty, /dev/console and /dev/ptmx. Opening one again may give another terminal. */
 enum { TERMINAL_ALIAS_MAJOR = 5 };

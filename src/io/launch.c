@@ -5,8 +5,8 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "os/syscalls.h"
 #include "reactor/descriptor.h"
-#include "reactor/syscalls.h"
 
 typedef struct {
     const char *const *argv;

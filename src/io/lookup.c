@@ -3,10 +3,10 @@
 #include <netdb.h>
 #include <stdio.h>
 
+#include "base/memory.h"
 #include "io/address.h"
-#include "platform/memory.h"
 #include "reactor/reactor.h"
-#include "structure/run.h"
+#include "thread/run_state.h"
 
 static const struct addrinfo *find(const struct addrinfo *entry, int family, bool is_of_family)
 {

@@ -2,12 +2,12 @@
  * every OS thread, and the library does not make them all. */
 #include <sys/eventfd.h>
 
-#include "platform/fork.h"
-#include "platform/memory.h"
-#include "platform/signals.h"
-#include "platform/spin.h"
+#include "base/memory.h"
+#include "base/spin.h"
+#include "os/fork.h"
+#include "os/signals.h"
+#include "os/syscalls.h"
 #include "reactor/operation.h"
-#include "reactor/syscalls.h"
 
 struct cml_signals {
     Object object;

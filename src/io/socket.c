@@ -5,7 +5,7 @@
 #include <netinet/tcp.h>
 
 #include "io/lookup.h"
-#include "reactor/syscalls.h"
+#include "os/syscalls.h"
 
 static void set_option(int fd, int level, int name, int value)
 {

@@ -1,6 +1,6 @@
 #include "io/stream.h"
 
-#include "platform/exceptions.h"
+#include "base/exceptions.h"
 
 /* For steps to pass on, like the other two: the descriptor is served only after the commit. */
 enum { WANT_COMMIT = CML_WANT_WRITE - 1 };

@@ -1,9 +1,9 @@
 /* The calls that write a stream. */
 #include <sys/socket.h>
 
+#include "base/exceptions.h"
 #include "io/stream.h"
 #include "io/transfer.h"
-#include "platform/exceptions.h"
 
 static Bytes *output_of(cml_stream *stream)
 {

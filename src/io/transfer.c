@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
+#include "os/syscalls.h"
 #include "reactor/operation.h"
-#include "reactor/syscalls.h"
 
 enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
 

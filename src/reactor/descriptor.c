@@ -1,7 +1,7 @@
 #include "reactor/descriptor.h"
 
-#include "platform/memory.h"
-#include "reactor/syscalls.h"
+#include "base/memory.h"
+#include "os/syscalls.h"
 
 void cml_io_close_now(cml_io *io)
 {

@@ -4,8 +4,8 @@
  * withdrawal cannot hit a stranger that has got the number meanwhile. */
 #include <fcntl.h>
 
+#include "os/syscalls.h"
 #include "reactor/reactor.h"
-#include "reactor/syscalls.h"
 
 static const Source readable;
 

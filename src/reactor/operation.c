@@ -1,7 +1,7 @@
 #include "reactor/operation.h"
 
 #include "choice/events.h"
-#include "reactor/syscalls.h"
+#include "os/syscalls.h"
 
 /* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's turn from
  * its probe to the end of its call. Whoever is turned away waits at the gate, and the holder opens that again. */

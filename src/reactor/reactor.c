@@ -1,6 +1,6 @@
 #include "reactor/reactor.h"
 
-#include "platform/memory.h"
+#include "base/memory.h"
 
 static void poll_reactor(Poller *poller, Host *host, cml_time deadline, List *woken)
 {

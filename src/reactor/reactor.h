@@ -2,8 +2,8 @@
 #ifndef REACTOR_REACTOR_H
 #define REACTOR_REACTOR_H
 
-#include "commit/scope.h"
 #include "reactor/watch.h"
+#include "wait/scope.h"
 
 typedef struct {
     Poller poller;

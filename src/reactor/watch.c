@@ -1,7 +1,7 @@
 #include "reactor/watch.h"
 
-#include "platform/fork.h"
-#include "platform/memory.h"
+#include "base/memory.h"
+#include "os/fork.h"
 
 static Lock free_lock; /* covers the list */
 static Watch *free_watches;

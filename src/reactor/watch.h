@@ -9,8 +9,8 @@
 #ifndef REACTOR_WATCH_H
 #define REACTOR_WATCH_H
 
-#include "commit/offer.h"
-#include "reactor/selector.h"
+#include "os/selector.h"
+#include "wait/offer.h"
 
 typedef enum { READING, WRITING, DIRECTIONS } Direction;
 

@@ -1,6 +1,6 @@
 #include "scenarios.h"
 
-#include "platform/perturb.h"
+#include "base/perturb.h"
 #include "support/process.h"
 
 enum { WIDE = 100, LONG_QUEUE = USUAL_OR_PERTURBED(10000, 100) };

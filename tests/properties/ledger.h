@@ -3,7 +3,7 @@
 #ifndef PROPERTIES_LEDGER_H
 #define PROPERTIES_LEDGER_H
 
-#include "platform/random.h"
+#include "base/random.h"
 #include "support/harness.h"
 
 enum { MOST_CHANNELS = 4, MOST_VALUES = 1 << 14 };

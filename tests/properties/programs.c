@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "platform/perturb.h"
+#include "base/perturb.h"
 #include "step.h"
 #include "support/process.h"
 

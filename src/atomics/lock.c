@@ -1,0 +1,157 @@
+#include "atomics/lock.h"
+
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/spin.h"
+
+enum {
+    TOKEN_NUMBER_SHIFT = 42,
+    FIRST_STREAK = USUAL_OR_PERTURBED(16, 2), /* doubles with each revocation that the lock has caused */
+    MOST_REVOCATIONS = USUAL_OR_PERTURBED(7, 1),
+    SHORTEST_ABSTINENCE = USUAL_OR_PERTURBED(64, 1),
+    LONGEST_ABSTINENCE = USUAL_OR_PERTURBED(1 << 14, 4),
+    FOREVER_ROUNDS = INT_MAX,
+};
+
+/* Biases that last this long have paid for a heavy fence. */
+#define WORTHWHILE_BIAS CML_US(200)
+
+void cml_locker_init(Locker *locker, uint32_t unique_number)
+{
+    locker->noticed = (uint64_t)unique_number << TOKEN_NUMBER_SHIFT | 1;
+    atomic_init(&locker->token, locker->noticed);
+    locker->back_off = SHORTEST_ABSTINENCE;
+    locker->abstinence = cml_fences_are_asymmetric ? 0 : 1;
+}
+
+/* Answers a revoker, which then needs no heavy fence. */
+static void notice_revocation(Locker *locker)
+{
+    const uint64_t token = load_acquire(&locker->token);
+    if (likely(token == locker->noticed))
+        return;
+    perturb();
+    store_release(&locker->flushed, token);
+    locker->noticed = token;
+    if (locker->abstinence > 0)
+        return;
+    if (clock_now() - locker->resumed_at < WORTHWHILE_BIAS)
+        locker->back_off = MIN_OF(locker->back_off * 2, LONGEST_ABSTINENCE);
+    else
+        locker->back_off = MAX_OF(locker->back_off / 4, SHORTEST_ABSTINENCE);
+    locker->abstinence = locker->back_off;
+}
+
+/* Makes the owner's announcements under this token visible, and lets it make no more. */
+static void retire_token(Locker *revoker, Locker *owner, Lock *lock, uint64_t token)
+{
+    if (load_acquire(&owner->flushed) > token)
+        return;
+    perturb();
+    uint64_t expected = token;
+    if (atomic_compare_exchange_strong(&owner->token, &expected, token + 1) && lock->revocations < MOST_REVOCATIONS)
+        lock->revocations++;
+    perturb();
+    for (unsigned round = 0; !atomic_load(&owner->dormant); round++) {
+        if (load_acquire(&owner->flushed) > token)
+            return;
+        if (round == SPIN_BRIEF_ROUNDS) {
+            cml_fence_heavy();
+            break;
+        }
+        notice_revocation(revoker); /* the owner may be doing the same to us */
+        spin_back_off(round);
+    }
+    perturb();
+    store_release(&owner->flushed, token + 1);
+}
+
+static NOINLINE bool revoke_bias(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
+{
+    Locker *owner = load_relaxed(&lock->last);
+    if (owner != locker) {
+        retire_token(locker, owner, lock, load_relaxed(&lock->bias));
+        for (unsigned round = 0; load_acquire(&owner->held[rank]) == lock; round++) {
+            if (round == rounds)
+                return false;
+            spin_back_off(round);
+        }
+    }
+    perturb();
+    store_relaxed(&lock->bias, 0);
+    lock->streak = 0;
+    return true;
+}
+
+INLINE void count_streak(Locker *locker, Lock *lock)
+{
+    if (load_relaxed(&lock->last) != locker) {
+        locker_note_rival(locker, load_relaxed(&lock->last));
+        store_relaxed(&lock->last, locker);
+        lock->streak = 0;
+    }
+    if (locker->abstinence > 0) {
+        if (cml_fences_are_asymmetric && --locker->abstinence == 0)
+            locker->resumed_at = clock_now();
+    } else if (++lock->streak >= FIRST_STREAK << lock->revocations) {
+        store_relaxed(&lock->bias, locker->noticed);
+    }
+}
+
+INLINE bool take(Locker *locker, Lock *lock, unsigned rounds)
+{
+    notice_revocation(locker);
+    for (unsigned round = 0; atomic_exchange_explicit(&lock->taken, true, memory_order_acquire);) {
+        do {
+            if (round == rounds)
+                return false;
+            spin_back_off(round++);
+            notice_revocation(locker);
+        } while (load_relaxed(&lock->taken));
+    }
+    return true;
+}
+
+/* Whoever makes a brief attempt fail must be a holder, or be sure that there still is one: others rely on that. */
+static NOINLINE bool give_up_to_owner(Lock *lock, Rank rank)
+{
+    const Locker *owner = load_relaxed(&lock->last);
+    perturb();
+    store_release(&lock->taken, false);
+    cml_fence_heavy();
+    perturb();
+    return load_acquire(&owner->held[rank]) == lock;
+}
+
+INLINE bool contend(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
+{
+    while (take(locker, lock, rounds)) {
+        if (likely(load_relaxed(&lock->bias) == 0) || revoke_bias(locker, lock, rank, rounds)) {
+            count_streak(locker, lock);
+            perturb();
+            return true;
+        }
+        if (give_up_to_owner(lock, rank))
+            break;
+    }
+    return false;
+}
+
+void cml_lock_contend(Locker *locker, Lock *lock, Rank rank)
+{
+    contend(locker, lock, rank, FOREVER_ROUNDS);
+}
+
+bool cml_lock_contend_briefly(Locker *locker, Lock *lock, Rank rank)
+{
+    return contend(locker, lock, rank, SPIN_PAUSING_ROUNDS);
+}
+
+/* The caller has seen the effect of whoever is still inside, and so has seen its announcement: no fence is needed. */
+void cml_lock_drain(Lock *lock, Rank rank)
+{
+    for (unsigned round = 0; load_acquire(&lock->taken) || load_acquire(&load_relaxed(&lock->last)->held[rank]) == lock;
+         round++)
+        spin_back_off(round);
+}

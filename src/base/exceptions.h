@@ -1,0 +1,62 @@
+/* C++ exceptions, for a library that does not link a C++ runtime.
+ *
+ * That runtime records the exceptions in flight for each OS thread. Here the record is empty at every switch: whoever
+ * leaves its stack with something in the record takes that along, and puts it back wherever it is resumed. */
+#ifndef BASE_EXCEPTIONS_H
+#define BASE_EXCEPTIONS_H
+
+#include <unwind.h>
+
+#include "base/compiler.h"
+
+/* The Itanium C++ ABI's __cxa_eh_globals. */
+typedef struct {
+    void *caught; /* the innermost of those being handled */
+    unsigned uncaught;
+} Exceptions;
+
+__attribute__((weak, visibility("default"))) Exceptions *__cxa_get_globals(void);
+
+/* Whether the process has a C++ runtime. Constant. */
+INLINE bool exceptions_exist(void)
+{
+    return unlikely(__cxa_get_globals != NULL);
+}
+
+/* Empties the record, and gives what it held. */
+INLINE Exceptions exceptions_take(void)
+{
+    Exceptions taken = {NULL, 0};
+    if (exceptions_exist()) {
+        Exceptions *record = __cxa_get_globals();
+        taken = *record;
+        *record = (Exceptions){NULL, 0};
+    }
+    return taken;
+}
+
+INLINE bool exceptions_are_empty(Exceptions exceptions)
+{
+    return !exceptions.caught && exceptions.uncaught == 0;
+}
+
+INLINE void exceptions_put_back(Exceptions exceptions)
+{
+    if (exceptions_exist())
+        *__cxa_get_globals() = exceptions;
+}
+
+/* A personality routine that ends the search for a handler, at which the C++ runtime calls std::terminate. */
+HIDDEN _Unwind_Reason_Code cml_refuse_exception(int version, _Unwind_Action actions);
+
+/* Precedes a call of a user's function that must not be left by an exception, and adds no instruction. It marks the
+ * whole frame, so the function that has the frame must be NOINLINE. 0x1b is a signed 32-bit offset. The operand
+ * shows the reference to a link-time optimiser, which would not take the routine from the archive otherwise. */
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+#define REFUSE_EXCEPTIONS() \
+    __asm__ volatile(".cfi_personality 0x1b, cml_refuse_exception" : : "X"(cml_refuse_exception))
+#else
+#define REFUSE_EXCEPTIONS() ((void)0) /* without unwind tables, no exception passes any frame */
+#endif
+
+#endif

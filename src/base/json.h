@@ -1,0 +1,10 @@
+/* Any bytes, as the inside of a JSON string. */
+#ifndef BASE_JSON_H
+#define BASE_JSON_H
+
+enum { JSON_TEXT_SIZE = 512 };
+
+/* A byte that is not part of valid UTF-8 becomes U+FFFD. A long text is cut between two characters. */
+void cml_json_escape(char out[static JSON_TEXT_SIZE], const char *text);
+
+#endif

@@ -1,0 +1,85 @@
+/* The values of a broadcast that some subscriber has yet to read, each stored once: a list of chunks, with a cursor
+ * for each subscriber. It knows nothing of waiting, and its user locks it.
+ *
+ * Each cell counts the cursors that stand on it, so moving a cursor costs the same however far it goes and however
+ * many others there are. `oldest` follows the last of them, and frees the chunks behind it. `end` is the next cell to
+ * be written, which always exists. */
+#ifndef CHANNEL_BROADCAST_BACKLOG_H
+#define CHANNEL_BROADCAST_BACKLOG_H
+
+#include "base/memory.h"
+
+typedef struct Chunk {
+    struct Chunk *next;
+    char *values;
+    uint32_t cursors[]; /* by cell */
+} Chunk;
+
+typedef struct {
+    Chunk *chunk;
+    size_t cell;
+    _Atomic uint64_t position; /* the values before it; peeks read it without the lock */
+} Cursor;
+
+typedef struct {
+    size_t size;  /* of a value */
+    size_t cells; /* in a chunk */
+    Cursor oldest, end;
+    Chunk *spare; /* the latest to be freed, or NULL */
+} Backlog;
+
+/* False without memory. `longest` is a hint. */
+bool cml_backlog_init(Backlog *backlog, size_t size, size_t longest);
+
+/* For a backlog without cursors. */
+void cml_backlog_destroy(Backlog *backlog);
+
+/* Puts a new cursor at the end. */
+void cml_backlog_join(Backlog *backlog, Cursor *cursor);
+
+void cml_backlog_leave(Backlog *backlog, const Cursor *cursor);
+
+/* Appends values, for a backlog that has a cursor. Gives how many: fewer only without memory. */
+size_t cml_backlog_write(Backlog *backlog, const char *values, size_t count);
+
+/* Moves the cursor over so many values, which it copies unless `out` is NULL. */
+void cml_backlog_read(Backlog *backlog, Cursor *cursor, char *out, size_t count);
+
+/* Without the lock, 0 means that it was 0 at some instant. */
+INLINE size_t backlog_after(const Backlog *backlog, const Cursor *cursor)
+{
+    const uint64_t position = load_acquire(&cursor->position);
+    return load_acquire(&backlog->end.position) - position;
+}
+
+/* The next two are the usual case of one value, which does not end a chunk. */
+INLINE bool backlog_write_one(Backlog *backlog, const void *value)
+{
+    Cursor *end = &backlog->end;
+    if (unlikely(end->cell + 1 == backlog->cells))
+        return cml_backlog_write(backlog, value, 1) == 1;
+    copy_value(end->chunk->values + end->cell++ * backlog->size, value, backlog->size);
+    store_release(&end->position, load_relaxed(&end->position) + 1);
+    return true;
+}
+
+INLINE void backlog_read_one(Backlog *backlog, Cursor *cursor, void *out)
+{
+    Chunk *chunk = cursor->chunk;
+    const size_t cell = cursor->cell;
+    if (unlikely(cell + 1 == backlog->cells || !out)) {
+        cml_backlog_read(backlog, cursor, out, 1);
+        return;
+    }
+    copy_value(out, chunk->values + cell * backlog->size, backlog->size);
+    const uint64_t position = load_relaxed(&cursor->position);
+    cursor->cell = cell + 1;
+    store_release(&cursor->position, position + 1);
+    chunk->cursors[cell + 1]++;
+    if (--chunk->cursors[cell] == 0 && position == load_relaxed(&backlog->oldest.position)) {
+        backlog->oldest.cell = cell + 1;
+        store_release(&backlog->oldest.position, position + 1);
+    }
+}
+
+#endif

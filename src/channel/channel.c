@@ -1,0 +1,25 @@
+#include "channel/channel.h"
+
+void *cml_chan_new_raw(size_t size, size_t capacity, void (*drop)(void *), const char *label)
+{
+    if (size > PTRDIFF_MAX / 2)
+        return NULL;
+    if (capacity == CML_BROADCAST)
+        return drop ? NULL : cml_broadcast_new_raw(size, CML_UNBOUNDED, label);
+    Host *host = this_host();
+    Channel *channel = capacity == 0               ? cml_rendezvous_new(host)
+                       : capacity == CML_UNBOUNDED ? cml_unbounded_new(host, size)
+                                                   : cml_bounded_new(host, size, capacity);
+    if (channel) {
+        channel->object.label = label;
+        channel->size = size;
+        channel->drop = drop;
+    }
+    return channel;
+}
+
+void cml_channel_refuse_all(Host *host, const Channel *channel, Side side, Queue *queue, List *woken)
+{
+    for (Offer *offer = NULL; (offer = queue_claim_first(host, queue));)
+        offer_commit_to(woken, offer, channel_refuse(channel, side, offer->data));
+}

@@ -1,0 +1,84 @@
+/* What the kinds of channel share. */
+#ifndef CHANNEL_CHANNEL_H
+#define CHANNEL_CHANNEL_H
+
+#include "base/memory.h"
+#include "wait/offer.h"
+
+typedef enum { SEND, RECEIVE } Side;
+
+typedef struct {
+    Object object;
+    size_t size; /* of a value */
+    void (*drop)(void *);
+} Channel;
+
+typedef struct {
+    size_t length, capacity;
+    bool is_closed;
+} ChannelState;
+
+typedef struct ChannelKind {
+    /* Moves up to `count` values at once, and gives how many. After 0 a single attempt may still succeed. May be NULL.
+     */
+    size_t (*move_run)(Host *host, Channel *channel, Side side, char *values, size_t count);
+    ChannelState (*inspect)(Host *host, Channel *channel);
+} ChannelKind;
+
+extern HIDDEN const Kind cml_rendezvous_kind, cml_bounded_kind, cml_unbounded_kind;
+
+/* Each gives a channel with only its own fields set, or NULL. */
+Channel *cml_rendezvous_new(Host *host);
+Channel *cml_bounded_new(Host *host, size_t size, size_t capacity);
+Channel *cml_unbounded_new(Host *host, size_t size);
+
+/* Commits every offer in the queue with CML_CLOSED. */
+void cml_channel_refuse_all(Host *host, const Channel *channel, Side side, Queue *queue, List *woken);
+
+INLINE bool is_channel(const Object *object)
+{
+    return object->kind->channel != NULL;
+}
+
+INLINE void channel_init(Channel *channel, const Kind *kind, size_t size, void (*drop)(void *), const char *label)
+{
+    object_init(&channel->object, kind, label);
+    channel->size = size;
+    channel->drop = drop;
+}
+
+INLINE Side opposite(Side side)
+{
+    return (Side)(side ^ 1U);
+}
+
+INLINE Side side_of(const cml_event *event)
+{
+    _Static_assert(CML_TAKE_ - CML_GIVE_ == RECEIVE, "the kinds are in the order of the sides");
+    return (Side)(event->kind_ - CML_GIVE_);
+}
+
+INLINE Side side_of_offer(const Offer *offer)
+{
+    return offer->source == offer->object->kind->give ? SEND : RECEIVE;
+}
+
+/* The result of a call on a closed channel. */
+INLINE int channel_refuse(const Channel *channel, Side side, void *data)
+{
+    race_acquire(channel);
+    if (side == RECEIVE && data)
+        memory_zero(data, channel->size);
+    return CML_CLOSED;
+}
+
+/* Passes a value between the caller and a claimed offer of the opposite side. Gives the thread to wake. */
+INLINE Thread *channel_meet(Side side, void *data, Offer *partner, size_t size)
+{
+    void *to = side == SEND ? partner->data : data;
+    if (likely(to))
+        copy_value(to, side == SEND ? data : partner->data, size);
+    return offer_commit(partner, CML_OK);
+}
+
+#endif

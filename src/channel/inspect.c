@@ -1,0 +1,25 @@
+/* A channel's length, capacity and closedness. */
+#include "channel/channel.h"
+
+static ChannelState inspect(Channel *channel)
+{
+    return channel->object.kind->channel->inspect(this_host(), channel);
+}
+
+size_t cml_chan_length_raw(void *ch)
+{
+    return ch ? inspect(ch).length : 0;
+}
+
+size_t cml_chan_capacity_raw(void *ch)
+{
+    return ch ? inspect(ch).capacity : 0;
+}
+
+bool cml_chan_is_closed_raw(void *ch)
+{
+    const bool is_closed = !ch || inspect(ch).is_closed;
+    if (ch && is_closed)
+        race_acquire(ch);
+    return is_closed;
+}

@@ -1,0 +1,123 @@
+#include "channel/ivar.h"
+
+#include "base/memory.h"
+#include "wait/scope.h"
+
+struct Ivar {
+    Object object;
+    size_t size;
+    void (*drop)(void *);
+    Lock lock; /* covers the readers and the write */
+    Queue readers;
+    atomic_bool written; /* its release pairs with a reader's acquire, and publishes the value */
+    _Alignas(CACHE_LINE) char value[];
+};
+
+static void read_value(const Ivar *ivar, void *out)
+{
+    race_acquire(ivar);
+    if (out)
+        copy_value(out, ivar->value, ivar->size);
+}
+
+int cml_ivar_write(Host *host, Ivar *ivar, const void *value)
+{
+    List woken;
+    list_init(&woken);
+    lock(&host->locker, &ivar->lock, RANK_SOURCE);
+    const bool is_first = !load_relaxed(&ivar->written);
+    if (is_first) {
+        race_release(ivar);
+        if (value)
+            copy_value(ivar->value, value, ivar->size);
+        store_release(&ivar->written, true);
+        perturb();
+        for (Offer *reader = NULL; (reader = queue_claim_first(host, &ivar->readers));) {
+            read_value(ivar, reader->data);
+            offer_commit_to(&woken, reader, CML_OK);
+        }
+    }
+    unlock(&host->locker, &ivar->lock, RANK_SOURCE);
+    wake_all(host, &woken);
+    return is_first ? CML_OK : CML_ALREADY;
+}
+
+static bool peek(Host *host, const cml_event *event)
+{
+    (void)host;
+    return load_acquire(&((const Ivar *)event->object_)->written);
+}
+
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    if (!peek(host, event))
+        return NOT_READY;
+    read_value(event->object_, event->data_);
+    return CML_OK;
+}
+
+static bool enrol(Host *host, Offer *offer)
+{
+    Ivar *ivar = (Ivar *)offer->object;
+    lock(&host->locker, &ivar->lock, RANK_SOURCE);
+    const bool must_wait = !load_relaxed(&ivar->written);
+    if (must_wait)
+        queue_add(&ivar->readers, offer);
+    unlock(&host->locker, &ivar->lock, RANK_SOURCE);
+    return must_wait;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    Ivar *ivar = (Ivar *)offer->object;
+    queue_withdraw(host, &ivar->lock, &ivar->readers, offer);
+}
+
+static void drop_value_and_free(void *arg)
+{
+    Ivar *ivar = arg;
+    if (load_relaxed(&ivar->written)) {
+        store_relaxed(&ivar->written, false);
+        race_acquire(ivar);
+        ivar->drop(ivar->value);
+    }
+    memory_free(ivar);
+}
+
+static void destroy(Object *object)
+{
+    Ivar *ivar = (Ivar *)object;
+    cml_lock_drain(&ivar->lock, RANK_SOURCE);
+    if (ivar->drop)
+        cml_run_callbacks(drop_value_and_free, ivar);
+    else
+        memory_free(ivar);
+}
+
+static const Source reading = {peek, attempt, enrol, withdraw, "for", NULL};
+static const Kind ivar_kind = {.take = &reading, .destroy = destroy};
+
+void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label)
+{
+    Ivar *ivar = memory_new(sizeof *ivar, 1, size);
+    if (!ivar)
+        return NULL;
+    object_init(&ivar->object, &ivar_kind, label);
+    ivar->size = size;
+    ivar->drop = drop;
+    lock_init(&this_host()->locker, &ivar->lock);
+    queue_init(&ivar->readers);
+    atomic_init(&ivar->written, false);
+    return ivar;
+}
+
+int cml_ivar_try_put_raw(void *iv, const void *value)
+{
+    return iv && value ? cml_ivar_write(count_call(this_host()), iv, value) : -EINVAL;
+}
+
+void cml_ivar_put_raw(void *iv, const void *value)
+{
+    if (cml_ivar_try_put_raw(iv, value) == CML_ALREADY)
+        cml_fail("a second cml_ivar_put on %s", ((const Object *)iv)->label);
+}

@@ -1,0 +1,147 @@
+#include "channel/rendezvous.h"
+
+static bool is_closed(const Rendezvous *channel)
+{
+    return load_relaxed(&channel->waiters[SEND].length) == RENDEZVOUS_CLOSED;
+}
+
+/* Whether the opposite queue holds an offer of another thread. */
+static bool has_partner(Rendezvous *channel, Side side, const Thread *self)
+{
+    /* Anybody who had come since the caller's last offer on this side would have met it. */
+    Queue *own = &channel->waiters[side];
+    if (!queue_is_empty(own) && offer_of(own->offers.previous)->thread == self)
+        return false;
+    LIST_FOR_EACH (link, &channel->waiters[opposite(side)].offers)
+        if (offer_of(link)->thread != self)
+            return true;
+    return false;
+}
+
+bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
+{
+    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    const bool must_wait =
+        !rendezvous_peek(channel, side) || (!is_closed(channel) && !has_partner(channel, side, offer->thread));
+    if (must_wait)
+        queue_add(&channel->waiters[side], offer);
+    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    return must_wait;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    queue_withdraw(host, &((Rendezvous *)offer->object)->lock, offer->queue, offer);
+}
+
+static NOINLINE void withdraw_rest(Host *host, Offer *first, const Offer *last)
+{
+    for (Offer *offer = first; offer <= last; offer++)
+        withdraw(host, offer);
+}
+
+/* Withdrawing them now is much cheaper than meeting them later as stale offers. A thread that has not parked yet may
+ * still be enrolling. */
+void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
+{
+    Thread *thread = claimed->thread;
+    if (thread->leftovers != LEFTOVERS_RENDEZVOUS || !context_is_saved(&thread->context)) {
+        offer_retain_object(claimed);
+        return;
+    }
+    perturb();
+    thread->leftovers = LEFTOVERS_NONE;
+    /* The last takes the place of the claimed one, which spares the loop a branch that cannot be predicted. */
+    Offer *last = thread->offers + thread->offer_count - 1;
+    for (Offer *next = thread->offers; next != last; next++) {
+        Offer *offer = next == claimed ? last : next;
+        if (unlikely(!lock_biased(&host->locker, &((Rendezvous *)offer->object)->lock, RANK_SOURCE))) {
+            withdraw_rest(host, next, last);
+            return;
+        }
+        if (likely(load_relaxed(&offer->queued)))
+            queue_remove(offer->queue, offer);
+        unlock_biased(&host->locker, RANK_SOURCE);
+    }
+}
+
+static bool peek(Host *host, const cml_event *event)
+{
+    (void)host;
+    return rendezvous_peek(event->object_, side_of(event));
+}
+
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
+}
+
+static bool enrol(Host *host, Offer *offer)
+{
+    return rendezvous_enrol(host, (Rendezvous *)offer->object, side_of_offer(offer), offer);
+}
+
+static int close_channel(Object *object)
+{
+    Rendezvous *channel = (Rendezvous *)object;
+    Host *host = this_host();
+    List woken;
+    list_init(&woken);
+    race_release(channel);
+    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    const bool was_closed = is_closed(channel);
+    for (Side side = SEND; side <= RECEIVE && !was_closed; side++) {
+        /* The offers move aside first, so that no peek finds the channel neither ready nor closed. */
+        Queue *queue = &channel->waiters[side];
+        Queue refused;
+        queue_init(&refused);
+        list_splice(&refused.offers, &queue->offers);
+        store_relaxed(&refused.length, load_relaxed(&queue->length));
+        store_relaxed(&queue->length, RENDEZVOUS_CLOSED);
+        perturb();
+        cml_channel_refuse_all(host, &channel->channel, side, &refused, &woken);
+    }
+    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    wake_all(host, &woken);
+    return was_closed ? CML_CLOSED : CML_OK;
+}
+
+/* Whoever sees a call's effect here has taken the lock after it, or was woken after it: nobody is still inside. */
+static void destroy(Object *object)
+{
+    memory_free(object);
+}
+
+static ChannelState inspect(Host *host, Channel *base)
+{
+    Rendezvous *channel = (Rendezvous *)base;
+    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    const ChannelState state = {.is_closed = is_closed(channel)};
+    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    return state;
+}
+
+const Source cml_rendezvous_sources[2] = {
+    {peek, attempt, enrol, withdraw, "to send to", NULL},
+    {peek, attempt, enrol, withdraw, "to receive from", NULL},
+};
+const Kind cml_rendezvous_kind = {
+    .give = &cml_rendezvous_sources[SEND],
+    .take = &cml_rendezvous_sources[RECEIVE],
+    .close = close_channel,
+    .destroy = destroy,
+    .channel = &(const ChannelKind){.inspect = inspect},
+};
+
+Channel *cml_rendezvous_new(Host *host)
+{
+    Rendezvous *channel = memory_new(sizeof *channel, 0, 0);
+    if (!channel)
+        return NULL;
+    object_init(&channel->channel.object, &cml_rendezvous_kind, NULL);
+    lock_init(&host->locker, &channel->lock);
+    queue_init(&channel->waiters[SEND]);
+    queue_init(&channel->waiters[RECEIVE]);
+
+    return &channel->channel;
+}

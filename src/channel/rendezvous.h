@@ -1,0 +1,82 @@
+/* A channel of capacity 0: two queues of offers under one lock. It is inline so that plain calls and choices can be
+ * specialised to it. */
+#ifndef CHANNEL_RENDEZVOUS_H
+#define CHANNEL_RENDEZVOUS_H
+
+#include "channel/channel.h"
+
+/* Once it is closed the queues are empty, and their lengths say so by this value. A peek is then one load. */
+#define RENDEZVOUS_CLOSED UINT32_MAX
+
+typedef struct {
+    Channel channel;
+    Lock lock;
+    Queue waiters[2]; /* by side */
+} Rendezvous;
+
+extern HIDDEN const Source cml_rendezvous_sources[2]; /* by side */
+
+enum { DRAWN_FROM = 4, MOST_PASSED_OVER = 64 };
+
+INLINE bool rendezvous_peek(const Rendezvous *channel, Side side)
+{
+    return !queue_is_empty(&channel->waiters[opposite(side)]);
+}
+
+/* One of the first few offers. `passed_over` may count too much, which only makes the first one's turn come sooner. */
+INLINE Offer *rendezvous_draw(Host *host, Queue *queue, uint32_t length)
+{
+    List *first = queue->offers.next;
+    if (length == 1)
+        return offer_of(first);
+    /* The list is a circle, so these exist. Loading all four is cheaper than a branch on the draw. */
+    List *const candidates[DRAWN_FROM] = {first, first->next, first->next->next, first->next->next->next};
+    uint32_t drawn = random_below(&host->random, MIN_OF(length, DRAWN_FROM));
+    if (unlikely(queue->passed_over >= MOST_PASSED_OVER))
+        drawn = 0;
+    queue->passed_over = (queue->passed_over + 1) * (drawn != 0);
+    return offer_of(candidates[drawn]);
+}
+
+/* For a claimed offer of a thread that has others. */
+void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed);
+
+INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *data)
+{
+    Queue *queue = &channel->waiters[opposite(side)];
+    perturb();
+    const bool biased = lock(&host->locker, &channel->lock, RANK_SOURCE);
+    uint32_t length = 0;
+    while ((length = load_relaxed(&queue->length)) > 0 && length != RENDEZVOUS_CLOSED) {
+        Offer *partner = rendezvous_draw(host, queue, length);
+        if (likely(queue_claim(host, queue, partner))) {
+            unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
+            if (partner->thread->leftovers != LEFTOVERS_NONE)
+                cml_rendezvous_clear_leftovers(host, partner);
+            perturb();
+            wake(host, channel_meet(side, data, partner, channel->channel.size));
+            return CML_OK;
+        }
+    }
+    unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
+    return length == RENDEZVOUS_CLOSED ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
+}
+
+/* For a channel that is not biased to the caller, or that has offers on the other side. */
+bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer);
+
+INLINE bool rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
+{
+    offer->queue = &channel->waiters[side];
+    if (lock_biased(&host->locker, &channel->lock, RANK_SOURCE)) {
+        if (likely(!rendezvous_peek(channel, side))) {
+            queue_add(&channel->waiters[side], offer);
+            unlock_biased(&host->locker, RANK_SOURCE);
+            return true;
+        }
+        unlock_biased(&host->locker, RANK_SOURCE);
+    }
+    return cml_rendezvous_enrol(host, channel, side, offer);
+}
+
+#endif

@@ -1,0 +1,207 @@
+#include "channel/unbounded/segments.h"
+
+#include "base/clock.h"
+#include "base/spin.h"
+#include "os/blocks.h"
+
+enum {
+    /* Of cells and values in a segment, which has at least FEWEST_CELLS all the same. */
+    SMALLEST_BYTES = USUAL_OR_PERTURBED(128, 16),
+    LARGEST_ON_HEAP = 8 << 10,
+    BLOCK_BYTES = BLOCK_SIZE - sizeof(Segment) - CACHE_LINE,
+    FEWEST_CELLS = 4,
+    FEWEST_CELLS_IN_BLOCK = 32, /* a burst of larger values would map and unmap blocks all the time */
+};
+
+/* A busy or long queue has blocks for segments. A quiet one has small ones from the heap. */
+static Segment *segment_new(size_t size, size_t bytes, uint64_t first_ticket)
+{
+    const size_t each = sizeof(Cell) + size;
+    const bool is_block = bytes > LARGEST_ON_HEAP && each <= BLOCK_BYTES / FEWEST_CELLS_IN_BLOCK;
+    const size_t count = MAX_OF((is_block ? BLOCK_BYTES : MIN_OF(bytes, LARGEST_ON_HEAP)) / each, FEWEST_CELLS);
+    const size_t header = round_up(sizeof(Segment) + count * sizeof(Cell), CACHE_LINE);
+    Segment *segment = is_block ? cml_block_new() : memory_new(header, count, size);
+    if (!segment)
+        return NULL;
+    segment->retirable.bytes = header + count * size;
+    segment->retirable.free = is_block ? cml_block_free : memory_free;
+    atomic_init(&segment->next, NULL);
+    segment->count = count;
+    segment->cells_before = 0;
+    segment->values = (char *)segment + header;
+    segment->made_at = clock_soon();
+    cml_tickets_init(&segment->tickets[SEND], first_ticket);
+    cml_tickets_init(&segment->tickets[RECEIVE], 0);
+    memory_zero(segment->cells, count * sizeof(Cell));
+    return segment;
+}
+
+bool cml_segments_init(Segments *queue, size_t size)
+{
+    Segment *segment = segment_new(size, SMALLEST_BYTES, 0);
+    if (!segment)
+        return false;
+    atomic_init(&queue->ends[SEND], &segment->retirable);
+    atomic_init(&queue->ends[RECEIVE], &segment->retirable);
+    return true;
+}
+
+static bool move_end(Segments *queue, Side side, Segment *from, Segment *to)
+{
+    perturb();
+    Retirable *expected = &from->retirable;
+    return atomic_compare_exchange_strong(&queue->ends[side], &expected, &to->retirable);
+}
+
+Place cml_segments_reserve(Host *host, Segments *queue)
+{
+    Segment *segment = protect_end(host, queue, SEND);
+    return (Place){segment, cml_tickets_take(host, &segment->tickets[SEND])};
+}
+
+/* Segments grow while they fill within a tick of the coarse clock or the receivers lag, and shrink otherwise. */
+static size_t next_bytes(const Segments *queue, const Segment *last, size_t size)
+{
+    const size_t bytes = last->count * (sizeof(Cell) + size);
+    const bool lagging = load_relaxed(&queue->ends[RECEIVE]) != &last->retirable;
+    return lagging || clock_soon() == last->made_at ? USUAL_OR_PERTURBED(4, 1) * MIN_OF(bytes, BLOCK_BYTES)
+                                                    : MAX_OF(bytes / 8, SMALLEST_BYTES);
+}
+
+int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *value, size_t size)
+{
+    Segment *next = atomic_load(&last->next);
+    bool appended = false;
+    if (!next) {
+        Segment *fresh = segment_new(size, next_bytes(queue, last, size), 1);
+        if (!fresh)
+            return -ENOMEM;
+        fresh->cells_before = last->cells_before + last->count;
+        copy_value(fresh->values, value, size);
+        store_relaxed(&fresh->cells[0].full, true);
+        cml_tickets_inherit(host, &fresh->tickets[SEND], 1, &last->tickets[SEND], last->count);
+        perturb();
+        appended = atomic_compare_exchange_strong(&last->next, &next, fresh);
+        if (appended)
+            next = fresh;
+        else
+            fresh->retirable.free(fresh);
+    }
+    if (next == last)
+        return CML_CLOSED;
+    move_end(queue, SEND, last, next);
+    return appended ? CML_OK : CML_AGAIN;
+}
+
+bool cml_cell_keep(Cell *cell)
+{
+    uint8_t verdict = VERDICT_DOUBTED;
+    return atomic_compare_exchange_strong(&cell->verdict, &verdict, VERDICT_KEPT);
+}
+
+/* For the receiver of a cell that is not full yet. True if the value came after all. */
+static NOINLINE bool await_or_break(Host *host, Segment *segment, uint64_t ticket)
+{
+    Cell *cell = &segment->cells[ticket];
+    Tickets *senders = &segment->tickets[SEND];
+    for (unsigned round = 0; round < SPIN_BRIEF_ROUNDS && tickets_position(host, senders) > ticket; round++) {
+        spin_back_off(round);
+        if (load_acquire(&cell->full))
+            return true;
+    }
+    perturb();
+    atomic_store(&cell->verdict, VERDICT_DOUBTED);
+    perturb();
+    if (tickets_position(host, senders) > ticket)
+        cml_fence_heavy();
+    uint8_t verdict = VERDICT_DOUBTED;
+    perturb();
+    return load_acquire(&cell->full) || !atomic_compare_exchange_strong(&cell->verdict, &verdict, VERDICT_BROKEN);
+}
+
+/* Moves the receivers on from a segment that they have used up. False if there is no other. */
+static NOINLINE bool advance(Host *host, Segments *queue, Segment *first, bool seal)
+{
+    Segment *next = atomic_load(&first->next);
+    perturb();
+    if (!next && (!seal || atomic_compare_exchange_strong(&first->next, &next, first)))
+        return false;
+    if (next == first)
+        return false;
+    move_end(queue, SEND, first, next);
+    if (move_end(queue, RECEIVE, first, next)) {
+        /* `first` is the caller's to retire, so it lasts without a hazard pointer. */
+        if (protect_end(host, queue, RECEIVE) == next)
+            cml_tickets_inherit(host, &next->tickets[RECEIVE], 0, &first->tickets[RECEIVE], first->count);
+        perturb();
+        cml_hazard_retire(&host->hazard, &first->retirable);
+    }
+    return true;
+}
+
+/* Whether a sender has a ticket at or after this position, whose cell is not full. One that has the bias fills its
+ * cells in order, so it has finished no later send. */
+INLINE bool has_sender(Host *host, Segment *segment, uint64_t position, bool exactly)
+{
+    Tickets *senders = &segment->tickets[SEND];
+    const uint64_t sent = exactly ? tickets_position(host, senders) : tickets_glimpse(host, senders);
+    return sent > position && sent < TICKETS_BIASED;
+}
+
+/* The first segment, if it may have something to take; else NULL. */
+INLINE Segment *find_value(Host *host, Segments *queue, bool exactly, bool seal)
+{
+    for (;;) {
+        Segment *segment = protect_end(host, queue, RECEIVE);
+        const uint64_t position = tickets_position(host, &segment->tickets[RECEIVE]);
+        perturb();
+        if (likely(position < segment->count))
+            return load_acquire(&segment->cells[position].full) || has_sender(host, segment, position, exactly)
+                       ? segment
+                       : NULL;
+        if (!advance(host, queue, segment, seal))
+            return NULL;
+    }
+}
+
+bool cml_segments_take(Host *host, Segments *queue, void *out, size_t size, bool seal)
+{
+    Segment *segment = NULL;
+    while ((segment = find_value(host, queue, seal, seal))) {
+        perturb();
+        const uint64_t ticket = cml_tickets_take(host, &segment->tickets[RECEIVE]);
+        if (likely(ticket < segment->count) &&
+            (likely(load_acquire(&segment->cells[ticket].full)) || await_or_break(host, segment, ticket))) {
+            if (out)
+                copy_value(out, segment->values + ticket * size, size);
+            break;
+        }
+    }
+    hazard_clear(&host->hazard);
+    return segment != NULL;
+}
+
+bool cml_segments_peek(Host *host, Segments *queue, bool exactly)
+{
+    const bool found = find_value(host, queue, exactly, false) != NULL;
+    hazard_clear(&host->hazard);
+    return found;
+}
+
+void cml_segments_destroy(Segments *queue, size_t size, void (*drop)(void *))
+{
+    for (Retirable *first = NULL; (first = load_relaxed(&queue->ends[RECEIVE]));) {
+        Segment *segment = segment_of(first);
+        Tickets *receivers = &segment->tickets[RECEIVE];
+        _Atomic uint64_t *position =
+            load_relaxed(&receivers->next) < TICKETS_BIASED ? &receivers->next : &receivers->own;
+        for (uint64_t ticket = 0; drop && (ticket = load_relaxed(position)) < segment->count;) {
+            store_relaxed(position, ticket + 1);
+            if (load_relaxed(&segment->cells[ticket].full))
+                drop(segment->values + ticket * size);
+        }
+        Segment *next = load_relaxed(&segment->next);
+        store_relaxed(&queue->ends[RECEIVE], next && next != segment ? &next->retirable : NULL);
+        cml_hazard_dispose(&this_host()->hazard, first);
+    }
+}

@@ -1,0 +1,11 @@
+/* The words of a deadlock report, and of cml_dump. */
+#ifndef DEBUG_REPORT_H
+#define DEBUG_REPORT_H
+
+#include "thread/run_state.h"
+
+/* A line for each thread and what it waits on, with like threads folded together. The caller frees it. NULL without
+ * memory. */
+char *cml_report_deadlock(Host *host, Run *run);
+
+#endif

@@ -1,0 +1,177 @@
+/* Plain sends and receives: the one-event case of a choice, specialised to each kind of channel. Whatever is unusual
+ * goes the general way, by cml_choose_generally. */
+#include "message/plain.h"
+
+#include "channel/bounded.h"
+#include "channel/crowding.h"
+#include "channel/unbounded/unbounded.h"
+#include "choice/choose.h"
+#include "choice/events.h"
+
+/* With room for a batch, it pays to look less often. */
+enum { ROOMY_CAPACITY = 64, ROOMY_PAUSES = 8 };
+
+static NOINLINE int call_generally(void *channel, Side side, void *data, cml_time limit)
+{
+    const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, channel, data, 0);
+    return (int)cml_choose_generally(&event, 1, limit).result;
+}
+
+static NOINLINE int offer_as_branch(Object *channel, Side side, void *data, Thread *self)
+{
+    const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, channel, data, 0);
+    return (int)offer_plainly(self, &event).result;
+}
+
+/* For a wait that count_usual_wait has turned away. */
+INLINE int call_unusually(Host *host, Object *channel, Side side, void *data)
+{
+    if (host && can_offer_plainly(host->current) && count_usual_wait(host, true))
+        return offer_as_branch(channel, side, data, host->current);
+    return call_generally(channel, side, data, CML_FOREVER);
+}
+
+/* Waits for the one event, which was not ready. */
+INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_rendezvous)
+{
+    Thread *self = host->current;
+    Offer offer;
+    const Source *source = is_rendezvous  ? &cml_rendezvous_sources[side]
+                           : side == SEND ? channel->kind->give
+                                          : channel->kind->take;
+    offer_init(&offer, self, source, channel, data);
+    if (likely(self->deadline == CML_FOREVER && wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))) {
+        const bool is_enrolled = is_rendezvous ? rendezvous_enrol(host, (Rendezvous *)channel, side, &offer)
+                                               : offer.source->enrol(host, &offer);
+        if (likely(is_enrolled) || !thread_claim(&host->locker, self)) {
+            wait_for_claimant(host, self);
+            if (likely(self->chosen))
+                return (int)self->result;
+            offer_withdraw(this_host(), &offer);
+        }
+    }
+    return call_generally(channel, side, data, CML_FOREVER);
+}
+
+INLINE int call_rendezvous(Host *host, Rendezvous *channel, Side side, void *data, bool waits)
+{
+    const int status = rendezvous_peek(channel, side) ? rendezvous_attempt(host, channel, side, data) : CML_AGAIN;
+    return status != CML_AGAIN || !waits ? status : block(host, &channel->channel.object, side, data, true);
+}
+
+static NOINLINE int send_rendezvous(Host *host, Rendezvous *channel, void *value)
+{
+    return call_rendezvous(host, channel, SEND, value, true);
+}
+
+static NOINLINE int receive_rendezvous(Host *host, Rendezvous *channel, void *out)
+{
+    return call_rendezvous(host, channel, RECEIVE, out, true);
+}
+
+/* For a broadcast, an MVar, a mutex and so on. */
+static NOINLINE int attempt_other(Host *host, Object *object, Side side, void *data)
+{
+    const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, object, data, 0);
+    const ssize_t result = (side == SEND ? object->kind->give : object->kind->take)->attempt(host, &event);
+    return result == NOT_READY ? CML_AGAIN : (int)result;
+}
+
+INLINE int attempt_buffered(Host *host, Object *channel, Side side, void *data)
+{
+    if (channel->kind->buffer < 0)
+        return cml_bounded_attempt(host, (Bounded *)channel, side, data);
+    return channel->kind->buffer > 0 ? cml_unbounded_receive(host, (Unbounded *)channel, data)
+                                     : attempt_other(host, channel, side, data);
+}
+
+/* An outside thread first waits a little without enrolling. The other end then gets ahead undisturbed, and most often
+ * neither has to go into the kernel. */
+static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *data)
+{
+    const bool is_roomy = channel->kind != &cml_bounded_kind || ((const Bounded *)channel)->capacity >= ROOMY_CAPACITY;
+    int status = CML_AGAIN;
+    if (channel->kind->buffer > 0)
+        cml_note_catching_up(host, channel, CML_UNBOUNDED);
+    cml_patience_begin(&host->patience, CML_FOREVER);
+    while (status == CML_AGAIN && cml_patience_wait(&host->patience, is_roomy ? ROOMY_PAUSES : 1))
+        status = attempt_buffered(host, channel, side, data);
+    return status;
+}
+
+static NOINLINE int call_buffered(Host *host, Object *channel, Side side, void *data)
+{
+    int status = attempt_buffered(host, channel, side, data);
+    if (status == CML_AGAIN && !host->worker && host->current->deadline == CML_FOREVER)
+        status = poll_buffered(host, channel, side, data);
+    return status != CML_AGAIN ? status : block(host, channel, side, data, false);
+}
+
+static int receive_buffered(Host *host, Unbounded *channel, void *out)
+{
+    return call_buffered(host, &channel->channel.object, RECEIVE, out);
+}
+
+/* For a call that has been counted. `waits` is a constant: false for a try. */
+INLINE int call_by_kind(Host *host, Object *channel, Side side, void *data, bool waits)
+{
+    if (channel->kind == &cml_rendezvous_kind)
+        return waits ? (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data)
+                     : call_rendezvous(host, (Rendezvous *)channel, side, data, false);
+    if (channel->kind->buffer < 0) {
+        if (likely(bounded_attempt_quickly(host, (Bounded *)channel, side, data)))
+            return CML_OK;
+    } else if (likely(channel->kind->buffer != 0)) {
+        Receiver *otherwise = waits ? receive_buffered : cml_unbounded_receive;
+        return side == SEND ? unbounded_send(host, (Unbounded *)channel, data)
+                            : unbounded_receive_or(host, (Unbounded *)channel, data, otherwise);
+    }
+    return waits ? call_buffered(host, channel, side, data) : attempt_buffered(host, channel, side, data);
+}
+
+INLINE int call(Object *channel, Side side, void *data)
+{
+    Host *host = host_if_any();
+    if (unlikely(!channel) || unlikely(!data))
+        return call_generally(channel, side, data, CML_FOREVER);
+    if (!count_usual_wait(host, false))
+        return call_unusually(host, channel, side, data);
+    return call_by_kind(host, channel, side, data, true);
+}
+
+int cml_send_raw(void *ch, const void *value)
+{
+    return call(ch, SEND, (void *)(uintptr_t)value);
+}
+
+int cml_recv_raw(void *ch, void *out)
+{
+    return call(ch, RECEIVE, out);
+}
+
+int cml_take_without_polling(Object *object, void *data)
+{
+    Host *host = host_if_any();
+    if (!count_usual_wait(host, false))
+        return call_unusually(host, object, RECEIVE, data);
+    const int status = attempt_other(host, object, RECEIVE, data);
+    return status != CML_AGAIN ? status : block(host, object, RECEIVE, data, false);
+}
+
+INLINE int try_call(Object *channel, Side side, void *data)
+{
+    Host *host = host_if_any();
+    if (unlikely(!host || !channel || !data || !host_count_call(host)))
+        return call_generally(channel, side, data, JUST_TRY);
+    return call_by_kind(host, channel, side, data, false);
+}
+
+int cml_try_send_raw(void *ch, const void *value)
+{
+    return try_call(ch, SEND, (void *)(uintptr_t)value);
+}
+
+int cml_try_recv_raw(void *ch, void *out)
+{
+    return try_call(ch, RECEIVE, out);
+}

@@ -1,0 +1,12 @@
+/* Blocks of one size, straight from the kernel. Unlike malloc's, they take no lock, and their memory goes back to the
+ * system whatever lies around them. A few that have been freed are kept for the next caller. */
+#ifndef OS_BLOCKS_H
+#define OS_BLOCKS_H
+
+enum { BLOCK_SIZE = 64 << 10 };
+
+/* NULL without memory. */
+void *cml_block_new(void);
+void cml_block_free(void *block);
+
+#endif

@@ -1,0 +1,16 @@
+/* A forked child has one OS thread. What the others held or were doing is gone, and each file forgets its part. */
+#ifndef OS_FORK_H
+#define OS_FORK_H
+
+#include <pthread.h>
+
+/* Begins a function that every child runs before fork returns. The parent takes no lock, so a fork cannot block. */
+#define IN_FORKED_CHILD(name)                                      \
+    static void name(void);                                        \
+    __attribute__((constructor)) static void register_##name(void) \
+    {                                                              \
+        pthread_atfork(NULL, NULL, name);                          \
+    }                                                              \
+    static void name(void)
+
+#endif

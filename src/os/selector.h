@@ -1,0 +1,38 @@
+/* The kernel's notices of readiness. This is all that a back end provides: epoll.c does so with EPOLLET, and kqueue
+ * could with EV_CLEAR and EVFILT_USER. Any OS thread may make any call, and calls may overlap. */
+#ifndef OS_SELECTOR_H
+#define OS_SELECTOR_H
+
+#include <cml.h>
+
+typedef struct Selector Selector;
+
+enum {
+    NOTICE_READABLE = 1,
+    NOTICE_WRITABLE = 2,
+    NOTICE_IRREGULAR = 4, /* a hang-up, an error or urgent data: a short read may leave something behind */
+};
+
+enum { MOST_NOTICES = 128 };
+
+typedef struct {
+    void *tag;
+    unsigned news;
+} Notice;
+
+/* Gives 0 or -errno. */
+int cml_selector_open(Selector **out);
+void cml_selector_close(Selector *selector);
+
+/* Asks for a notice of fd's present state, and of each later change, in the directions of the interest. It replaces an
+ * earlier request. Gives 0 or -errno, which is -EPERM for a descriptor that is always ready. */
+int cml_selector_add(Selector *selector, int fd, unsigned interest, void *tag);
+
+/* A notice that a concurrent wait has fetched may still arrive. */
+void cml_selector_remove(Selector *selector, int fd);
+
+/* Gives the count of notices. The deadline and interrupts are those of Poller. */
+unsigned cml_selector_wait(Selector *selector, cml_time deadline, Notice notices[static MOST_NOTICES]);
+void cml_selector_interrupt(Selector *selector);
+
+#endif

@@ -1,0 +1,97 @@
+/* Running a test under many schedules, until one of them breaks it. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "debug/observer.h"
+#include "run/environment.h"
+#include "thread/run_state.h"
+
+/* Safe in a signal handler. */
+static void print_seed(uint64_t seed)
+{
+    char digits[sizeof "18446744073709551615"] = "";
+    char *first = digits + sizeof digits - 1;
+    for (; seed > 0; seed /= 10)
+        *--first = (char)('0' + seed % 10);
+    char line[128];
+    const char *end = stpcpy(stpcpy(stpcpy(line, "libcml: replay this schedule with CML_SEED="), first), "\n");
+    (void)!write(STDERR_FILENO, line, (size_t)(end - line));
+}
+
+/* A failed assert never lets its run return. */
+static void on_abort(int signal)
+{
+    const Host *host = host_if_any();
+    if (host && host->worker && host->worker->observer && host->worker->observer->shuffles)
+        print_seed(host->scheduler->seed);
+    (void)raise(signal);
+}
+
+static void replace_abort_handler(void (*expected)(int), void (*handler)(int))
+{
+    struct sigaction present;
+    if (sigaction(SIGABRT, NULL, &present) == 0 && present.sa_handler == expected)
+        sigaction(SIGABRT, &(struct sigaction){.sa_handler = handler, .sa_flags = (int)SA_RESETHAND}, NULL);
+}
+
+/* The handler is there while anybody explores, unless the program has its own. */
+static void count_explorers(int change)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static int explorers;
+    pthread_mutex_lock(&mutex);
+    explorers += change;
+    if (explorers > 0)
+        replace_abort_handler(SIG_DFL, on_abort);
+    else
+        replace_abort_handler(on_abort, SIG_DFL);
+    pthread_mutex_unlock(&mutex);
+}
+
+typedef struct {
+    cml_fn *fn;
+    void *arg;
+    bool has_started;
+} Trial;
+
+static int start_trial(void *arg)
+{
+    Trial *trial = arg;
+    trial->has_started = true;
+    return trial->fn(trial->arg);
+}
+
+static int try_schedule(cml_fn *fn, void *arg, const cml_options *options)
+{
+    Trial trial = {fn, arg, false};
+    const int status = cml_run(start_trial, &trial, options);
+    if (status < 0 && trial.has_started) {
+        (void)fprintf(stderr, "libcml: schedule %" PRIu64 " gave: %s\n", options->seed,
+                      status == CML_DEADLOCK ? cml_run_error() : cml_strerror(status));
+        print_seed(options->seed);
+    }
+    return MIN_OF(status, CML_OK);
+}
+
+int cml_explore_raw(cml_fn *fn, void *arg, unsigned schedules, const cml_options *options, size_t options_size)
+{
+    cml_options known;
+    if (!fn || schedules == 0 || !cml_read_options(&known, sizeof known, options, options_size))
+        return -EINVAL;
+    known.workers = 1;
+    known.virtual_time = known.shuffled = true;
+    CML_TRY(cml_environment_fill(&known));
+    const uint64_t replayed = known.seed;
+
+    count_explorers(1);
+    int status = CML_OK;
+    for (unsigned done = 0; done < (replayed != 0 ? 1 : schedules) && status == CML_OK; done++) {
+        known.seed = replayed != 0 ? replayed : done + 1;
+        status = try_schedule(fn, arg, &known);
+    }
+    count_explorers(-1);
+    return status;
+}

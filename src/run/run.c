@@ -1,0 +1,234 @@
+/* A run ends in steps. Main returns, or the run is deadlocked: every thread is canceled. Once none is left, a last one
+ * shuts the root custodian down. Once none is left again, the workers stop. */
+#include "thread/run_state.h"
+
+#include <stdio.h>
+
+#include "base/memory.h"
+#include "channel/ivar.h"
+#include "debug/trace.h"
+#include "run/deadlock.h"
+#include "run/environment.h"
+#include "sched/idle.h"
+#include "thread/custodian.h"
+#include "thread/spawn.h"
+
+enum { LONGEST_LINE = 2048 };
+
+bool cml_read_options(void *known, size_t known_size, const void *given, size_t given_size)
+{
+    memset(known, 0, known_size);
+    if (!given)
+        return true;
+    memcpy(known, given, MIN_OF(known_size, given_size));
+    for (size_t i = known_size; i < given_size; i++)
+        if (((const char *)given)[i] != 0)
+            return false;
+    return true;
+}
+
+typedef struct {
+    const cml_options *options;
+    const char *line;
+} Announcement;
+
+static int announce(void *arg)
+{
+    const Announcement *announcement = arg;
+    announcement->options->on_failure(announcement->line, announcement->options->on_failure_arg);
+    return CML_OK;
+}
+
+static void on_failure(Thread *thread, const char *words)
+{
+    Run *run = run_of(thread->scheduler);
+    char label[THREAD_LABEL_SIZE];
+    char line[LONGEST_LINE];
+    cml_thread_label(thread, label);
+    (void)snprintf(line, sizeof line, "%s failed: %s", label, words);
+    for (char *at = line; *at != '\0'; at++)
+        if ((unsigned char)*at < ' ')
+            *at = ' ';
+    if (!atomic_exchange(&run->has_failed, true))
+        run->failure = strdup(line);
+
+    /* A callback that fails is not called again for that. */
+    if (run->options.on_failure && !thread->is_announcing) {
+        thread->is_announcing = true;
+        cml_call_aside(SHIELD_PLAIN, announce, &(Announcement){&run->options, line});
+        thread->is_announcing = false;
+    } else {
+        (void)fprintf(stderr, "libcml: %s\n", line);
+    }
+}
+
+static void begin_ending(Scope *scope)
+{
+    (void)scope;
+    Host *host = this_host();
+    List woken;
+    list_init(&woken);
+    cml_cancel_all(host, run_of(host->scheduler), &woken);
+    wake_all(host, &woken);
+}
+
+static int run_main(void *arg)
+{
+    Run *run = arg;
+    Thread *self = this_thread();
+    Scope scope = {.deadline = CML_FOREVER, .unwind = begin_ending};
+    scope_push(self, &scope);
+    run->main_result = run->main(run->main_arg);
+    scope_pop(self, &scope);
+    begin_ending(&scope);
+    return CML_OK;
+}
+
+static int shut_root_down(void *arg)
+{
+    Run *run = arg;
+    race_acquire(&run->scheduler);
+    cml_custodian_shutdown(run->root);
+    return CML_OK;
+}
+
+static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time quiet_since)
+{
+    Run *run = run_of(scheduler);
+    if (live_threads > 0)
+        return cml_deadlock_check(run, quiet_since);
+    if (run->closer) {
+        Seed *closer = run->closer;
+        run->closer = NULL;
+        run->uncounted = NULL; /* so the closer takes over the run's use */
+        seed_schedule(this_host(), closer);
+    } else {
+        cml_deadlock_discharge(run);
+        cml_scheduler_stop(scheduler);
+    }
+    return CML_FOREVER;
+}
+
+static const SchedulerHooks hooks = {cml_thread_entry, on_quiet, on_failure};
+
+/* Does the whole run on the calling OS thread. Gives 0, or why it could not start. */
+static int perform(Run *run)
+{
+    CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, &run->options, run->is_traced));
+    Host *host = this_host();
+    cml_pool_init(&run->pool);
+    Seed *first = cml_seed_for(host, "main", run_main, run);
+    run->closer = first ? cml_seed_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
+    const int status = run->closer ? cml_dumper_start(&run->dumper, run->options.dump_signal) : -ENOMEM;
+    if (status == CML_OK) {
+        first->group = run->main_group;
+        group_admit(host, run->main_group);
+
+        cml_deadlock_enlist(run);
+        seed_schedule(host, first);
+        cml_scheduler_work(&run->scheduler);
+        cml_dumper_stop(&run->dumper);
+    } else {
+        cml_seed_discard(host, run->closer);
+        cml_seed_discard(host, first);
+    }
+    race_acquire(&run->scheduler); /* every thread has ended */
+    cml_pool_finish(&run->pool);
+    cml_scheduler_finish(&run->scheduler);
+    return status;
+}
+
+typedef struct {
+    Run *run;
+    Ivar *outcome; /* of perform */
+    int status;
+} Errand;
+
+static void *perform_errand(void *arg)
+{
+    const Errand *errand = arg;
+    const int status = perform(errand->run);
+    cml_ivar_write(this_host(), errand->outcome, &status);
+    return NULL;
+}
+
+static int await_errand(void *arg)
+{
+    Errand *errand = arg;
+    return cml_ivar_read_raw(errand->outcome, &errand->status);
+}
+
+/* Does the run on another OS thread, so that the caller frees its worker and can be interrupted. */
+static int perform_apart(Run *run, Run *outer)
+{
+    Errand errand = {run, cml_ivar_new_raw(sizeof(int), NULL, "a nested run"), CML_OK};
+    pthread_t thread;
+    const int error = errand.outcome ? pthread_create(&thread, NULL, perform_errand, &errand) : ENOMEM;
+    if (error == 0) {
+        if (outer) {
+            atomic_fetch_add(&outer->nested, 1);
+            this_host()->worker->clock_holds++;
+        }
+        if (await_errand(&errand) != CML_OK) {
+            cml_group_cancel(run->main_group);
+            atomic_store(&run->callers, outer ? 0 : 1);
+            while (cml_call_aside(SHIELD_ABSOLUTE, await_errand, &errand) != CML_OK) {
+            }
+        }
+        if (outer) {
+            this_host()->worker->clock_holds--;
+            atomic_fetch_sub(&outer->nested, 1);
+        }
+        pthread_join(thread, NULL);
+    }
+    cml_release_raw(errand.outcome);
+    return error == 0 ? errand.status : -error;
+}
+
+/* Gives the result of a run that took place, and leaves its words with the caller. */
+static int conclude(Run *run, Thread *caller)
+{
+    if (atomic_load(&run->has_failed)) {
+        free(run->report);
+        caller->run_error = run->failure;
+        return CML_FAILED;
+    }
+    caller->run_error = run->report;
+    return run->is_deadlocked ? CML_DEADLOCK : run->main_result;
+}
+
+int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t options_size)
+{
+    Thread *caller = this_thread();
+    free(caller->run_error);
+    caller->run_error = NULL;
+    Run run = {.main = fn, .main_arg = arg};
+    if (!fn || !cml_read_options(&run.options, sizeof run.options, options, options_size) ||
+        run.options.workers > MOST_WORKERS || run.options.stack_size > LARGEST_STACK_SIZE)
+        return -EINVAL;
+    CML_TRY(cml_environment_fill(&run.options));
+    CML_TRY(cml_sync(cml_always()));
+    CML_TRY(cml_environment_open_trace(&run.is_traced));
+
+    run.main_group = cml_group_make(CML_INDEPENDENT);
+    run.root = run.uncounted = run.main_group ? cml_custodian_make(caller->strand.custodian) : NULL;
+    int status = -ENOMEM;
+    if (run.root) {
+        Run *outer = caller->scheduler ? run_of(caller->scheduler) : NULL;
+        status = outer || caller->deadline != CML_FOREVER ? perform_apart(&run, outer) : perform(&run);
+        if (status == CML_OK)
+            cml_release(run.root);
+        else
+            cml_custodian_end(run.root);
+    }
+    cml_release(run.main_group);
+    if (run.is_traced)
+        cml_trace_close();
+    return status == CML_OK ? conclude(&run, caller) : status;
+}
+
+const char *cml_run_error(void)
+{
+    const char *error = this_thread()->run_error;
+    return error ? error : "";
+}

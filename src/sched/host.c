@@ -1,0 +1,105 @@
+#include "sched/host.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/spin.h"
+#include "os/fork.h"
+#include "sched/overflow.h"
+
+/* Calls without a status need a host too, so the first ones cost no allocation. */
+enum { STATIC_HOSTS = 128 };
+
+__attribute__((used)) __thread Host *cml_host __attribute__((tls_model("initial-exec")));
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next three */
+static Host static_hosts[STATIC_HOSTS];
+static uint32_t host_count;
+static Host *free_hosts;
+
+static bool is_stranded; /* the process was forked inside a run, whose other OS threads it lacks */
+
+/* Without a host, a stranded child's next call comes to cml_host_attach. */
+IN_FORKED_CHILD(forget_other_hosts)
+{
+    pthread_mutex_init(&mutex, NULL);
+    free_hosts = NULL;
+    if (cml_host && (cml_host->worker || cml_host->serves_run)) {
+        is_stranded = true;
+        cml_host = NULL;
+        pthread_setspecific(exit_key, NULL);
+    }
+}
+
+static _Noreturn void give_up(const char *reason)
+{
+    (void)fprintf(stderr, "libcml: %s\n", reason);
+    abort();
+}
+
+static void detach(void *arg)
+{
+    Host *host = arg;
+    cml_hazard_collect(&host->hazard);
+    cml_overflow_unwatch(host);
+    cml_stacks_destroy(&host->stacks);
+    free(host->outside.run_error);
+    host->serves_run = false;
+    cml_host = NULL;
+    locker_sleep(&host->locker);
+
+    pthread_mutex_lock(&mutex);
+    host->next_free = free_hosts;
+    free_hosts = host;
+    pthread_mutex_unlock(&mutex);
+}
+
+static void set_up_process(void)
+{
+    cml_fence_init();
+    if (pthread_key_create(&exit_key, detach) != 0)
+        give_up("the process has no pthread key left");
+}
+
+static Host *take_host(void)
+{
+    pthread_mutex_lock(&mutex);
+    Host *host = free_hosts;
+    if (host) {
+        free_hosts = host->next_free;
+    } else {
+        host = host_count < STATIC_HOSTS ? &static_hosts[host_count] : memory_new(sizeof *host, 0, 0);
+        if (host) {
+            memory_zero(host, sizeof *host);
+            cml_locker_init(&host->locker, ++host_count);
+            cml_hazard_register(&host->hazard);
+        }
+    }
+    pthread_mutex_unlock(&mutex);
+    return host;
+}
+
+Host *cml_host_attach(void)
+{
+    if (is_stranded)
+        give_up("a child that was forked inside a run may only exec or _exit; see cml_process_start");
+    pthread_once(&once, set_up_process);
+    Host *host = NULL;
+    for (unsigned round = 0; !(host = take_host()); round++)
+        spin_back_off(round); /* until there is memory, or another thread ends */
+
+    locker_wake(&host->locker);
+    host->random = random_from((uint64_t)clock_now() ^ (uintptr_t)host);
+    cml_stacks_init(&host->stacks, DEFAULT_STACK_SIZE);
+    host->outside = (Thread){.task.kind = TASK_OUTSIDE, .deadline = CML_FOREVER, .stacks = &host->stacks};
+    lock_init(&host->locker, &host->outside.lock);
+    host->current = &host->outside;
+    host_begin_turn(host);
+    pthread_setspecific(exit_key, host);
+    cml_host = host;
+    return host;
+}

@@ -1,0 +1,103 @@
+/* The library's record of an OS thread, worker or not. Other threads may look at it at any time, so it is never
+ * freed: when its thread ends, it serves the next. */
+#ifndef SCHED_HOST_H
+#define SCHED_HOST_H
+
+#include "atomics/hazard.h"
+#include "base/clock.h"
+#include "base/random.h"
+#include "sched/patience.h"
+#include "sched/thread.h"
+
+/* A thread goes behind the others at its 256th call without blocking. */
+enum { CALLS_PER_TURN = 256 };
+
+typedef struct {
+    cml_time time;
+    uint64_t calls;
+} Progress;
+
+/* What channel/crowding.c remembers of an outside thread. */
+typedef struct {
+    uint32_t changes, ignored;
+    Progress sample;     /* at the start of this one */
+    const void *channel; /* whose other end it looked at last; only compared */
+    Progress look;
+} Crowding;
+
+typedef struct Host {
+    _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
+    _Atomic uint64_t calls;               /* thieves read it, to judge how much work lies between calls */
+    uint64_t turn_ends;                   /* at this count of calls */
+    Worker *worker;                       /* NULL on an outside thread */
+    Scheduler *scheduler;                 /* the worker's */
+    const StackPool *cached_pool;         /* the one whose stacks the worker caches */
+    Random random;
+    Hazard hazard;
+    Locker locker;
+    const VirtualClock *clock; /* the worker's, if its run has one */
+
+    _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */
+    Thread outside;                                   /* the OS thread itself, as something that waits */
+    StackPool stacks;                                 /* for that thread's branches */
+    cml_time trim_at;                                 /* of those */
+    Patience patience;
+    void *signal_stack;
+    Crowding crowding;
+    struct Host *ticket_rival; /* who took the ticket before its latest, if that is yet to be noted */
+    struct Host *next_free;
+    bool serves_run; /* with blocking calls */
+} Host;
+
+extern HIDDEN __thread Host *cml_host __attribute__((tls_model("initial-exec")));
+
+Host *cml_host_attach(void);
+
+/* NULL if this OS thread has not used the library yet. Whatever may switch threads makes the result stale. */
+INLINE Host *host_if_any(void)
+{
+    Host *host = NULL;
+    THREAD_LOCAL_READ(cml_host, host);
+    return host;
+}
+
+INLINE Host *this_host(void)
+{
+    Host *host = host_if_any();
+    return likely(host) ? host : cml_host_attach();
+}
+
+INLINE Thread *this_thread(void)
+{
+    return this_host()->current;
+}
+
+/* The time that the caller's timers and limits follow, as clock_now and clock_soon give it. */
+INLINE cml_time run_now(void)
+{
+    return clock_now_by(this_host()->clock);
+}
+
+INLINE cml_time run_soon(void)
+{
+    return clock_soon_by(this_host()->clock);
+}
+
+INLINE void host_begin_turn(Host *host)
+{
+    const uint64_t calls = load_relaxed(&host->calls) + 1; /* a turn is no work either */
+    store_relaxed(&host->calls, calls);
+    host->turn_ends = calls + CALLS_PER_TURN;
+}
+
+/* Counts a call, unless it is the last of the turn. */
+INLINE bool host_count_call(Host *host)
+{
+    const uint64_t calls = load_relaxed(&host->calls) + 1;
+    if (unlikely(calls >= host->turn_ends))
+        return false;
+    store_relaxed(&host->calls, calls);
+    return true;
+}
+
+#endif

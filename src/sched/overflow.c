@@ -1,0 +1,110 @@
+#include "sched/overflow.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "os/fork.h"
+
+enum { SIGNAL_STACK_SIZE = 64 << 10 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers installing */
+static struct sigaction earlier;
+static bool ever_installed;
+
+IN_FORKED_CHILD(forget_installer)
+{
+    pthread_mutex_init(&mutex, NULL);
+}
+
+static bool is_in_guard(const Thread *thread, const void *address)
+{
+    if (!thread || !thread->strand.stack)
+        return false;
+    const uintptr_t bottom = (uintptr_t)stack_bottom(thread->stacks, thread->strand.stack);
+    return bottom - 1 - (uintptr_t)address < thread->stacks->guard;
+}
+
+static _Noreturn void report_overflow(const Thread *thread)
+{
+    char label[THREAD_LABEL_SIZE];
+    char line[2 * THREAD_LABEL_SIZE];
+    cml_thread_label(thread, label);
+    char *end = stpcpy(stpcpy(line, "libcml: stack overflow in "), label);
+    end = stpcpy(end, thread->scheduler ? "; raise stack_size in cml_spawn_options or cml_options\n"
+                                        : "; its branches have 256 KiB: to raise stack_size, choose inside a run\n");
+    (void)!write(STDERR_FILENO, line, (size_t)(end - line));
+    abort();
+}
+
+static void on_fault(int signal, siginfo_t *info, void *context)
+{
+    const Host *host = host_if_any();
+    const bool was_sent = info->si_code <= 0;
+    if (host && !was_sent && is_in_guard(host->current, info->si_addr))
+        report_overflow(host->current);
+
+    if (earlier.sa_handler == SIG_IGN && was_sent)
+        return;
+    if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
+        sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        if (was_sent)
+            (void)raise(signal); /* a real fault comes again by itself */
+    } else if (earlier.sa_flags & SA_SIGINFO) {
+        earlier.sa_sigaction(signal, info, context);
+    } else {
+        earlier.sa_handler(signal);
+    }
+}
+
+/* A later handler may pass faults on to this one. To go in front of it again would make a loop. */
+void cml_overflow_install(void)
+{
+    pthread_mutex_lock(&mutex);
+    struct sigaction present;
+    sigaction(SIGSEGV, NULL, &present);
+    if (!ever_installed || present.sa_handler == SIG_DFL) {
+        earlier = present;
+        sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
+        ever_installed = true;
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static bool has_signal_stack(const Host *host)
+{
+    stack_t present;
+    return host->signal_stack || (sigaltstack(NULL, &present) == 0 && !(present.ss_flags & SS_DISABLE));
+}
+
+void *cml_overflow_new_stack(void)
+{
+    return memory_new(SIGNAL_STACK_SIZE, 0, 0);
+}
+
+void cml_overflow_watch_on(Host *host, void *stack)
+{
+    if (!stack || has_signal_stack(host)) {
+        memory_free(stack);
+        return;
+    }
+    host->signal_stack = stack;
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+}
+
+bool cml_overflow_watch(Host *host)
+{
+    if (has_signal_stack(host))
+        return true;
+    cml_overflow_watch_on(host, cml_overflow_new_stack());
+    return host->signal_stack != NULL;
+}
+
+void cml_overflow_unwatch(Host *host)
+{
+    stack_t present;
+    if (host->signal_stack && sigaltstack(NULL, &present) == 0 && present.ss_sp == host->signal_stack)
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    memory_free(host->signal_stack);
+    host->signal_stack = NULL;
+}

@@ -1,0 +1,60 @@
+/* Giving up the worker. A thread that stops switches straight to the next one, and the worker's own loop runs only
+ * when there is none to switch to. */
+#ifndef SCHED_PARK_H
+#define SCHED_PARK_H
+
+#include "base/exceptions.h"
+#include "sched/scheduler.h"
+
+void cml_worker_loop(Worker *worker);
+
+/* Serves the worker's timers, inboxes and descriptors. */
+void cml_worker_glance(Host *host);
+
+/* The rest of park_green for a thread with C++ exceptions in flight. Gives false at once if it has none. */
+bool cml_park_with_exceptions(Host *host);
+
+/* The context to switch to for a task, or for none. */
+Context *cml_worker_prepare(Host *host, Task *task);
+
+/* Goes behind the worker's other ready threads, and begins a new turn. */
+void cml_give_way(Host *host);
+
+/* Ends the running thread, whose stack is the worker's from here on. */
+_Noreturn void cml_thread_exit(Host *host, StackPool *pool, char *stack);
+
+/* An outside thread's park. False if the deadline passed first; the thread may then be woken all the same. */
+bool cml_park_outside(Host *host, cml_time deadline);
+
+INLINE Context *enter_thread(Host *host, Thread *thread)
+{
+    host->current = thread;
+    IF_THREAD_SANITIZER(fiber_enter(thread->fiber));
+    return &thread->context;
+}
+
+/* Begins the next turn, which the caller has counted, and gives the context that is to have it. */
+INLINE Context *next_context(Host *host)
+{
+    Worker *worker = host->worker;
+    perturb();
+    Task *task = ready_take(&host->locker, &worker->ready);
+    host_begin_turn(host);
+    if (likely(task && task->kind != TASK_SEED && context_is_saved(&thread_of(&task->link)->context)))
+        return enter_thread(host, thread_of(&task->link));
+    return cml_worker_prepare(host, task);
+}
+
+/* A green thread's park. It returns once the thread has been woken, perhaps on another host. */
+INLINE void park_green(Host *host, Thread *self)
+{
+    perturb();
+    if (unlikely(--host->worker->until_glance == 0)) {
+        cml_worker_glance(host);
+        if (exceptions_exist() && cml_park_with_exceptions(host))
+            return;
+    }
+    context_switch(&self->context, next_context(host));
+}
+
+#endif

@@ -1,0 +1,44 @@
+#include "sched/patience.h"
+
+#include "base/clock.h"
+#include "base/spin.h"
+
+#define LONG_SPIN CML_US(25)
+#define LONGEST_YIELDING CML_MS(100) /* on a busy core, each yield can give away a whole time slice */
+
+enum { PAUSING_ROUNDS = 4, YIELDING_ROUNDS = 8, MOST_BRIEF_WAITS = 127 };
+
+void cml_patience_begin(Patience *patience, cml_time deadline)
+{
+    patience->may_yield = deadline == CML_FOREVER || deadline - clock_now() > LONGEST_YIELDING;
+    if (patience->is_long)
+        patience->brief_span = 0; /* that one succeeded */
+    patience->is_long = patience->brief_waits == 0;
+    patience->brief_waits -= !patience->is_long;
+    patience->round = 0;
+    patience->is_spent = false;
+}
+
+bool cml_patience_wait(Patience *patience, unsigned first_pauses)
+{
+    const uint32_t round = patience->round++;
+    if (round < PAUSING_ROUNDS) {
+        spin_pause(first_pauses << round);
+        return true;
+    }
+    if (!patience->is_long) {
+        patience->is_spent = !patience->may_yield || round == PAUSING_ROUNDS + YIELDING_ROUNDS;
+        if (!patience->is_spent)
+            sched_yield();
+        return !patience->is_spent;
+    }
+    if (round == PAUSING_ROUNDS)
+        patience->ends_at = clock_now() + LONG_SPIN;
+    spin_pause(first_pauses << (PAUSING_ROUNDS - 1));
+    if (clock_now() < patience->ends_at)
+        return true;
+    patience->brief_waits = patience->brief_span = MIN_OF(2 * patience->brief_span + 1, MOST_BRIEF_WAITS);
+    patience->is_long = false;
+    patience->is_spent = true;
+    return false;
+}

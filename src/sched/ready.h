@@ -1,0 +1,91 @@
+/* A worker's ready threads, in three places:
+ *
+ * - The slot holds the thread that was woken last. It runs next, while what it was handed is still in the cache.
+ * - The queue holds other woken threads, first in, first out.
+ * - `fresh` holds threads that have not started. Each turn's spawns go to its front, in their order, so a tree of
+ *   threads runs depth first and needs few stacks.
+ *
+ * The queue and `fresh` take turns. A thread that "goes behind" waits for all that was in either. */
+#ifndef SCHED_READY_H
+#define SCHED_READY_H
+
+#include "base/random.h"
+#include "sched/thread.h"
+
+enum { MOST_HANDOFFS = 64 };
+
+typedef struct {
+    Lock lock;                  /* covers the rest; thieves read the atomic fields without it, as hints */
+    Task *_Atomic slot;         /* never a pinned thread, but for an observer's decoy */
+    List *last_spawned;         /* in this turn; else &fresh */
+    uint32_t handoffs;          /* so many turns in a row went straight to a thread that the one before had readied */
+    _Atomic uint32_t stealable; /* in the two lists */
+    List queue, fresh;
+    uint32_t fresh_turns;
+    bool fresh_is_next;
+} Ready;
+
+void cml_ready_init(Locker *locker, Ready *ready);
+
+/* The rest of ready_take, under the lock. */
+Task *cml_ready_take_listed(Ready *ready);
+
+/* Moves a list of tasks to the end of the queue, or of `fresh`: there the first goes last, as it was when stolen. */
+void cml_ready_append(Locker *locker, Ready *ready, List *tasks);
+
+/* Puts the running thread behind all others. False, and nothing done, if there are none and it need not. */
+bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must);
+
+/* Moves about half of the listed tasks to `loot`; failing that, and if asked, the one in the slot. */
+void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot);
+
+/* Puts back a task that has been taken, and takes one at random. */
+Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random);
+
+/* Sets the count of hand-offs, and gives what it was. */
+uint32_t cml_ready_swap_handoffs(Locker *locker, Ready *ready, uint32_t handoffs);
+
+INLINE void ready_enqueue(Ready *ready, Task *task)
+{
+    list_append(&ready->queue, &task->link);
+    add_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+}
+
+/* Puts a thread in the slot. True if that pushed another into the queue. */
+INLINE bool ready_hand_off(Locker *locker, Ready *ready, Task *task)
+{
+    const bool biased = lock(locker, &ready->lock, RANK_LEAF);
+    Task *displaced = load_relaxed(&ready->slot);
+    store_relaxed(&ready->slot, task);
+    if (displaced)
+        ready_enqueue(ready, displaced);
+    unlock_as(locker, &ready->lock, RANK_LEAF, biased);
+    return displaced != NULL;
+}
+
+INLINE void ready_add_seed(Locker *locker, Ready *ready, Task *seed)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    list_insert_after(ready->last_spawned, &seed->link);
+    ready->last_spawned = &seed->link;
+    add_relaxed(&ready->stealable, 1);
+    unlock(locker, &ready->lock, RANK_LEAF);
+}
+
+/* The task whose turn it is, or NULL. */
+INLINE Task *ready_take(Locker *locker, Ready *ready)
+{
+    const bool biased = lock(locker, &ready->lock, RANK_LEAF);
+    Task *task = load_relaxed(&ready->slot);
+    if (likely(task && ready->handoffs < MOST_HANDOFFS)) {
+        store_relaxed(&ready->slot, NULL);
+        ready->handoffs++;
+    } else {
+        task = cml_ready_take_listed(ready);
+    }
+    ready->last_spawned = &ready->fresh;
+    unlock_as(locker, &ready->lock, RANK_LEAF, biased);
+    return task;
+}
+
+#endif

@@ -1,0 +1,95 @@
+/* Seeds and stacks, by way of the worker's caches. */
+#ifndef SCHED_SUPPLY_H
+#define SCHED_SUPPLY_H
+
+#include "sched/scheduler.h"
+
+/* Enough for the threads that one turn can spawn, twice over. */
+enum { CACHED_SEEDS = 2 * CALLS_PER_TURN };
+
+/* The pool for stacks of at least this size. NULL without memory. */
+StackPool *cml_supply_pool(Scheduler *scheduler, size_t size);
+
+/* What the inline functions below do when the cache does not serve. */
+Seed *cml_supply_new_seed(Worker *worker, StackPool *pool);
+void cml_supply_free_seed(Seed *seed);
+char *cml_supply_warm_stack(Worker *worker, StackPool *pool);
+char *cml_supply_stack(Host *host, StackPool *pool);
+void cml_supply_return_stack(Host *host, StackPool *pool, char *stack);
+
+/* Gives back the memory of stacks that a burst has left behind. Due at trim_at. */
+void cml_supply_trim(Scheduler *scheduler);
+
+/* At the end of a run. */
+void cml_supply_free(Scheduler *scheduler);
+
+INLINE bool is_cached_pool(const Host *host, const StackPool *pool)
+{
+    return pool == host->cached_pool;
+}
+
+INLINE Seed *pop_spare_seed(Worker *worker)
+{
+    Seed *seed = worker->spare_seeds;
+    worker->spare_seeds = (Seed *)(void *)seed->task.link.next;
+    worker->seed_count--;
+    return seed;
+}
+
+/* A seed with a stack in reserve, or NULL. */
+INLINE Seed *seed_new(Worker *worker, StackPool *pool)
+{
+    const Seed *spare = worker->spare_seeds;
+    if (likely(spare && spare->stack && spare->stacks == pool))
+        return pop_spare_seed(worker);
+    return cml_supply_new_seed(worker, pool);
+}
+
+INLINE void seed_free(Worker *worker, Seed *seed)
+{
+    if (unlikely(worker->seed_count == CACHED_SEEDS)) {
+        cml_supply_free_seed(seed);
+        return;
+    }
+    seed->task.link.next = (List *)(void *)worker->spare_seeds;
+    worker->spare_seeds = seed;
+    worker->seed_count++;
+}
+
+/* The stack on which the seed is to start. */
+INLINE char *seed_bind_stack(Worker *worker, Seed *seed)
+{
+    if (likely(seed->stacks == &worker->scheduler->stacks && worker->stack_count > 0))
+        return worker->stacks[--worker->stack_count];
+    char *stack = cml_supply_warm_stack(worker, seed->stacks);
+    if (!stack) {
+        stack = seed->stack;
+        seed->stack = NULL;
+    }
+    return stack;
+}
+
+/* A stack to use at once, or NULL. Works on outside threads too. */
+INLINE char *stack_take(Host *host, StackPool *pool)
+{
+    if (likely(is_cached_pool(host, pool) && host->worker->stack_count > 0))
+        return host->worker->stacks[--host->worker->stack_count];
+    return cml_supply_stack(host, pool);
+}
+
+/* False if the cache does not take it. No other worker can get a cached stack, so the caller may still be on it. */
+INLINE bool stack_cache(Host *host, const StackPool *pool, char *stack)
+{
+    if (unlikely(!is_cached_pool(host, pool) || host->worker->stack_count == CACHED_STACKS))
+        return false;
+    host->worker->stacks[host->worker->stack_count++] = stack;
+    return true;
+}
+
+INLINE void stack_return(Host *host, StackPool *pool, char *stack)
+{
+    if (!stack_cache(host, pool, stack))
+        cml_supply_return_stack(host, pool, stack);
+}
+
+#endif

@@ -1,0 +1,67 @@
+#include "sched/wake.h"
+
+#include "debug/observer.h"
+#include "os/futex.h"
+#include "sched/idle.h"
+
+static void wake_outside(Thread *thread)
+{
+    _Atomic uint32_t *state = &CONTAINER_OF(thread, Host, outside)->wake_state;
+    if (atomic_exchange_explicit(state, OUTSIDE_WOKEN, memory_order_release) == OUTSIDE_ASLEEP)
+        futex_wake(state);
+}
+
+static bool runs_here(const Host *host, const Thread *thread)
+{
+    return host->worker &&
+           (thread->task.kind == TASK_PINNED ? thread->worker == host->worker : thread->scheduler == host->scheduler);
+}
+
+INLINE void note_wake(const Host *host, Thread *thread)
+{
+    if (!thread->roams_in && thread->worker && unlikely(thread->worker->observer))
+        cml_observer_note_wake(host, thread);
+}
+
+void cml_wake_distant(Host *host, Thread *thread)
+{
+    note_wake(host, thread);
+    if (thread->task.kind == TASK_OUTSIDE) {
+        wake_outside(thread);
+    } else if (!runs_here(host, thread)) {
+        race_ignore_begin(); /* the program need not have ordered the caller after the start of that run */
+        cml_idle_post(thread);
+        race_ignore_end();
+    } else if (thread->task.kind == TASK_PINNED) {
+        lock(&host->locker, &host->worker->ready.lock, RANK_LEAF);
+        ready_enqueue(&host->worker->ready, &thread->task);
+        unlock(&host->locker, &host->worker->ready.lock, RANK_LEAF);
+    } else {
+        hand_off(host, thread);
+    }
+}
+
+void cml_wake_all(Host *host, List *threads)
+{
+    if (threads->next == threads->previous) {
+        wake(host, thread_of(list_pop(threads)));
+        return;
+    }
+    List local;
+    list_init(&local);
+    while (!list_is_empty(threads)) {
+        Thread *thread = thread_of(list_pop(threads));
+        if (likely(thread->roams_in && thread->roams_in == host->scheduler)) {
+            list_append(&local, &thread->task.link);
+        } else if (runs_here(host, thread)) {
+            note_wake(host, thread);
+            list_append(&local, &thread->task.link);
+        } else {
+            cml_wake_distant(host, thread);
+        }
+    }
+    if (!list_is_empty(&local)) {
+        cml_ready_append(&host->locker, &host->worker->ready, &local);
+        note_backlog(host->scheduler);
+    }
+}

@@ -1,0 +1,142 @@
+/* A barrier is a rendezvous of many. The party that finds all the others queued claims them one by one, and commits
+ * them only once it has them all. If one turns out to have left, those claimed so far are poked, and come again. */
+#include <limits.h>
+
+#include "base/memory.h"
+#include "message/plain.h"
+#include "wait/offer.h"
+
+enum { LAST_PARTY = 1 };
+
+struct cml_barrier {
+    Object object;
+    uint32_t others;    /* the parties but one */
+    Lock lock;          /* covers the rest */
+    atomic_bool closed; /* peeks read it too */
+    Queue waiters;      /* at most `others`, and one offer for each thread */
+};
+
+static bool is_ready(const cml_barrier *barrier)
+{
+    return load_relaxed(&barrier->waiters.length) == barrier->others || load_relaxed(&barrier->closed);
+}
+
+static bool peek(Host *host, const cml_event *event)
+{
+    (void)host;
+    return is_ready(event->object_);
+}
+
+/* Moves the waiters to `claimed`, in their order. False if it stopped at one that had left. */
+static bool claim_all(Host *host, cml_barrier *barrier, List *claimed)
+{
+    while (!queue_is_empty(&barrier->waiters)) {
+        Offer *offer = offer_of(barrier->waiters.offers.next);
+        if (!queue_claim(host, &barrier->waiters, offer))
+            return false;
+        list_append(claimed, &offer->link);
+        perturb();
+    }
+    return true;
+}
+
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    cml_barrier *barrier = event->object_;
+    if (!is_ready(barrier))
+        return NOT_READY;
+    List claimed;
+    List woken;
+    list_init(&claimed);
+    list_init(&woken);
+    lock(&host->locker, &barrier->lock, RANK_SOURCE);
+    const bool is_closed = load_relaxed(&barrier->closed);
+    const bool is_complete = !is_closed && is_ready(barrier) && claim_all(host, barrier, &claimed);
+    unlock(&host->locker, &barrier->lock, RANK_SOURCE);
+    if (is_closed) {
+        race_acquire(barrier);
+        return CML_CLOSED;
+    }
+    while (!list_is_empty(&claimed)) {
+        Offer *offer = offer_of(list_pop(&claimed));
+        if (is_complete) {
+            offer_retain_object(offer);
+            offer_commit(offer, CML_OK);
+        }
+        list_append(&woken, &offer->thread->task.link);
+    }
+    wake_all(host, &woken);
+    return is_complete ? LAST_PARTY : NOT_READY;
+}
+
+/* A thread is one party, however often its choice names the barrier. */
+static bool is_repeated(const Offer *offer)
+{
+    for (const Offer *earlier = offer->thread->offers; earlier != offer; earlier++)
+        if (earlier->source == offer->source && earlier->object == offer->object)
+            return true;
+    return false;
+}
+
+static bool enrol(Host *host, Offer *offer)
+{
+    if (is_repeated(offer))
+        return true;
+    cml_barrier *barrier = (cml_barrier *)offer->object;
+    lock(&host->locker, &barrier->lock, RANK_SOURCE);
+    const bool must_wait = !is_ready(barrier);
+    if (must_wait)
+        queue_add(&barrier->waiters, offer);
+    unlock(&host->locker, &barrier->lock, RANK_SOURCE);
+    return must_wait;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    cml_barrier *barrier = (cml_barrier *)offer->object;
+    queue_withdraw(host, &barrier->lock, &barrier->waiters, offer);
+}
+
+static int close_barrier(Object *object)
+{
+    cml_barrier *barrier = (cml_barrier *)object;
+    Host *host = this_host();
+    List woken;
+    list_init(&woken);
+    race_release(barrier);
+    lock(&host->locker, &barrier->lock, RANK_SOURCE);
+    const bool was_closed = load_relaxed(&barrier->closed);
+    store_relaxed(&barrier->closed, true);
+    for (Offer *offer = NULL; (offer = queue_claim_first(host, &barrier->waiters));)
+        offer_commit_to(&woken, offer, CML_CLOSED);
+    unlock(&host->locker, &barrier->lock, RANK_SOURCE);
+    wake_all(host, &woken);
+    return was_closed ? CML_CLOSED : CML_OK;
+}
+
+static void destroy(Object *object)
+{
+    cml_lock_drain(&((cml_barrier *)object)->lock, RANK_SOURCE);
+    memory_free(object);
+}
+
+static const Source arriving = {peek, attempt, enrol, withdraw, "for the other parties of", NULL};
+static const Kind barrier_kind = {.take = &arriving, .close = close_barrier, .destroy = destroy};
+
+cml_barrier *cml_barrier_new_raw(size_t parties, const char *label)
+{
+    cml_barrier *barrier = parties > 0 && parties <= INT_MAX ? memory_new(sizeof *barrier, 0, 0) : NULL;
+    if (!barrier)
+        return NULL;
+    object_init(&barrier->object, &barrier_kind, label);
+    barrier->others = (uint32_t)parties - 1;
+    lock_init(&this_host()->locker, &barrier->lock);
+    atomic_init(&barrier->closed, false);
+    queue_init(&barrier->waiters);
+    return barrier;
+}
+
+int cml_barrier_wait(cml_barrier *barrier)
+{
+    return barrier ? cml_take_without_polling(&barrier->object, barrier) : -EINVAL;
+}

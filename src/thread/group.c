@@ -1,0 +1,236 @@
+#include "thread/group.h"
+
+#include "base/exceptions.h"
+#include "base/memory.h"
+
+static bool is_error(int result)
+{
+    return result < 0 && result != CML_CANCELED && result != CML_CLOSED;
+}
+
+/* The next two work under the lock. */
+static void cancel_members(Host *host, cml_group *group, List *woken)
+{
+    if (group->canceled)
+        return;
+    group->canceled = true;
+    LIST_FOR_EACH (link, &group->started) {
+        const Member *member = CONTAINER_OF(link, Member, link);
+        cml_scope_cancel(host, member->thread, member->scope, woken);
+    }
+}
+
+static void note_error(Host *host, cml_group *group, int error, List *woken)
+{
+    if (group->error == CML_OK)
+        group->error = error;
+    if (group->first_error == CML_OK)
+        group->first_error = error;
+    if (group->mode == CML_TOGETHER)
+        cancel_members(host, group, woken);
+}
+
+void cml_group_leave(Host *host, cml_group *group, Member *member, int result)
+{
+    List woken;
+    list_init(&woken);
+    race_release(group);
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    list_remove(&member->link);
+    if (unlikely(is_error(result)))
+        note_error(host, group, result, &woken);
+    subtract_relaxed(&group->members, 1);
+    const bool was_last = load_relaxed(&group->members) == 0;
+    if (was_last) {
+        race_acquire(group);
+        for (Offer *watcher = NULL; (watcher = queue_claim_first(host, &group->watchers));)
+            offer_commit_to(&woken, watcher, group->error);
+    }
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    if (was_last)
+        object_release(&group->object);
+    wake_all(host, &woken);
+}
+
+void cml_group_cancel(cml_group *group)
+{
+    if (!group)
+        return;
+    Host *host = this_host();
+    List woken;
+    list_init(&woken);
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    cancel_members(host, group, &woken);
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    wake_all(host, &woken);
+}
+
+static bool peek(Host *host, const cml_event *event)
+{
+    const cml_group *group = event->object_;
+    return load_relaxed(&group->members) == 0 || host->current->group == group;
+}
+
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    cml_group *group = event->object_;
+    if (host->current->group == group)
+        return -EDEADLK;
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    const bool is_empty = load_relaxed(&group->members) == 0;
+    const int error = group->error;
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    race_acquire(group);
+    return is_empty ? error : NOT_READY;
+}
+
+static bool enrol(Host *host, Offer *offer)
+{
+    cml_group *group = (cml_group *)offer->object;
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    const bool must_wait = load_relaxed(&group->members) > 0;
+    if (must_wait)
+        queue_add(&group->watchers, offer);
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    return must_wait;
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    cml_group *group = (cml_group *)offer->object;
+    queue_withdraw(host, &group->lock, &group->watchers, offer);
+}
+
+static void destroy(Object *object)
+{
+    memory_free(object);
+}
+
+static const Source watching = {peek, attempt, enrol, withdraw, "for the members of", NULL};
+static const Kind group_kind = {.take = &watching, .destroy = destroy};
+
+cml_group *cml_group_make(cml_group_mode mode)
+{
+    cml_group *group = memory_new(sizeof *group, 0, 0);
+    if (!group)
+        return NULL;
+    object_init(&group->object, &group_kind, "a group");
+    group->mode = mode;
+    lock_init(&this_host()->locker, &group->lock);
+    atomic_init(&group->members, 0);
+    list_init(&group->started);
+    queue_init(&group->watchers);
+    group->error = group->first_error = CML_OK;
+    group->canceled = group->was_waited_for = false;
+    return group;
+}
+
+static bool is_mode(cml_group_mode mode)
+{
+    return mode == CML_TOGETHER || mode == CML_INDEPENDENT;
+}
+
+cml_group *cml_group_new(cml_group_mode mode)
+{
+    return this_host()->worker && is_mode(mode) ? cml_group_make(mode) : NULL;
+}
+
+static int watch(void *group)
+{
+    return cml_sync(cml_on_group(group)) == CML_CANCELED ? -EDEADLK : CML_OK;
+}
+
+/* Waits for the members. Gives CML_OK and the group's error, or the caller's interruption, which cancels them. */
+static int join(cml_group *group, int interruption, Shield strength, int *error)
+{
+    if (interruption == CML_OK) {
+        const cml_choice choice = cml_choose(cml_on_group(group));
+        *error = choice.index == 0 ? (int)choice.result : CML_OK;
+        if (choice.index == 0)
+            return CML_OK;
+        interruption = (int)choice.result;
+    }
+    cml_group_cancel(group);
+    const int status = cml_call_aside(strength, watch, group);
+    return status < 0 ? status : interruption;
+}
+
+int cml_group_wait(cml_group *group)
+{
+    if (!group)
+        return -EINVAL;
+    const int interruption = (int)cml_sync(cml_always());
+    if (this_thread()->group == group)
+        return -EDEADLK;
+    int error = CML_OK;
+    const int status = join(group, interruption, SHIELD_JOIN, &error);
+
+    Host *host = this_host();
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    group->was_waited_for = load_relaxed(&group->members) == 0;
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    return status < 0 ? status : error;
+}
+
+/* The function of cml_with_group, as a member that is not counted. */
+typedef struct {
+    Scope scope;
+    Member member;
+    cml_group *group;
+} Founder;
+
+/* Gives the result of cml_with_group. The scope has been popped. */
+static int dissolve(Founder *founder, int result, int interruption)
+{
+    cml_group *group = founder->group;
+    Host *host = this_host();
+    List woken;
+    list_init(&woken);
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    list_remove(&founder->member.link);
+    if (result == CML_CANCELED && group->canceled)
+        result = CML_OK;
+    if (is_error(result))
+        note_error(host, group, result, &woken);
+    if (result < 0)
+        cancel_members(host, group, &woken);
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    wake_all(host, &woken);
+
+    int error = CML_OK;
+    interruption = join(group, interruption, SHIELD_ABSOLUTE, &error);
+    host = this_host();
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    error = group->first_error;
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    object_release(&group->object);
+    return error < 0 ? error : interruption < 0 ? interruption : result;
+}
+
+static void dissolve_on_failure(Scope *scope)
+{
+    dissolve(CONTAINER_OF(scope, Founder, scope), CML_FAILED, CML_CANCELED);
+}
+
+NOINLINE int cml_with_group(cml_group_mode mode, int (*fn)(cml_group *group, void *arg), void *arg)
+{
+    if (!fn || !is_mode(mode))
+        return -EINVAL;
+    if (!this_host()->worker)
+        return CML_NO_RUN;
+    CML_TRY(cml_sync(cml_always()));
+    Thread *self = this_thread();
+    Founder founder = {
+        .scope = {.deadline = CML_FOREVER, .unwind = dissolve_on_failure},
+        .member = {.thread = self, .scope = &founder.scope},
+        .group = cml_group_make(mode),
+    };
+    if (!founder.group)
+        return -ENOMEM;
+    scope_push(self, &founder.scope);
+    group_enter(this_host(), founder.group, &founder.member);
+    REFUSE_EXCEPTIONS();
+    const int result = fn(founder.group, arg);
+    scope_pop(self, &founder.scope);
+    return dissolve(&founder, result, CML_OK);
+}

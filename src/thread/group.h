@@ -1,0 +1,61 @@
+/* Groups, as spawning sees them. */
+#ifndef THREAD_GROUP_H
+#define THREAD_GROUP_H
+
+#include "wait/offer.h"
+#include "wait/scope.h"
+
+/* A scope that the group's cancellation reaches. It lives with its thread. */
+typedef struct {
+    List link;
+    Thread *thread;
+    Scope *scope;
+} Member;
+
+struct cml_group {
+    Object object; /* while there are members, they share one reference */
+    cml_group_mode mode;
+    Lock lock;              /* covers the rest */
+    _Atomic size_t members; /* started or not; also read without the lock */
+    List started;
+    Queue watchers;
+    int error;       /* the first since the group was last reused */
+    int first_error; /* the first of all */
+    bool canceled;
+    bool was_waited_for;
+};
+
+/* Works outside a run too. NULL without memory. */
+cml_group *cml_group_make(cml_group_mode mode);
+
+/* Counts a member as ended with this result. */
+void cml_group_leave(Host *host, cml_group *group, Member *member, int result);
+
+/* Counts a member that is yet to start. */
+INLINE void group_admit(Host *host, cml_group *group)
+{
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    const size_t members = load_relaxed(&group->members);
+    store_relaxed(&group->members, members + 1);
+    if (unlikely(members == 0)) {
+        object_retain(&group->object);
+        if (group->was_waited_for && !group->canceled)
+            group->error = CML_OK;
+        group->was_waited_for = false;
+    }
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+}
+
+/* For the member's own thread, before anybody else can cancel the scope. */
+INLINE void group_enter(Host *host, cml_group *group, Member *member)
+{
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    if (unlikely(group->canceled)) {
+        member->scope->canceled = true;
+        thread_alert(member->thread);
+    }
+    list_append(&group->started, &member->link);
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* A run: a scheduler, and what gives its threads a beginning and an end. */
+#ifndef THREAD_RUN_STATE_H
+#define THREAD_RUN_STATE_H
+
+#include "debug/dumper.h"
+#include "sched/scheduler.h"
+#include "thread/blocking.h"
+
+typedef struct Run {
+    Scheduler scheduler;
+    cml_options options;
+    cml_fn *main;
+    void *main_arg;
+    cml_group *main_group; /* of main alone, so that the caller can cancel it */
+    cml_custodian *root;
+    cml_custodian *uncounted; /* `root`, while the run holds one use of it for all of its threads */
+    Seed *closer;             /* the thread that will shut `root` down, until it starts */
+    Pool pool;
+    Dumper dumper;
+    bool is_traced;
+
+    atomic_bool is_ending;    /* every thread is to be canceled; each roster's lock orders it */
+    _Atomic unsigned nested;  /* threads that wait on a run of their own */
+    _Atomic unsigned callers; /* outside threads that can only wait for this run */
+    int main_result;
+    atomic_bool has_failed;
+    char *failure; /* the line of whoever set has_failed */
+
+    /* deadlock.c's mutex covers these. */
+    List link;
+    uint64_t seen_era;
+    bool is_deadlocked;
+    char *report;
+} Run;
+
+INLINE Run *run_of(Scheduler *scheduler)
+{
+    return CONTAINER_OF(scheduler, Run, scheduler);
+}
+
+/* Reads an options struct of a program that may have been compiled against an older or newer header. False if it uses
+ * a field that this library does not know. */
+bool cml_read_options(void *known, size_t known_size, const void *given, size_t given_size);
+
+#endif

@@ -1,0 +1,93 @@
+/* Counted objects, and the interface through which a choice knows the sources of events. */
+#ifndef WAIT_OBJECT_H
+#define WAIT_OBJECT_H
+
+#include "sched/host.h"
+
+typedef struct Object Object;
+typedef struct Offer Offer;
+
+/* Unlike CML_AGAIN, this is no result that a member of a group could have. */
+#define NOT_READY ((ssize_t)INT64_MIN)
+
+/* The attempt has committed, and the source's `finish` is to do the work. */
+#define AFTER_COMMIT (NOT_READY + 1)
+
+INLINE ssize_t again_as_not_ready(ssize_t result)
+{
+    return result == CML_AGAIN ? NOT_READY : result;
+}
+
+/* One way to wait on something: sending to a kind of channel, say. */
+typedef struct cml_source_ {
+    /* False only if the event was not ready at some instant during the call. Has no effect. */
+    _Alignas(CACHE_LINE) bool (*peek)(Host *host, const cml_event *event);
+    /* Does it and gives the result, or gives NOT_READY and has no effect. */
+    ssize_t (*attempt)(Host *host, const cml_event *event);
+    /* Queues the offer of a waiting thread. False, and nothing queued, if the event may be ready. For a CML_SOURCE_
+     * event it may pass the offer to another source, whose commit with CML_OK then counts as AFTER_COMMIT. */
+    bool (*enrol)(Host *host, Offer *offer);
+    /* Takes the offer back, if it is still queued. */
+    void (*withdraw)(Host *host, Offer *offer);
+    const char *purpose; /* for reports: "to send to" */
+    /* Gives the result after AFTER_COMMIT, once the losers have ended. It may wait. Only for CML_SOURCE_ events. */
+    ssize_t (*finish)(const cml_event *event);
+} Source;
+
+INLINE cml_event source_event(const Source *source, void *object, const void *data, int64_t amount)
+{
+    cml_event event = cml_event_(CML_SOURCE_, object, data, amount);
+    event.source_ = source;
+    return event;
+}
+
+/* Ready with -EINVAL. */
+INLINE cml_event invalid_event(void)
+{
+    return cml_event_(CML_TAKE_, NULL, NULL, 0);
+}
+
+/* The buffers that plain calls have inline. One test of the sign tells all three apart. */
+enum { BUFFER_BOUNDED = -1, BUFFER_OTHER, BUFFER_UNBOUNDED };
+
+typedef struct {
+    const Source *give, *take;
+    int (*close)(Object *object);      /* may be NULL */
+    void (*destroy)(Object *object);   /* may run users' callbacks, and so switch threads */
+    void (*shut_down)(void *object);   /* what its owner's shutdown does to it; may be NULL */
+    const struct ChannelKind *channel; /* NULL unless the object is a Channel */
+    int8_t buffer;
+} Kind;
+
+struct Object {
+    const Kind *kind;
+    _Atomic size_t references;
+    const char *label; /* for reports: "a nack" */
+};
+
+INLINE void object_init(Object *object, const Kind *kind, const char *label)
+{
+    object->kind = kind;
+    atomic_init(&object->references, 1);
+    object->label = label;
+}
+
+INLINE void object_retain(Object *object)
+{
+    atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
+}
+
+/* A library thread may add a reference under cover of the caller's (C7), but only before the effect that lets the
+ * caller release: so a count of one cannot rise. */
+INLINE void object_release(Object *object)
+{
+    perturb();
+    race_release(&object->references);
+    if (load_acquire(&object->references) == 1 ||
+        atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1) {
+        race_acquire(&object->references);
+        object->kind->destroy(object);
+    }
+}
+
+#endif

@@ -1,0 +1,170 @@
+#include "wait/scope.h"
+
+#include "base/exceptions.h"
+#include "sched/park.h"
+
+enum { MOST_IGNORED = 100000 };
+
+void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
+{
+    race_release(&thread->alert);
+    lock(&host->locker, &thread->lock, RANK_LEAF);
+    const bool is_news = !scope->canceled;
+    scope->canceled = true;
+    thread_alert(thread);
+    unlock(&host->locker, &thread->lock, RANK_LEAF);
+    perturb();
+    if (is_news)
+        thread_poke(&host->locker, thread, woken);
+}
+
+void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken)
+{
+    lock(&host->locker, &thread->lock, RANK_LEAF);
+    thread->forced = MAX_OF(thread->forced, (uint8_t)strength);
+    thread_alert(thread);
+    unlock(&host->locker, &thread->lock, RANK_LEAF);
+    thread_poke(&host->locker, thread, woken);
+}
+
+/* Gives the reason, and in *canceled the scope that is canceled, if one is. */
+static int examine_scopes(Host *host, Scope **canceled)
+{
+    Thread *self = host->current;
+    int reason = CML_OK;
+    bool outside_choice = false;
+    self->deadline = CML_FOREVER;
+    lock(&host->locker, &self->lock, RANK_LEAF);
+    for (Scope *scope = self->strand.scope; scope && scope->shield <= self->forced; scope = scope->outer) {
+        if (scope->canceled) {
+            race_acquire(&self->alert);
+            *canceled = scope;
+            reason = CML_CANCELED;
+            break;
+        }
+        if (scope->deadline <= self->noticed)
+            reason = outside_choice ? CML_CANCELED : CML_TIMEOUT;
+        self->deadline = MIN_OF(self->deadline, scope->deadline);
+        outside_choice |= scope->is_undecided;
+    }
+    store_relaxed(&self->alert, reason != CML_OK);
+    unlock(&host->locker, &self->lock, RANK_LEAF);
+    return reason;
+}
+
+int cml_interruption(Host *host)
+{
+    Scope *canceled = NULL;
+    return examine_scopes(host, &canceled);
+}
+
+int cml_interrupt_wait(Host *host)
+{
+    Scope *canceled = NULL;
+    const int reason = examine_scopes(host, &canceled);
+    if (canceled && canceled->ignored++ == MOST_IGNORED)
+        cml_fail("it ignored its cancellation: %d more waits gave CML_CANCELED, and it did not return", MOST_IGNORED);
+    return reason;
+}
+
+cml_time cml_own_deadline(const Thread *self)
+{
+    cml_time deadline = CML_FOREVER;
+    for (const Scope *scope = self->strand.scope; !scope->is_undecided && scope->shield == SHIELD_NONE;
+         scope = scope->outer)
+        deadline = MIN_OF(deadline, scope->deadline);
+    return deadline;
+}
+
+void cml_notice_time(Thread *self)
+{
+    if (self->deadline == CML_FOREVER || self->deadline > run_soon())
+        return;
+    self->noticed = run_now();
+    if (self->deadline <= self->noticed)
+        thread_alert(self);
+}
+
+Host *cml_end_turn(Host *host)
+{
+    cml_give_way(host);
+    host = this_host();
+    if (load_relaxed(&host->current->alert))
+        cml_interruption(host);
+    cml_notice_time(host->current);
+    return host;
+}
+
+int cml_yield(void)
+{
+    Host *host = cml_end_turn(this_host());
+    return load_relaxed(&host->current->alert) ? cml_interrupt_wait(host) : CML_OK;
+}
+
+INLINE int call_in_scope(Thread *self, Scope *scope, cml_fn *fn, void *arg)
+{
+    scope_push(self, scope);
+    REFUSE_EXCEPTIONS();
+    const int result = fn(arg);
+    scope_pop(self, scope);
+    return result;
+}
+
+NOINLINE int cml_within(cml_time limit, cml_fn *fn, void *arg)
+{
+    if (!fn)
+        return -EINVAL;
+    Thread *self = this_thread();
+    if (limit == CML_FOREVER)
+        return fn(arg);
+    self->noticed = run_now();
+    return call_in_scope(self, &(Scope){.deadline = time_after(self->noticed, limit)}, fn, arg);
+}
+
+NOINLINE int cml_shielded(cml_fn *fn, void *arg)
+{
+    if (!fn)
+        return -EINVAL;
+    return call_in_scope(this_thread(), &(Scope){.deadline = CML_FOREVER, .shield = SHIELD_PLAIN}, fn, arg);
+}
+
+NOINLINE int cml_call_aside(Shield strength, cml_fn *fn, void *arg)
+{
+    Thread *self = this_thread();
+    struct Branch *guard = self->strand.guard;
+    self->strand.guard = NULL;
+    const int result = call_in_scope(self, &(Scope){.deadline = CML_FOREVER, .shield = (uint8_t)strength}, fn, arg);
+    self->strand.guard = guard;
+    return result;
+}
+
+typedef struct {
+    Scope scope;
+    void (*job)(void *);
+    void *arg;
+} Callbacks;
+
+static void resume_callbacks(Scope *scope)
+{
+    const Callbacks *callbacks = CONTAINER_OF(scope, Callbacks, scope);
+    cml_run_callbacks(callbacks->job, callbacks->arg);
+}
+
+static int do_job(void *arg)
+{
+    const Callbacks *callbacks = arg;
+    callbacks->job(callbacks->arg);
+    return CML_OK;
+}
+
+static NOINLINE int do_job_to_its_end(void *arg)
+{
+    Callbacks *callbacks = arg;
+    return call_in_scope(this_thread(), &callbacks->scope, do_job, callbacks);
+}
+
+void cml_run_callbacks(void (*job)(void *), void *arg)
+{
+    cml_call_aside(SHIELD_PLAIN, do_job_to_its_end,
+                   &(Callbacks){{.deadline = CML_FOREVER, .unwind = resume_callbacks}, job, arg});
+}

@@ -1,0 +1,86 @@
+/* Scopes: what is in force during a call. They form a chain on the thread's stacks, from the innermost outwards, and
+ * through a branch into the code that chooses it.
+ *
+ * A wait does not walk the chain. It tests the thread's `alert`, which is set whenever the chain changes, a scope is
+ * canceled or a limit is noticed, and which is cleared only once a walk has found nothing in the way. */
+#ifndef WAIT_SCOPE_H
+#define WAIT_SCOPE_H
+
+#include "sched/host.h"
+
+/* A run that is stuck while it ends breaks the weaker ones, a step at a time. */
+typedef enum {
+    SHIELD_NONE,
+    SHIELD_PLAIN,    /* cml_shielded, and callbacks */
+    SHIELD_JOIN,     /* cml_group_wait, which can be part of a cycle */
+    SHIELD_ABSOLUTE, /* somebody uses this stack, so the wait must not be left */
+} Shield;
+
+typedef struct Scope {
+    struct Scope *outer;
+    cml_time deadline; /* its own limit */
+    /* Ends the scope of a failing thread. The scope has been popped by then. May be NULL. */
+    void (*unwind)(struct Scope *scope);
+    uint32_t ignored; /* waits that have been told of its cancellation */
+    uint8_t shield;
+    bool canceled;     /* under the thread's lock */
+    bool is_undecided; /* a branch whose choice has yet to commit */
+} Scope;
+
+INLINE void thread_alert(Thread *self)
+{
+    store_relaxed(&self->alert, true);
+}
+
+/* The caller has filled in the rest of the scope. */
+INLINE void scope_push(Thread *self, Scope *scope)
+{
+    scope->outer = self->strand.scope;
+    self->strand.scope = scope;
+    thread_alert(self);
+}
+
+INLINE void scope_pop(Thread *self, const Scope *scope)
+{
+    self->strand.scope = scope->outer;
+    thread_alert(self);
+}
+
+/* Cancels a scope of any thread. The caller keeps the scope from ending meanwhile, and wakes those on the list. */
+void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken);
+
+/* Lets cancellation through the thread's shields of this strength or less. As cml_scope_cancel otherwise. */
+void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken);
+
+/* Why the caller's waits cannot work: CML_CANCELED, CML_TIMEOUT, or CML_OK. Sets the thread's deadline. */
+int cml_interruption(Host *host);
+
+/* As cml_interruption, for a wait or yield that will give the status. Fails a thread that never takes the hint. */
+int cml_interrupt_wait(Host *host);
+
+/* The earliest limit between the caller and the start of its branch. */
+cml_time cml_own_deadline(const Thread *self);
+
+/* Reads the clock if the thread's limit could have passed, and alerts the thread if it has. */
+void cml_notice_time(Thread *self);
+
+/* The slow part of count_call. */
+Host *cml_end_turn(Host *host);
+
+/* Counts a wait, a try, a spawn or a put, and lets others run if the turn is used up. Gives the host afresh. */
+INLINE Host *count_call(Host *host)
+{
+    return likely(host_count_call(host)) ? host : cml_end_turn(host);
+}
+
+/* Gives fn(arg), with a shield in force and no wait becoming an offer. */
+int cml_call_aside(Shield strength, cml_fn *fn, void *arg);
+
+/* Runs a job that calls users' callbacks, as cml_call_aside does. If one of them fails, the job is run again during
+ * the unwinding, and must then go on from where it was. */
+void cml_run_callbacks(void (*job)(void *), void *arg);
+
+/* Ends the scopes of a thread that has failed, and so the thread or its branch. */
+_Noreturn void cml_unwind(Thread *self);
+
+#endif
