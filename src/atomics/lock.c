@@ -2,8 +2,8 @@
 
 #include <limits.h>
 
-#include "base/clock.h"
 #include "base/spin.h"
+#include "os/clock.h"
 
 enum {
     TOKEN_NUMBER_SHIFT = 42,

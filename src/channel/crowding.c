@@ -1,7 +1,7 @@
 #include "channel/crowding.h"
 
-#include "base/clock.h"
 #include "base/spin.h"
+#include "os/clock.h"
 
 enum {
     SAMPLE = 16,         /* changes of hands */

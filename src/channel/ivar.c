@@ -1,7 +1,7 @@
 #include "channel/ivar.h"
 
 #include "base/memory.h"
-#include "wait/scope.h"
+#include "wait/turn.h"
 
 struct Ivar {
     Object object;

@@ -3,6 +3,7 @@
 #define CHOICE_CHOOSE_H
 
 #include "choice/tree.h"
+#include "wait/turn.h"
 
 /* The limit is that of cml_sync_for, or JUST_TRY. */
 cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_time limit);

@@ -1,31 +1,39 @@
 #include "debug/observer.h"
 
-#include "sched/park.h"
+#include "base/memory.h"
+#include "sched/glance.h"
+#include "thread/run_state.h"
 
 /* Some races need a switch at every call, and some need one thread to get far ahead. So the seed decides how many of
  * these a run uses. */
 static const uint32_t longest_turns[] = {1, 2, 4, 16, CALLS_PER_TURN};
 
-void cml_observer_init(Observer *observer, Worker *worker, bool shuffles, bool traces)
+static Observer *create(Worker *worker)
 {
-    const unsigned number = (unsigned)(worker - worker->scheduler->workers);
+    Observer *observer = memory_new(sizeof *observer, 0, 0);
+    if (!observer)
+        return NULL;
+    const Run *run = run_of(worker->scheduler);
+    const Worker *first = worker->scheduler->workers;
+    const unsigned number = (unsigned)(worker - first);
     observer->decoy = (Thread){.task.kind = TASK_PINNED};
-    observer->shuffles = shuffles;
-    observer->traces = traces;
+    observer->shuffles = run->options.shuffled;
+    observer->traces = run->is_traced;
     observer->random = random_from(~worker->scheduler->seed - number);
     observer->turn_kinds = 1 + random_below(&observer->random, sizeof longest_turns / sizeof *longest_turns);
-    if (traces)
-        cml_track_init(&observer->track, number == 0 ? NULL : &worker->scheduler->workers[0].observer->track, number);
-    worker->observer = observer;
+    if (observer->traces)
+        cml_track_init(&observer->track, number == 0 ? NULL : &first->observer->track, number);
+    return observer;
 }
 
-void cml_observer_finish(Observer *observer)
+static void destroy(Observer *observer)
 {
     if (observer->traces)
         cml_track_flush(&observer->track);
+    memory_free(observer);
 }
 
-void cml_observer_divert(Host *host)
+static void divert(Host *host)
 {
     Observer *observer = host->worker->observer;
     Ready *ready = &host->worker->ready;
@@ -47,7 +55,7 @@ static uint32_t draw_turn_length(Observer *observer)
     return 1 + random_below(&observer->random, longest_turns[random_below(&observer->random, observer->turn_kinds)]);
 }
 
-Task *cml_observer_begin_turn(Host *host, Task *due)
+static Task *begin_turn(Host *host, Task *due)
 {
     Observer *observer = host->worker->observer;
     Task *task = due;
@@ -69,7 +77,7 @@ Task *cml_observer_begin_turn(Host *host, Task *due)
     return task;
 }
 
-Task *cml_observer_end_turn(Host *host)
+static Task *end_turn(Host *host)
 {
     Observer *observer = host->worker->observer;
     if (observer->traces)
@@ -79,10 +87,12 @@ Task *cml_observer_end_turn(Host *host)
     return observer->aside;
 }
 
-void cml_observer_note_wake(const Host *host, Thread *thread)
+static void note_wake(const Host *host, Thread *thread)
 {
     if (!thread->worker->observer->traces || !host->current)
         return;
     const Observer *own = host->worker ? host->worker->observer : NULL;
     thread->waker = (Waker){clock_now(), own && own->traces ? own->track.number : OUTSIDE_TRACK};
 }
+
+const ObserverHooks cml_observer_hooks = {create, destroy, divert, begin_turn, end_turn, note_wake};

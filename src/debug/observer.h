@@ -22,21 +22,6 @@ struct Observer {
     Track track;
 };
 
-/* For a worker that has yet to start. The trace file is open, if it is to trace. */
-void cml_observer_init(Observer *observer, Worker *worker, bool shuffles, bool traces);
-
-/* For a worker that has stopped. */
-void cml_observer_finish(Observer *observer);
-
-/* Makes the turn that is ending go back to the loop. */
-void cml_observer_divert(Host *host);
-
-/* These two are for the loop. The first gives the task that is to have the turn, and the second the one that is due
- * next, or NULL. */
-Task *cml_observer_begin_turn(Host *host, Task *due);
-Task *cml_observer_end_turn(Host *host);
-
-/* For a claimed thread of an observed run. The caller may be any OS thread. */
-void cml_observer_note_wake(const Host *host, Thread *thread);
+extern HIDDEN const ObserverHooks cml_observer_hooks;
 
 #endif

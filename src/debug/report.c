@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "run/deadlock.h"
-#include "thread/spawn.h"
+#include "thread/registry.h"
+#include "thread/roster.h"
 
 enum { MOST_EVENTS_NAMED = 8 };
 

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 
 #include "base/memory.h"
+#include "base/options.h"
 #include "io/launch.h"
 #include "os/syscalls.h"
 #include "reactor/operation.h"
-#include "thread/run_state.h"
 
 struct cml_process {
     Object object;
@@ -101,7 +101,7 @@ int cml_process_start_raw(cml_process **out, const char *const *argv, const cml_
                           size_t options_size)
 {
     cml_process_options known;
-    if (!out || !argv || !argv[0] || !cml_read_options(&known, sizeof known, options, options_size))
+    if (!out || !argv || !argv[0] || !read_options(&known, sizeof known, options, options_size))
         return -EINVAL;
     cml_process *process = memory_new(sizeof *process, 0, 0);
     if (!process)

@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
+#include "os/clock.h"
 #include "os/syscalls.h"
 
 struct Selector {

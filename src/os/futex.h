@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 /* FUTEX_WAIT_BITSET and FUTEX_WAKE, private to the process. Not every libc has the kernel's headers. */
 enum { FUTEX_SLEEP_UNTIL = 9 | 128, FUTEX_WAKE_UP = 1 | 128 };

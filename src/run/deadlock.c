@@ -4,64 +4,27 @@
 #include "run/deadlock.h"
 
 #include "debug/report.h"
-#include "os/fork.h"
 #include "os/resources.h"
-#include "sched/idle.h"
-#include "thread/spawn.h"
+#include "sched/sleepers.h"
+#include "thread/registry.h"
+#include "thread/roster.h"
 
 /* Counting threads takes system calls, and a run that outside threads feed is often quiet for a moment. */
 #define FIRST_LOOK CML_MS(2)
 #define RAREST_LOOK CML_SECONDS(1)
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the list, and the fields that run.h names */
-static List runs = {&runs, &runs};
-
-IN_FORKED_CHILD(forget_runs)
+static bool all_are_stuck(List *runs)
 {
-    pthread_mutex_init(&mutex, NULL);
-    list_init(&runs);
-}
-
-void cml_deadlock_enlist(Run *run)
-{
-    pthread_mutex_lock(&mutex);
-    list_append(&runs, &run->link);
-    pthread_mutex_unlock(&mutex);
-}
-
-void cml_deadlock_discharge(Run *run)
-{
-    pthread_mutex_lock(&mutex);
-    list_remove(&run->link);
-    list_init(&run->link);
-    pthread_mutex_unlock(&mutex);
-}
-
-static Run *run_at(List *link)
-{
-    return CONTAINER_OF(link, Run, link);
-}
-
-void cml_each_run(void (*visit)(Run *run, void *arg), void *arg)
-{
-    pthread_mutex_lock(&mutex);
-    LIST_FOR_EACH (link, &runs)
-        visit(run_at(link), arg);
-    pthread_mutex_unlock(&mutex);
-}
-
-static bool all_are_stuck(void)
-{
-    LIST_FOR_EACH (link, &runs)
+    LIST_FOR_EACH (link, runs)
         if (!cml_scheduler_is_quiet(&run_at(link)->scheduler, &run_at(link)->seen_era))
             return false;
     const unsigned threads = cml_process_threads();
     perturb();
     unsigned explained = 0;
-    LIST_FOR_EACH (link, &runs) {
+    LIST_FOR_EACH (link, runs) {
         Run *run = run_at(link);
         explained += run->scheduler.worker_count + cml_pool_threads(&run->pool) + atomic_load(&run->callers);
-        explained += run->dumper.signal != 0;
+        explained += run->options.dump_signal != 0;
         uint64_t era = 0;
         if (!cml_scheduler_is_quiet(&run->scheduler, &era) || era != run->seen_era)
             return false;
@@ -111,17 +74,17 @@ cml_time cml_deadlock_check(Run *run, cml_time quiet_since)
     Host *host = this_host();
     List woken;
     list_init(&woken);
-    pthread_mutex_lock(&mutex);
+    List *runs = cml_registry_lock();
     if (run->options.isolated) {
         if (cml_scheduler_is_quiet(&run->scheduler, &run->seen_era))
             break_up(host, run, &woken);
-    } else if (all_are_stuck()) {
+    } else if (all_are_stuck(runs)) {
         /* Nobody is woken until all have been reported, since one run's clean-up could release another. */
-        LIST_FOR_EACH (link, &runs)
+        LIST_FOR_EACH (link, runs)
             break_up(host, run_at(link), &woken);
     }
     while (!list_is_empty(&woken))
-        cml_idle_post(thread_of(list_pop(&woken))); /* ends the quiet at once, before another run can look */
-    pthread_mutex_unlock(&mutex);
+        cml_sleepers_post(thread_of(list_pop(&woken))); /* ends the quiet at once, before another run can look */
+    cml_registry_unlock();
     return again;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/options.h"
 #include "debug/observer.h"
 #include "run/environment.h"
 #include "thread/run_state.h"
@@ -79,7 +80,7 @@ static int try_schedule(cml_fn *fn, void *arg, const cml_options *options)
 int cml_explore_raw(cml_fn *fn, void *arg, unsigned schedules, const cml_options *options, size_t options_size)
 {
     cml_options known;
-    if (!fn || schedules == 0 || !cml_read_options(&known, sizeof known, options, options_size))
+    if (!fn || schedules == 0 || !read_options(&known, sizeof known, options, options_size))
         return -EINVAL;
     known.workers = 1;
     known.virtual_time = known.shuffled = true;

@@ -1,31 +1,21 @@
 /* A run ends in steps. Main returns, or the run is deadlocked: every thread is canceled. Once none is left, a last one
  * shuts the root custodian down. Once none is left again, the workers stop. */
-#include "thread/run_state.h"
-
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/options.h"
 #include "channel/ivar.h"
+#include "debug/dumper.h"
+#include "debug/observer.h"
 #include "debug/trace.h"
 #include "run/deadlock.h"
 #include "run/environment.h"
-#include "sched/idle.h"
+#include "sched/sleepers.h"
 #include "thread/custodian.h"
+#include "thread/registry.h"
 #include "thread/spawn.h"
 
 enum { LONGEST_LINE = 2048 };
-
-bool cml_read_options(void *known, size_t known_size, const void *given, size_t given_size)
-{
-    memset(known, 0, known_size);
-    if (!given)
-        return true;
-    memcpy(known, given, MIN_OF(known_size, given_size));
-    for (size_t i = known_size; i < given_size; i++)
-        if (((const char *)given)[i] != 0)
-            return false;
-    return true;
-}
 
 typedef struct {
     const cml_options *options;
@@ -103,7 +93,7 @@ static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time qu
         run->uncounted = NULL; /* so the closer takes over the run's use */
         seed_schedule(this_host(), closer);
     } else {
-        cml_deadlock_discharge(run);
+        cml_registry_remove(run);
         cml_scheduler_stop(scheduler);
     }
     return CML_FOREVER;
@@ -114,20 +104,22 @@ static const SchedulerHooks hooks = {cml_thread_entry, on_quiet, on_failure};
 /* Does the whole run on the calling OS thread. Gives 0, or why it could not start. */
 static int perform(Run *run)
 {
-    CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, &run->options, run->is_traced));
+    const bool is_observed = run->is_traced || run->options.shuffled;
+    CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, is_observed ? &cml_observer_hooks : NULL, &run->options));
     Host *host = this_host();
     cml_pool_init(&run->pool);
+    Dumper dumper;
     Seed *first = cml_seed_for(host, "main", run_main, run);
     run->closer = first ? cml_seed_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
-    const int status = run->closer ? cml_dumper_start(&run->dumper, run->options.dump_signal) : -ENOMEM;
+    const int status = run->closer ? cml_dumper_start(&dumper, run->options.dump_signal) : -ENOMEM;
     if (status == CML_OK) {
         first->group = run->main_group;
         group_admit(host, run->main_group);
 
-        cml_deadlock_enlist(run);
+        cml_registry_add(run);
         seed_schedule(host, first);
         cml_scheduler_work(&run->scheduler);
-        cml_dumper_stop(&run->dumper);
+        cml_dumper_stop(&dumper);
     } else {
         cml_seed_discard(host, run->closer);
         cml_seed_discard(host, first);
@@ -203,7 +195,7 @@ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t option
     free(caller->run_error);
     caller->run_error = NULL;
     Run run = {.main = fn, .main_arg = arg};
-    if (!fn || !cml_read_options(&run.options, sizeof run.options, options, options_size) ||
+    if (!fn || !read_options(&run.options, sizeof run.options, options, options_size) ||
         run.options.workers > MOST_WORKERS || run.options.stack_size > LARGEST_STACK_SIZE)
         return -EINVAL;
     CML_TRY(cml_environment_fill(&run.options));

@@ -11,9 +11,9 @@
  * another worker, and gets less than half as much done as one would alone, sends its threads there. */
 #include "sched/balance.h"
 
-#include "base/clock.h"
 #include "base/spin.h"
-#include "sched/idle.h"
+#include "os/clock.h"
+#include "sched/wake.h"
 
 #define GLIMPSE CML_US(1)
 #define WORK_PER_CALL USUAL_OR_PERTURBED(150, 600) /* nanoseconds, from which stealing pays */
@@ -69,7 +69,7 @@ static bool take_from(Host *host, Worker *victim, bool slot_too)
     return true;
 }
 
-void cml_steal_begin_period(Host *host)
+void cml_balance_begin_period(Host *host)
 {
     Balance *balance = &host->worker->balance;
     if (host->scheduler->worker_count == 1)
@@ -115,7 +115,7 @@ static void judge_trial(Host *host, cml_time elapsed)
     }
 }
 
-void cml_steal_end_period(Host *host)
+void cml_balance_end_period(Host *host)
 {
     Balance *balance = &host->worker->balance;
     if (balance->gathering_turns > 0)
@@ -137,7 +137,7 @@ static Worker *earlier_rival(const Host *host)
     return NULL;
 }
 
-void cml_steal_review(Host *host)
+void cml_balance_review(Host *host)
 {
     Worker *worker = host->worker;
     Balance *balance = &worker->balance;
@@ -152,7 +152,7 @@ void cml_steal_review(Host *host)
             balance->gathering_turns = GATHERING_TURNS;
     }
     if (balance->gathering_turns == 0 || --balance->gathering_turns == 0) {
-        cml_steal_begin_period(host);
+        cml_balance_begin_period(host);
         return;
     }
     List threads;
@@ -160,7 +160,7 @@ void cml_steal_review(Host *host)
     perturb();
     cml_ready_steal(&host->locker, &worker->ready, true, &threads);
     if (!list_is_empty(&threads))
-        cml_idle_give(host, balance->gathering_at, &threads);
+        cml_sleepers_give(host, balance->gathering_at, &threads);
     worker_plan_glance(worker, 1);
 }
 
@@ -187,7 +187,7 @@ static Found visit(Host *host, Worker *victim)
     }
     if (!has_timers)
         return FOUND_NOTHING;
-    cml_idle_serve_timers(host, &victim->wheel);
+    cml_wake_timers(host, &victim->wheel);
     return FOUND_WORK;
 }
 

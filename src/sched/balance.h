@@ -14,10 +14,10 @@ typedef enum {
 Found cml_steal(Host *host);
 
 /* For a worker that has run out of threads, and for one that has found some again. */
-void cml_steal_end_period(Host *host);
-void cml_steal_begin_period(Host *host);
+void cml_balance_end_period(Host *host);
+void cml_balance_begin_period(Host *host);
 
 /* For a busy worker, once its calls have reached `review_at`. May send its ready threads to another worker. */
-void cml_steal_review(Host *host);
+void cml_balance_review(Host *host);
 
 #endif

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/spin.h"
+#include "os/clock.h"
 #include "os/fork.h"
 #include "sched/overflow.h"
 

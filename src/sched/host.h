@@ -4,8 +4,8 @@
 #define SCHED_HOST_H
 
 #include "atomics/hazard.h"
-#include "base/clock.h"
 #include "base/random.h"
+#include "os/clock.h"
 #include "sched/patience.h"
 #include "sched/thread.h"
 

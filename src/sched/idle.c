@@ -9,7 +9,7 @@
 #include "base/spin.h"
 #include "os/futex.h"
 #include "sched/balance.h"
-#include "sched/park.h"
+#include "sched/glance.h"
 #include "sched/virtual_time.h"
 #include "sched/wake.h"
 
@@ -17,7 +17,6 @@
 #define LONGEST_WATCH CML_MS(1)
 #define SEARCH_TIME CML_US(30) /* a few times what it costs to sleep and be woken */
 #define BRIEF_REST CML_US(100)
-#define POLL_PERIOD CML_US(500) /* while every worker is busy */
 
 void cml_idle_init(Scheduler *scheduler)
 {
@@ -25,145 +24,6 @@ void cml_idle_init(Scheduler *scheduler)
     list_init(&scheduler->sleepers);
     atomic_init(&scheduler->awake, scheduler->worker_count);
     scheduler->watch_interval = SHORTEST_WATCH;
-}
-
-static bool count_as_awake(Worker *worker)
-{
-    if (!worker || !load_relaxed(&worker->asleep))
-        return false;
-    list_remove(&worker->sleeper);
-    add_relaxed(&worker->scheduler->awake, 1);
-    store_relaxed(&worker->asleep, false);
-    return true;
-}
-
-/* The worker may be NULL, or awake. The run may end once the mutex is released, which a futex does not mind. */
-static void unlock_and_wake(Scheduler *scheduler, Worker *worker)
-{
-    const bool was_asleep = count_as_awake(worker);
-    const bool is_polling = was_asleep && load_relaxed(&scheduler->polling) == worker;
-    if (is_polling) {
-        Poller *poller = load_relaxed(&scheduler->poller);
-        poller->interrupt(poller);
-    }
-    pthread_mutex_unlock(&scheduler->mutex);
-    perturb();
-    if (was_asleep && !is_polling)
-        futex_wake(&worker->asleep);
-}
-
-/* The latest to fall asleep has the warmest cache. The watcher is the last choice, since it would need relief. */
-static Worker *best_sleeper(Scheduler *scheduler)
-{
-    List *link = scheduler->sleepers.previous;
-    if (scheduler->watcher && link == &scheduler->watcher->sleeper)
-        link = link->previous;
-    return link != &scheduler->sleepers ? CONTAINER_OF(link, Worker, sleeper) : scheduler->watcher;
-}
-
-static void begin_era(Scheduler *scheduler)
-{
-    scheduler->era++;
-    scheduler->quiet = false;
-}
-
-static bool is_worth_awaiting(const Scheduler *scheduler)
-{
-    const unsigned awake = load_relaxed(&scheduler->awake);
-    return awake > 0 && awake < scheduler->worker_count && load_relaxed(&scheduler->searching) == 0 &&
-           !load_relaxed(&scheduler->inbox.has_mail);
-}
-
-void cml_idle_post(Thread *thread)
-{
-    Scheduler *scheduler = thread->scheduler;
-    Worker *worker = thread->task.kind == TASK_PINNED ? thread->worker : NULL;
-    Inbox *inbox = worker ? &worker->inbox : &scheduler->inbox;
-    /* A worker that has just woken the caller is about to search, and to wake another would take far longer. */
-    for (unsigned round = 0; !worker && round < SPIN_BRIEF_ROUNDS && is_worth_awaiting(scheduler); round++)
-        spin_back_off(round);
-    pthread_mutex_lock(&scheduler->mutex);
-    if (!worker && list_is_empty(&inbox->threads) && load_relaxed(&scheduler->searching) == 0)
-        worker = best_sleeper(scheduler);
-    list_append(&inbox->threads, &thread->task.link);
-    store_relaxed(&inbox->has_mail, true);
-    begin_era(scheduler);
-    unlock_and_wake(scheduler, worker);
-}
-
-/* They go into its queue, where they can be stolen. Empty mail keeps it from falling asleep over them. */
-void cml_idle_give(Host *host, Worker *worker, List *tasks)
-{
-    cml_ready_append(&host->locker, &worker->ready, tasks);
-    pthread_mutex_lock(&host->scheduler->mutex);
-    store_relaxed(&worker->inbox.has_mail, true);
-    unlock_and_wake(host->scheduler, worker);
-}
-
-static void empty_inbox(Inbox *inbox, List *mail)
-{
-    list_splice(mail, &inbox->threads);
-    store_relaxed(&inbox->has_mail, false);
-}
-
-void cml_idle_collect_mail(Host *host)
-{
-    List mail;
-    list_init(&mail);
-    pthread_mutex_lock(&host->scheduler->mutex);
-    empty_inbox(&host->worker->inbox, &mail);
-    empty_inbox(&host->scheduler->inbox, &mail);
-    pthread_mutex_unlock(&host->scheduler->mutex);
-    cml_ready_append(&host->locker, &host->worker->ready, &mail);
-}
-
-void cml_idle_serve_timers(Host *host, Wheel *wheel)
-{
-    List woken;
-    list_init(&woken);
-    cml_wheel_serve(&host->locker, wheel, &woken);
-    wake_all(host, &woken);
-}
-
-void cml_idle_poll(Host *host, Poller *poller)
-{
-    Scheduler *scheduler = host->scheduler;
-    const cml_time now = clock_now();
-    if (now - load_relaxed(&scheduler->polled_at) < POLL_PERIOD || load_relaxed(&scheduler->polling))
-        return;
-    store_relaxed(&scheduler->polled_at, now);
-    List woken;
-    list_init(&woken);
-    poller->poll(poller, host, 0, &woken);
-    wake_all(host, &woken);
-}
-
-void cml_idle_nudge(Scheduler *scheduler)
-{
-    if (!atomic_exchange_explicit(&scheduler->wants_nudge, false, memory_order_relaxed))
-        return;
-    pthread_mutex_lock(&scheduler->mutex);
-    unlock_and_wake(scheduler, scheduler->watcher);
-}
-
-void cml_scheduler_stop(Scheduler *scheduler)
-{
-    pthread_mutex_lock(&scheduler->mutex);
-    scheduler->stopping = true;
-    while (!list_is_empty(&scheduler->sleepers)) {
-        unlock_and_wake(scheduler, CONTAINER_OF(scheduler->sleepers.next, Worker, sleeper));
-        pthread_mutex_lock(&scheduler->mutex);
-    }
-    pthread_mutex_unlock(&scheduler->mutex);
-}
-
-bool cml_scheduler_is_quiet(Scheduler *scheduler, uint64_t *era)
-{
-    pthread_mutex_lock(&scheduler->mutex);
-    const bool quiet = scheduler->quiet && scheduler->quiet_threads > 0;
-    *era = scheduler->era;
-    pthread_mutex_unlock(&scheduler->mutex);
-    return quiet;
 }
 
 static bool has_mail(const Worker *worker)
@@ -217,7 +77,7 @@ static bool pass_virtual_time(Host *host)
     if (stop == CML_FOREVER)
         return false;
     /* A sleeper in the poller may have just found a thread ready. The job passes to it. */
-    if (count_as_awake(load_relaxed(&scheduler->polling))) {
+    if (cml_sleepers_count_as_awake(load_relaxed(&scheduler->polling))) {
         Poller *poller = load_relaxed(&scheduler->poller);
         poller->interrupt(poller);
         return false;
@@ -280,7 +140,7 @@ static bool sleep_until(Host *host, cml_time until)
     pthread_mutex_lock(&scheduler->mutex);
     if (poller)
         store_relaxed(&scheduler->polling, NULL);
-    const bool was_woken = !count_as_awake(worker);
+    const bool was_woken = !cml_sleepers_count_as_awake(worker);
     pthread_mutex_unlock(&scheduler->mutex);
     if (!list_is_empty(&woken)) {
         store_relaxed(&scheduler->wants_nudge, false); /* this worker is about to run them */
@@ -331,10 +191,10 @@ static void end_rest(Worker *worker)
         scheduler->watcher = NULL;
         store_relaxed(&scheduler->wants_nudge, false);
     }
-    Worker *relief = scheduler->watcher ? NULL : best_sleeper(scheduler);
+    Worker *relief = scheduler->watcher ? NULL : cml_sleepers_best(scheduler);
     if (relief)
         scheduler->watcher = relief;
-    unlock_and_wake(scheduler, relief);
+    cml_sleepers_unlock_and_wake(scheduler, relief);
 }
 
 /* Looks again and again for a while. At most half of the workers do so at a time. */
@@ -363,14 +223,14 @@ Task *cml_idle_find_work(Host *host)
 {
     Worker *worker = host->worker;
     Rest last_rest = REST_ENDED;
-    cml_steal_end_period(host);
+    cml_balance_end_period(host);
     for (;;) {
         cml_worker_glance(host);
         Task *task = ready_take(&host->locker, &worker->ready);
         if (task) {
             if (worker->resting)
                 end_rest(worker);
-            cml_steal_begin_period(host);
+            cml_balance_begin_period(host);
             return task;
         }
 

@@ -1,43 +1,8 @@
 #include "sched/park.h"
 
-#include "base/spin.h"
-#include "debug/observer.h"
 #include "os/futex.h"
-#include "sched/balance.h"
-#include "sched/idle.h"
 #include "sched/supply.h"
 #include "sched/wake.h"
-
-enum { TURNS_PER_GLANCE = 16 };
-
-void cml_worker_glance(Host *host)
-{
-    Worker *worker = host->worker;
-    Scheduler *scheduler = host->scheduler;
-    if (likely(!worker->observer)) {
-        /* Where there is C++, every park comes this way, to look for exceptions in flight. */
-        const bool is_due = worker->until_glance == 0;
-        worker_plan_glance(worker, exceptions_exist() ? 1 : TURNS_PER_GLANCE);
-        if (exceptions_exist() && is_due && load_relaxed(&worker->switches) % TURNS_PER_GLANCE != 0)
-            return;
-    } else if (worker->until_glance == 0) {
-        worker_plan_glance(worker, 1);
-        cml_observer_divert(host);
-        return;
-    }
-    if (load_relaxed(&scheduler->inbox.has_mail) || load_relaxed(&worker->inbox.has_mail))
-        cml_idle_collect_mail(host);
-    if (wheel_is_due(&worker->wheel, 0))
-        cml_idle_serve_timers(host, &worker->wheel);
-    Poller *poller = load_acquire(&scheduler->poller);
-    if (poller)
-        cml_idle_poll(host, poller);
-    if (load_relaxed(&host->calls) >= worker->balance.review_at)
-        cml_steal_review(host);
-    const cml_time trim_at = load_relaxed(&scheduler->trim_at);
-    if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
-        cml_supply_trim(scheduler);
-}
 
 bool cml_park_with_exceptions(Host *host)
 {
@@ -68,40 +33,6 @@ Context *cml_worker_prepare(Host *host, Task *task)
     worker->next = task;
     fiber_enter(worker->fiber);
     return &worker->loop;
-}
-
-static Context *context_for(Host *host, Task *task)
-{
-    if (task->kind == TASK_SEED)
-        return cml_worker_prepare(host, task);
-    Thread *thread = thread_of(&task->link);
-    for (unsigned round = 0; !context_is_saved(&thread->context); round++)
-        spin_back_off(round);
-    return enter_thread(host, thread);
-}
-
-void cml_worker_loop(Worker *worker)
-{
-    Host *host = load_relaxed(&worker->host);
-    for (;;) {
-        Task *task = worker->next ? worker->next : cml_idle_find_work(host);
-        if (!task)
-            return;
-        worker->next = NULL;
-        host_begin_turn(host);
-        if (unlikely(worker->observer))
-            task = cml_observer_begin_turn(host, task);
-        context_switch(&worker->loop, context_for(host, task));
-        host->current = NULL;
-        if (worker->left_stack) {
-            cml_stacks_forget(worker->left_pool, worker->left_stack);
-            stack_return(host, worker->left_pool, worker->left_stack);
-            worker->left_stack = NULL;
-            worker->next = ready_take(&host->locker, &worker->ready);
-        }
-        if (unlikely(worker->observer))
-            worker->next = cml_observer_end_turn(host);
-    }
 }
 
 void cml_give_way(Host *host)

@@ -4,12 +4,7 @@
 #define SCHED_PARK_H
 
 #include "base/exceptions.h"
-#include "sched/scheduler.h"
-
-void cml_worker_loop(Worker *worker);
-
-/* Serves the worker's timers, inboxes and descriptors. */
-void cml_worker_glance(Host *host);
+#include "sched/glance.h"
 
 /* The rest of park_green for a thread with C++ exceptions in flight. Gives false at once if it has none. */
 bool cml_park_with_exceptions(Host *host);

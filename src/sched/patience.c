@@ -1,7 +1,7 @@
 #include "sched/patience.h"
 
-#include "base/clock.h"
 #include "base/spin.h"
+#include "os/clock.h"
 
 #define LONG_SPIN CML_US(25)
 #define LONGEST_YIELDING CML_MS(100) /* on a busy core, each yield can give away a whole time slice */

@@ -3,13 +3,12 @@
 #define SCHED_SCHEDULER_H
 
 #include "sched/host.h"
+#include "sched/observer_hooks.h"
 #include "sched/poller.h"
 #include "sched/ready.h"
 #include "sched/timers.h"
 
 enum { SEED_COPY_SIZE = 64, CACHED_STACKS = 64 };
-
-typedef struct Observer Observer;
 
 /* A spawned thread until it starts. It holds a stack in reserve, which it uses only if no warm one is at hand. */
 typedef struct Seed {
@@ -35,7 +34,7 @@ typedef struct {
     atomic_bool has_mail;
 } Inbox;
 
-/* What a worker measures, to tell whether it is better off with threads of its own; see steal.c. */
+/* What a worker measures, to tell whether it is better off with threads of its own; see balance.c. */
 typedef struct {
     uint64_t review_at; /* a count of calls */
     cml_time since;     /* when the period under review began, and the counts at that time */
@@ -100,7 +99,8 @@ typedef struct {
 } SchedulerHooks;
 
 struct Scheduler {
-    const SchedulerHooks *hooks; /* constant, as are the next three */
+    const SchedulerHooks *hooks;         /* constant, as are the next four */
+    const ObserverHooks *observer_hooks; /* NULL unless the run is traced or shuffled */
     Worker *workers;
     unsigned worker_count;
     uint64_t seed;
@@ -138,7 +138,8 @@ INLINE void worker_plan_glance(Worker *worker, uint32_t turns)
 }
 
 /* Makes the calling OS thread the first worker, and starts the others. Gives 0 or -errno. */
-int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const cml_options *options, bool is_traced);
+int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const ObserverHooks *observer_hooks,
+                        const cml_options *options);
 
 /* Runs threads until cml_scheduler_stop. */
 void cml_scheduler_work(Scheduler *scheduler);

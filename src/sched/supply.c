@@ -1,7 +1,7 @@
 #include "sched/supply.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
+#include "os/clock.h"
 #include "sched/overflow.h"
 
 #define TRIM_PERIOD CML_MS(100)

@@ -8,7 +8,7 @@
 #ifndef SCHED_TIMERS_H
 #define SCHED_TIMERS_H
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "sched/thread.h"
 
 enum {

@@ -1,11 +1,5 @@
 #include "sched/virtual_time.h"
 
-cml_time cml_now(void)
-{
-    const Host *host = host_if_any();
-    return clock_now_by(host ? host->clock : NULL);
-}
-
 cml_time cml_virtual_next_stop(const Scheduler *scheduler)
 {
     cml_time stop = CML_FOREVER;

@@ -1,8 +1,6 @@
 #include "sched/wake.h"
 
-#include "debug/observer.h"
 #include "os/futex.h"
-#include "sched/idle.h"
 
 static void wake_outside(Thread *thread)
 {
@@ -20,7 +18,7 @@ static bool runs_here(const Host *host, const Thread *thread)
 INLINE void note_wake(const Host *host, Thread *thread)
 {
     if (!thread->roams_in && thread->worker && unlikely(thread->worker->observer))
-        cml_observer_note_wake(host, thread);
+        thread->scheduler->observer_hooks->note_wake(host, thread);
 }
 
 void cml_wake_distant(Host *host, Thread *thread)
@@ -30,7 +28,7 @@ void cml_wake_distant(Host *host, Thread *thread)
         wake_outside(thread);
     } else if (!runs_here(host, thread)) {
         race_ignore_begin(); /* the program need not have ordered the caller after the start of that run */
-        cml_idle_post(thread);
+        cml_sleepers_post(thread);
         race_ignore_end();
     } else if (thread->task.kind == TASK_PINNED) {
         lock(&host->locker, &host->worker->ready.lock, RANK_LEAF);
@@ -64,4 +62,12 @@ void cml_wake_all(Host *host, List *threads)
         cml_ready_append(&host->locker, &host->worker->ready, &local);
         note_backlog(host->scheduler);
     }
+}
+
+void cml_wake_timers(Host *host, Wheel *wheel)
+{
+    List woken;
+    list_init(&woken);
+    cml_wheel_serve(&host->locker, wheel, &woken);
+    wake_all(host, &woken);
 }

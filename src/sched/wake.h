@@ -2,7 +2,7 @@
 #ifndef SCHED_WAKE_H
 #define SCHED_WAKE_H
 
-#include "sched/scheduler.h"
+#include "sched/sleepers.h"
 
 /* The values of Host.wake_state. The waker's exchange pairs with the outside thread's acquire. */
 enum { OUTSIDE_AWAKE, OUTSIDE_ASLEEP, OUTSIDE_WOKEN };
@@ -14,13 +14,13 @@ void cml_wake_distant(Host *host, Thread *thread);
 /* Wakes a list of threads, in its order. */
 void cml_wake_all(Host *host, List *threads);
 
-/* Tells the watcher that there may be something to steal. */
-void cml_idle_nudge(Scheduler *scheduler);
+/* Fires the due timers of any worker, and makes their threads ready on the caller's. */
+void cml_wake_timers(Host *host, Wheel *wheel);
 
 INLINE void note_backlog(Scheduler *scheduler)
 {
     if (unlikely(load_relaxed(&scheduler->wants_nudge)))
-        cml_idle_nudge(scheduler);
+        cml_sleepers_nudge(scheduler);
 }
 
 /* No other worker is woken for a hand-off: the waker usually blocks next, and the watcher covers the other case. */

@@ -2,8 +2,8 @@
  * and only after the commit. */
 #include <limits.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
+#include "os/clock.h"
 #include "wait/object.h"
 
 struct cml_ticker {

@@ -2,7 +2,6 @@
 #ifndef THREAD_RUN_STATE_H
 #define THREAD_RUN_STATE_H
 
-#include "debug/dumper.h"
 #include "sched/scheduler.h"
 #include "thread/blocking.h"
 
@@ -16,7 +15,6 @@ typedef struct Run {
     cml_custodian *uncounted; /* `root`, while the run holds one use of it for all of its threads */
     Seed *closer;             /* the thread that will shut `root` down, until it starts */
     Pool pool;
-    Dumper dumper;
     bool is_traced;
 
     atomic_bool is_ending;    /* every thread is to be canceled; each roster's lock orders it */
@@ -26,7 +24,7 @@ typedef struct Run {
     atomic_bool has_failed;
     char *failure; /* the line of whoever set has_failed */
 
-    /* deadlock.c's mutex covers these. */
+    /* The registry's mutex covers these. */
     List link;
     uint64_t seen_era;
     bool is_deadlocked;
@@ -37,9 +35,5 @@ INLINE Run *run_of(Scheduler *scheduler)
 {
     return CONTAINER_OF(scheduler, Run, scheduler);
 }
-
-/* Reads an options struct of a program that may have been compiled against an older or newer header. False if it uses
- * a field that this library does not know. */
-bool cml_read_options(void *known, size_t known_size, const void *given, size_t given_size);
 
 #endif

@@ -1,8 +1,10 @@
 #include "thread/spawn.h"
 
 #include "base/memory.h"
+#include "base/options.h"
 #include "sched/supply.h"
 #include "thread/custodian.h"
+#include "wait/turn.h"
 
 static char *copy_of_name(const char *name)
 {
@@ -194,7 +196,7 @@ int cml_spawn_raw(const char *site, size_t options_size, const cml_spawn_options
         known = (cml_spawn_options){0};
         options = &known;
     } else if (unlikely(options_size != sizeof known)) {
-        if (!cml_read_options(&known, sizeof known, options, options_size))
+        if (!read_options(&known, sizeof known, options, options_size))
             return -EINVAL;
         options = &known;
     }
@@ -204,27 +206,4 @@ int cml_spawn_raw(const char *site, size_t options_size, const cml_spawn_options
 int cml_group_spawn_raw(const char *site, size_t copy, cml_group *group, cml_fn *fn, const void *arg)
 {
     return group ? spawn(site, &(cml_spawn_options){.group = group, .copy = copy}, fn, arg) : -EINVAL;
-}
-
-void cml_each_thread(Host *host, Run *run, void (*visit)(Host *host, Green *green, void *arg), void *arg)
-{
-    for (unsigned i = 0; i < run->scheduler.worker_count; i++) {
-        Worker *worker = &run->scheduler.workers[i];
-        lock(&host->locker, &worker->roster_lock, RANK_SOURCE);
-        LIST_FOR_EACH (link, &worker->roster)
-            visit(host, CONTAINER_OF(link, Green, roster_link), arg);
-        unlock(&host->locker, &worker->roster_lock, RANK_SOURCE);
-    }
-}
-
-static void cancel_one(Host *host, Green *green, void *woken)
-{
-    cml_scope_cancel(host, &green->thread, &green->scope, woken);
-}
-
-void cml_cancel_all(Host *host, Run *run, List *woken)
-{
-    store_relaxed(&run->is_ending, true);
-    perturb();
-    cml_each_thread(host, run, cancel_one, woken);
 }

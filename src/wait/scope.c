@@ -1,7 +1,6 @@
 #include "wait/scope.h"
 
 #include "base/exceptions.h"
-#include "sched/park.h"
 
 enum { MOST_IGNORED = 100000 };
 
@@ -83,22 +82,6 @@ void cml_notice_time(Thread *self)
     self->noticed = run_now();
     if (self->deadline <= self->noticed)
         thread_alert(self);
-}
-
-Host *cml_end_turn(Host *host)
-{
-    cml_give_way(host);
-    host = this_host();
-    if (load_relaxed(&host->current->alert))
-        cml_interruption(host);
-    cml_notice_time(host->current);
-    return host;
-}
-
-int cml_yield(void)
-{
-    Host *host = cml_end_turn(this_host());
-    return load_relaxed(&host->current->alert) ? cml_interrupt_wait(host) : CML_OK;
 }
 
 INLINE int call_in_scope(Thread *self, Scope *scope, cml_fn *fn, void *arg)

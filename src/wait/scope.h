@@ -64,15 +64,6 @@ cml_time cml_own_deadline(const Thread *self);
 /* Reads the clock if the thread's limit could have passed, and alerts the thread if it has. */
 void cml_notice_time(Thread *self);
 
-/* The slow part of count_call. */
-Host *cml_end_turn(Host *host);
-
-/* Counts a wait, a try, a spawn or a put, and lets others run if the turn is used up. Gives the host afresh. */
-INLINE Host *count_call(Host *host)
-{
-    return likely(host_count_call(host)) ? host : cml_end_turn(host);
-}
-
 /* Gives fn(arg), with a shield in force and no wait becoming an offer. */
 int cml_call_aside(Shield strength, cml_fn *fn, void *arg);
 

@@ -1,8 +1,8 @@
 #include "channel/unbounded/segments.h"
 
-#include "base/clock.h"
 #include "base/spin.h"
 #include "os/blocks.h"
+#include "os/clock.h"
 
 enum {
     /* Of cells and values in a segment, which has at least FEWEST_CELLS all the same. */

@@ -1,6 +1,6 @@
 /* The monotonic clock, read exactly or cheaply. */
-#ifndef BASE_CLOCK_H
-#define BASE_CLOCK_H
+#ifndef OS_CLOCK_H
+#define OS_CLOCK_H
 
 #include <cml.h>
 #include <time.h>

@@ -1,0 +1,8 @@
+/* The time, as users read it. */
+#include "sched/host.h"
+
+cml_time cml_now(void)
+{
+    const Host *host = host_if_any();
+    return clock_now_by(host ? host->clock : NULL);
+}

@@ -1,0 +1,24 @@
+/* The threads of a run that have started and not ended. Each worker lists the threads that started on it. */
+#ifndef THREAD_ROSTER_H
+#define THREAD_ROSTER_H
+
+#include "thread/group.h"
+#include "thread/run_state.h"
+
+/* Lies in the thread's first frame. */
+typedef struct {
+    Thread thread;
+    Scope scope; /* the outermost */
+    List roster_link;
+    Member member;
+    cml_custodian *custodian; /* the one that it has a use of, if any */
+    void *heap_copy;
+} Green;
+
+/* Calls visit for each thread that has started and not ended, under a lock of RANK_SOURCE. */
+void cml_each_thread(Host *host, Run *run, void (*visit)(Host *host, Green *green, void *arg), void *arg);
+
+/* Cancels every thread, and any that start later. The caller then wakes those on the list. */
+void cml_cancel_all(Host *host, Run *run, List *woken);
+
+#endif
