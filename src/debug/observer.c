@@ -63,12 +63,12 @@ static Task *begin_turn(Host *host, Task *due)
         task = cml_ready_draw(&host->locker, &host->worker->ready, due, &observer->random);
         host->turn_ends = load_relaxed(&host->calls) + draw_turn_length(observer);
     }
-    if (task->kind == TASK_SEED) {
-        Seed *seed = CONTAINER_OF(task, Seed, task);
-        observer->first_fn = seed->fn;
-        seed->fn = start_observed;
+    if (task->kind == TASK_NEWBORN) {
+        Newborn *newborn = CONTAINER_OF(task, Newborn, task);
+        observer->first_fn = newborn->fn;
+        newborn->fn = start_observed;
         if (observer->traces)
-            cml_track_begin_turn(&observer->track, seed->name, seed->site, (Waker){0});
+            cml_track_begin_turn(&observer->track, newborn->name, newborn->site, (Waker){0});
     } else if (observer->traces) {
         Thread *thread = thread_of(&task->link);
         cml_track_begin_turn(&observer->track, thread->name, thread->site, thread->waker);

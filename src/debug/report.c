@@ -97,13 +97,13 @@ static void describe(Host *host, Green *green, void *arg)
     end_line(lines, state);
 }
 
-static void describe_seeds(Lines *lines, Scheduler *scheduler, List *tasks)
+static void describe_newborns(Lines *lines, Scheduler *scheduler, List *tasks)
 {
     LIST_FOR_EACH (link, tasks) {
-        if (CONTAINER_OF(link, Task, link)->kind != TASK_SEED)
+        if (CONTAINER_OF(link, Task, link)->kind != TASK_NEWBORN)
             continue;
-        const Seed *seed = CONTAINER_OF(link, Seed, task.link);
-        begin_line(lines, &(Thread){.scheduler = scheduler, .name = seed->name, .site = seed->site});
+        const Newborn *newborn = CONTAINER_OF(link, Newborn, task.link);
+        begin_line(lines, &(Thread){.scheduler = scheduler, .name = newborn->name, .site = newborn->site});
         end_line(lines, " has yet to start");
     }
 }
@@ -115,8 +115,8 @@ static void describe_all(Host *host, Run *run, Lines *lines)
     for (unsigned i = 0; i < run->scheduler.worker_count; i++) {
         Ready *ready = &run->scheduler.workers[i].ready;
         lock(&host->locker, &ready->lock, RANK_LEAF);
-        describe_seeds(lines, &run->scheduler, &ready->queue);
-        describe_seeds(lines, &run->scheduler, &ready->fresh);
+        describe_newborns(lines, &run->scheduler, &ready->queue);
+        describe_newborns(lines, &run->scheduler, &ready->fresh);
         unlock(&host->locker, &ready->lock, RANK_LEAF);
     }
 }

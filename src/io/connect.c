@@ -19,7 +19,7 @@ typedef struct {
 } Runner;
 
 typedef struct {
-    Watch *watch;
+    Readiness *readiness;
     Lookup *lookup;               /* may be NULL */
     const cml_address *addresses; /* NULL until the lookup has ended */
     size_t count, started;
@@ -35,7 +35,7 @@ typedef struct {
 
 static Gate *gate_of(const Race *race)
 {
-    return &race->watch->gates[WRITING];
+    return &race->readiness->gates[WRITING];
 }
 
 /* Gives its socket. */
@@ -90,7 +90,7 @@ static int judge(Race *race, size_t index)
         return -error;
     }
     if (!race->runners[index].is_registered)
-        CML_TRY(cml_reactor_add(entry->fd, NOTICE_WRITABLE, race->watch));
+        CML_TRY(cml_reactor_add(entry->fd, NOTICE_WRITABLE, race->readiness));
     race->runners[index].is_registered = true;
     return -EAGAIN;
 }
@@ -124,7 +124,7 @@ static ssize_t attempt(Host *host, const cml_event *event)
 {
     (void)host;
     Race *race = event->data_;
-    gate_shut(gate_of(race), gate_tick(gate_of(race)));
+    gate_shut(gate_of(race), gate_notices(gate_of(race)));
     if (!race->addresses) {
         if (!lookup_has_ended(race->lookup))
             return NOT_READY;
@@ -173,7 +173,7 @@ static const Source racing = {cml_may_be_ready, attempt, enrol, withdraw, "to co
 
 static int hold_race(Race *race, const cml_connect_request *request)
 {
-    if (!race->watch || !race->connection)
+    if (!race->readiness || !race->connection)
         return -ENOMEM;
     if (request->host) {
         CML_TRY(cml_lookup_start(&race->lookup, request->host, request->port, gate_of(race)));
@@ -191,7 +191,7 @@ static int connect_as_asked(void *arg)
         return -EINVAL;
     CML_TRY(cml_reactor_start());
     Race race = {
-        .watch = cml_watch_new(),
+        .readiness = cml_readiness_new(),
         .connection = cml_io_new(),
         .stagger = request->stagger != 0 ? request->stagger : DEFAULT_STAGGER,
     };
@@ -199,7 +199,7 @@ static int connect_as_asked(void *arg)
     while (race.running > 0)
         close_fd(take_out(&race, race.running - 1));
     cml_release_raw(race.lookup);
-    cml_watch_free(race.watch);
+    cml_readiness_free(race.readiness);
     if (status == CML_OK)
         *request->out = race.connection;
     else

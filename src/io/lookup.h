@@ -3,7 +3,7 @@
 #ifndef IO_LOOKUP_H
 #define IO_LOOKUP_H
 
-#include "reactor/watch.h"
+#include "reactor/readiness.h"
 
 typedef struct {
     Object object;

@@ -161,7 +161,7 @@ static ssize_t take_signal(cml_io *bell, const cml_event *event)
         if (atomic_load(&signals->pending) & bit && atomic_fetch_and(&signals->pending, ~bit) & bit) {
             store_relaxed(&signals->latest, number);
             /* The ring of another signal may have been silenced before the reactor heard it. */
-            cml_gate_open(&bell->watch->gates[READING]);
+            cml_gate_open(&bell->readiness->gates[READING]);
             return number;
         }
     }

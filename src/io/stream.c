@@ -26,7 +26,7 @@ ssize_t cml_transport_read(cml_io *io, void *buffer, size_t size)
     const ssize_t result = transfer_now(cml_on_read(io, buffer, size), READING);
     /* The transport may be doing this for the writer, and now holds what the reader waits for. */
     if (result > 0)
-        cml_gate_open(&io->watch->gates[READING]);
+        cml_gate_open(&io->readiness->gates[READING]);
     return result;
 }
 
@@ -51,7 +51,7 @@ static ssize_t transfer_plainly(cml_stream *stream, cml_event event, Direction d
 
 ssize_t cml_stream_leave_transport(cml_stream *stream, Direction half, ssize_t result)
 {
-    const Gate *gate = &stream->io->watch->gates[result == CML_WANT_READ ? READING : WRITING];
+    const Gate *gate = &stream->io->readiness->gates[result == CML_WANT_READ ? READING : WRITING];
     stream->halves[half].shut_at = load_relaxed(&gate->shut_at);
     pthread_mutex_unlock(&stream->mutex);
     return result;
@@ -121,7 +121,7 @@ bool cml_stream_enrol(Host *host, Offer *offer)
     cml_stream *stream = (cml_stream *)offer->object;
     const StreamCall *call = call_of(offer->source);
     const Half *half = &stream->halves[call->direction];
-    offer->data = &stream->io->watch->gates[half->stuck_on];
+    offer->data = &stream->io->readiness->gates[half->stuck_on];
     if (call->is_settled(stream, (size_t)offer->amount))
         return false;
     return stream->transport ? enrol_for_transport(host, stream, half, offer)

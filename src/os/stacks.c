@@ -34,7 +34,7 @@ struct Slab {
 
 static size_t slot_size(const StackPool *pool)
 {
-    return pool->guard + pool->size + pool->page;
+    return pool->guard_size + pool->size + pool->page;
 }
 
 void cml_stacks_init(StackPool *pool, size_t size)
@@ -43,7 +43,7 @@ void cml_stacks_init(StackPool *pool, size_t size)
     *pool = (StackPool){
         .size = round_up(MAX_OF(size, SMALLEST_STACK_SIZE), page),
         .page = page,
-        .guard = round_up(GUARD_SIZE, page),
+        .guard_size = round_up(GUARD_SIZE, page),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
 }
@@ -125,10 +125,10 @@ static char *carve(StackPool *pool)
         return NULL;
     Slab *slab = pool->slabs;
     char *slot = slab->base + slab->carved * slot_size(pool);
-    if (!guard_by_advice(slot, pool->guard) && mprotect(slot, pool->guard, PROT_NONE) != 0)
+    if (!guard_by_advice(slot, pool->guard_size) && mprotect(slot, pool->guard_size, PROT_NONE) != 0)
         return NULL;
     if (valgrind_is_running())
-        slab->valgrind_ids[slab->carved] = valgrind_add_stack(slot + pool->guard, pool->size + pool->page);
+        slab->valgrind_ids[slab->carved] = valgrind_add_stack(slot + pool->guard_size, pool->size + pool->page);
     return slot + slot_size(pool) - (1 + slab->carved++ % TOP_OFFSETS) * CACHE_LINE;
 }
 
@@ -211,7 +211,8 @@ static void cool(const StackPool *pool, char **tops, size_t count)
         while (last + 1 < count && (uintptr_t)stack_bottom(pool, tops[last + 1]) ==
                                        (uintptr_t)stack_bottom(pool, tops[last]) + slot_size(pool))
             last++;
-        madvise(stack_bottom(pool, tops[first]), (last - first + 1) * slot_size(pool) - pool->guard, MADV_DONTNEED);
+        madvise(stack_bottom(pool, tops[first]), (last - first + 1) * slot_size(pool) - pool->guard_size,
+                MADV_DONTNEED);
     }
 }
 

@@ -16,7 +16,7 @@ typedef struct Slab Slab;
 
 typedef struct StackPool {
     size_t size; /* what users can count on; constant, as are the next two */
-    size_t page, guard;
+    size_t page, guard_size;
     struct StackPool *next; /* the owner's list of pools */
 
     pthread_mutex_t mutex; /* covers the rest */

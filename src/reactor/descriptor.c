@@ -24,8 +24,8 @@ static int close_io(cml_io *io, bool keeps_fd)
     if (is_first)
         io->keeps_fd = keeps_fd;
     io_leave(io);
-    cml_gate_open_to_all(&io->watch->gates[READING]);
-    cml_gate_open_to_all(&io->watch->gates[WRITING]);
+    cml_gate_open_to_all(&io->readiness->gates[READING]);
+    cml_gate_open_to_all(&io->readiness->gates[WRITING]);
     object_release(&io->object);
     return is_first ? CML_OK : CML_CLOSED;
 }
@@ -45,7 +45,7 @@ static void destroy(Object *object)
     cml_io *io = (cml_io *)object;
     if (!io_is_closed(io))
         cml_io_close_now(io);
-    cml_watch_free(io->watch);
+    cml_readiness_free(io->readiness);
     memory_free(io);
 }
 
@@ -53,15 +53,15 @@ static const Kind io_kind = {.close = close_object, .destroy = destroy, .shut_do
 
 cml_io *cml_io_new(void)
 {
-    Watch *watch = cml_watch_new();
-    cml_io *io = watch ? memory_new(sizeof *io, 0, 0) : NULL;
+    Readiness *readiness = cml_readiness_new();
+    cml_io *io = readiness ? memory_new(sizeof *io, 0, 0) : NULL;
     if (!io) {
-        cml_watch_free(watch);
+        cml_readiness_free(readiness);
         return NULL;
     }
     memory_zero(io, sizeof *io);
     object_init(&io->object, &io_kind, "a descriptor");
-    io->watch = watch;
+    io->readiness = readiness;
     io->fd = io->own_fd = -1;
     return io;
 }
@@ -105,7 +105,7 @@ int cml_io_register(const Host *host, cml_io *io)
 {
     if (likely(io_is_registered(host, io)))
         return CML_OK;
-    CML_TRY(cml_reactor_add(io->own_fd, NOTICE_READABLE | NOTICE_WRITABLE, io->watch));
+    CML_TRY(cml_reactor_add(io->own_fd, NOTICE_READABLE | NOTICE_WRITABLE, io->readiness));
     store_relaxed(&io->reactor, reactor_if_any(host)->serial);
     return CML_OK;
 }

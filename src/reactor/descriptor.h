@@ -28,15 +28,15 @@ enum { IO_CLOSED = 1, IO_ONE_CALL = 2 };
 
 struct cml_io {
     Object object;
-    Watch *watch; /* constant, as are the next three */
+    Readiness *readiness; /* constant, as are the next three */
     int fd;
     int own_fd; /* what calls use: fd, or a non-blocking description of the same pipe or terminal */
     Traits traits;
-    bool keeps_fd;                     /* set by whoever closes, inside a call */
-    _Atomic uint32_t state;            /* IO_CLOSED, and the calls in progress */
-    _Atomic uint8_t turns[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */
-    _Atomic uint64_t reactor;          /* the serial of the latest that has registered it; a hint */
-    _Atomic cml_time rests_until;      /* a listener that has run short of descriptors; else 0 */
+    bool keeps_fd;                      /* set by whoever closes, inside a call */
+    _Atomic uint32_t state;             /* IO_CLOSED, and the calls in progress */
+    _Atomic uint8_t batons[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */
+    _Atomic uint64_t reactor;           /* the serial of the latest that has registered it; a hint */
+    _Atomic cml_time rests_until;       /* a listener that has run short of descriptors; else 0 */
 };
 
 /* One with no descriptor yet, to be released or given to cml_io_fill. NULL without memory. */
@@ -49,7 +49,7 @@ int cml_io_wrap(cml_io **out, int fd, Traits traits);
 /* The same for two. */
 int cml_io_wrap_pair(cml_io **first, cml_io **second, const int fds[static 2], Traits traits);
 
-/* Has the caller's run serve the watch, if it does not yet. Inside a call. Gives a status. */
+/* Has the caller's run serve the readiness record, if it does not yet. Inside a call. Gives a status. */
 int cml_io_register(const Host *host, cml_io *io);
 
 void cml_io_close_now(cml_io *io);

@@ -22,29 +22,29 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return status == -EAGAIN ? NOT_READY : status;
 }
 
-/* From here on the offer's amount is the duplicate, and its data the watch. */
+/* From here on the offer's amount is the duplicate, and its data the readiness record. */
 static int register_duplicate(Offer *offer)
 {
     const Direction direction = direction_of(offer->source);
     offer->amount = or_errno(fcntl((int)offer->amount, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     CML_TRY(offer->amount);
-    Watch *watch = offer->data = cml_watch_new();
-    if (!watch)
+    Readiness *readiness = offer->data = cml_readiness_new();
+    if (!readiness)
         return -ENOMEM;
-    gate_shut(&watch->gates[direction], gate_tick(&watch->gates[direction]));
-    return cml_reactor_add((int)offer->amount, news_for(direction), watch);
+    gate_shut(&readiness->gates[direction], gate_notices(&readiness->gates[direction]));
+    return cml_reactor_add((int)offer->amount, news_for(direction), readiness);
 }
 
 static void forget_duplicate(const Offer *offer)
 {
     cml_reactor_remove((int)offer->amount);
     close_fd((int)offer->amount);
-    cml_watch_free(offer->data);
+    cml_readiness_free(offer->data);
 }
 
 static Gate *gate_of(const Offer *offer)
 {
-    return &((Watch *)offer->data)->gates[direction_of(offer->source)];
+    return &((Readiness *)offer->data)->gates[direction_of(offer->source)];
 }
 
 static bool enrol(Host *host, Offer *offer)

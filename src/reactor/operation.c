@@ -3,9 +3,9 @@
 #include "choice/events.h"
 #include "os/syscalls.h"
 
-/* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's turn from
- * its probe to the end of its call. Whoever is turned away waits at the gate, and the holder opens that again. */
-enum { TURN_FREE, TURN_TAKEN, TURN_WANTED };
+/* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's baton
+ * from its probe to the end of its call. Whoever is batoned away waits at the gate, and the holder opens that again. */
+enum { BATON_FREE, BATON_TAKEN, BATON_WANTED };
 
 static const Operation *operation_of(const Source *source)
 {
@@ -17,28 +17,29 @@ static Access access_for(const cml_io *io, const Operation *operation)
     return operation->heeds_flags && io->traits.is_socket && io->traits.is_blocking ? ACCESS_PROBED : io->traits.access;
 }
 
-static bool take_turn(cml_io *io, Direction direction)
+static bool take_baton(cml_io *io, Direction direction)
 {
-    uint8_t turn = TURN_FREE;
-    while (!atomic_compare_exchange_weak(&io->turns[direction], &turn, turn == TURN_FREE ? TURN_TAKEN : TURN_WANTED)) {
+    uint8_t baton = BATON_FREE;
+    while (!atomic_compare_exchange_weak(&io->batons[direction], &baton,
+                                         baton == BATON_FREE ? BATON_TAKEN : BATON_WANTED)) {
     }
-    return turn == TURN_FREE;
+    return baton == BATON_FREE;
 }
 
-static void end_turn(cml_io *io, Direction direction)
+static void drop_baton(cml_io *io, Direction direction)
 {
-    if (atomic_exchange(&io->turns[direction], TURN_FREE) == TURN_WANTED)
-        cml_gate_open(&io->watch->gates[direction]);
+    if (atomic_exchange(&io->batons[direction], BATON_FREE) == BATON_WANTED)
+        cml_gate_open(&io->readiness->gates[direction]);
 }
 
-ssize_t cml_io_probe_in_turn(cml_io *io, Direction direction)
+ssize_t cml_io_probe_with_baton(cml_io *io, Direction direction)
 {
-    if (!take_turn(io, direction))
+    if (!take_baton(io, direction))
         return -EAGAIN;
     const int status = probe(io->own_fd, direction == READING ? POLLIN : POLLOUT);
     if (status == CML_OK)
         return AFTER_COMMIT;
-    end_turn(io, direction);
+    drop_baton(io, direction);
     return status;
 }
 
@@ -75,7 +76,7 @@ ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction)
     const ssize_t result = cml_operation_attempt(host, &event);
     if (result != AFTER_COMMIT)
         return result;
-    end_turn(io, direction);
+    drop_baton(io, direction);
     return CML_OK;
 }
 
@@ -87,7 +88,7 @@ bool cml_operation_enrol(Host *host, Offer *offer)
 void cml_operation_withdraw(Host *host, Offer *offer)
 {
     const cml_io *io = (const cml_io *)offer->object;
-    cml_gate_withdraw(host, &io->watch->gates[operation_of(offer->source)->direction], offer);
+    cml_gate_withdraw(host, &io->readiness->gates[operation_of(offer->source)->direction], offer);
 }
 
 /* Linux moves less than 2 GiB in a call, so an int holds any result. */
@@ -112,7 +113,7 @@ ssize_t cml_operation_finish(const cml_event *event)
     const int result = cml_blocking_aside(call_on_pool, &copy);
     if (io->traits.access == ACCESS_FILE)
         return result == -EAGAIN ? -EBUSY : result;
-    end_turn(io, operation->direction);
+    drop_baton(io, operation->direction);
     /* What the probe saw has gone to another process. */
     return result == -EAGAIN || result == -EINTR ? cml_sync_aside(SHIELD_NONE, copy) : result;
 }

@@ -33,17 +33,17 @@ ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction);
 /* False only if the caller's run will hear of it when a call could go on. */
 INLINE bool io_may_be_ready(const Host *host, const cml_io *io, Direction direction)
 {
-    return gate_is_open(&io->watch->gates[direction]) || !io_is_registered(host, io) || io_is_closed(io);
+    return gate_is_open(&io->readiness->gates[direction]) || !io_is_registered(host, io) || io_is_closed(io);
 }
 
 /* As Source.enrol. */
 INLINE bool io_enrol(Host *host, cml_io *io, Direction direction, Offer *offer)
 {
-    return io_is_registered(host, io) && cml_gate_enrol(host, &io->watch->gates[direction], offer);
+    return io_is_registered(host, io) && cml_gate_enrol(host, &io->readiness->gates[direction], offer);
 }
 
-/* Gives AFTER_COMMIT, and keeps the direction's turn, if a call would not block. Else -EAGAIN, or an error. */
-ssize_t cml_io_probe_in_turn(cml_io *io, Direction direction);
+/* Gives AFTER_COMMIT, and keeps the direction's baton, if a call would not block. Else -EAGAIN, or an error. */
+ssize_t cml_io_probe_with_baton(cml_io *io, Direction direction);
 
 /* Waits until the event is worth another attempt, or the thread is interrupted. False if it takes a choice to wait. */
 bool cml_operation_await(Host *host, const cml_event *event);
@@ -62,7 +62,7 @@ INLINE bool has_drained(const Operation *operation, const cml_event *event, ssiz
 {
     const cml_io *io = event->object_;
     return operation->reads_bytes && io->traits.is_tcp && result > 0 && result < event->amount_ &&
-           !load_relaxed(&io->watch->is_irregular);
+           !load_relaxed(&io->readiness->is_irregular);
 }
 
 /* As Source.attempt, on a worker. */
@@ -70,8 +70,8 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
 {
     cml_io *io = event->object_;
     /* Read before entering, so that no call can shut the gate that a close has opened. */
-    Gate *gate = &io->watch->gates[operation->direction];
-    const uint64_t tick = gate_tick(gate);
+    Gate *gate = &io->readiness->gates[operation->direction];
+    const uint64_t notices = gate_notices(gate);
     if (unlikely(!io_enter(io)))
         return CML_CLOSED;
 
@@ -79,12 +79,12 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
     if (likely(access == ACCESS_DIRECT))
         result = call_past_signals(operation, event);
     else if (access == ACCESS_PROBED)
-        result = cml_io_probe_in_turn(io, operation->direction);
+        result = cml_io_probe_with_baton(io, operation->direction);
 
     if (result == -EAGAIN || has_drained(operation, event, result)) {
         const int status = cml_io_register(host, io);
         if (likely(status == CML_OK))
-            gate_shut(gate, tick);
+            gate_shut(gate, notices);
         if (result == -EAGAIN)
             result = status == CML_OK ? NOT_READY : status;
     }

@@ -11,7 +11,7 @@ static void poll_reactor(Poller *poller, Host *host, cml_time deadline, List *wo
     if (deadline != 0)
         locker_wake(&host->locker);
     for (unsigned i = 0; i < count; i++)
-        cml_watch_notify(host, notices[i].tag, notices[i].news, woken);
+        cml_readiness_notify(host, notices[i].tag, notices[i].news, woken);
 }
 
 static void interrupt(Poller *poller)
@@ -47,10 +47,10 @@ int cml_reactor_start(void)
     return CML_OK;
 }
 
-int cml_reactor_add(int fd, unsigned interest, Watch *watch)
+int cml_reactor_add(int fd, unsigned interest, Readiness *readiness)
 {
     CML_TRY(cml_reactor_start());
-    return cml_selector_add(reactor_if_any(this_host())->selector, fd, interest, watch);
+    return cml_selector_add(reactor_if_any(this_host())->selector, fd, interest, readiness);
 }
 
 void cml_reactor_remove(int fd)

@@ -1,8 +1,8 @@
-/* A run's poller: it turns the selector's notices into news for watches. */
+/* A run's poller: it turns the selector's notices into news for readiness records. */
 #ifndef REACTOR_REACTOR_H
 #define REACTOR_REACTOR_H
 
-#include "reactor/watch.h"
+#include "reactor/readiness.h"
 #include "wait/scope.h"
 
 typedef struct {
@@ -20,8 +20,8 @@ INLINE Reactor *reactor_if_any(const Host *host)
 /* Makes sure that the caller's run has a reactor. Gives CML_OK, CML_NO_RUN or -errno. */
 int cml_reactor_start(void);
 
-/* Has the reactor of the caller's run, started if need be, tell the watch about fd. Gives a status. */
-int cml_reactor_add(int fd, unsigned interest, Watch *watch);
+/* Has the reactor of the caller's run, started if need be, tell the readiness record about fd. Gives a status. */
+int cml_reactor_add(int fd, unsigned interest, Readiness *readiness);
 
 /* Undoes that, if the caller's run has done it. */
 void cml_reactor_remove(int fd);

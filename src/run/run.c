@@ -88,10 +88,10 @@ static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time qu
     if (live_threads > 0)
         return cml_deadlock_check(run, quiet_since);
     if (run->closer) {
-        Seed *closer = run->closer;
+        Newborn *closer = run->closer;
         run->closer = NULL;
         run->uncounted = NULL; /* so the closer takes over the run's use */
-        seed_schedule(this_host(), closer);
+        newborn_schedule(this_host(), closer);
     } else {
         cml_registry_remove(run);
         cml_scheduler_stop(scheduler);
@@ -109,20 +109,20 @@ static int perform(Run *run)
     Host *host = this_host();
     cml_pool_init(&run->pool);
     Dumper dumper;
-    Seed *first = cml_seed_for(host, "main", run_main, run);
-    run->closer = first ? cml_seed_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
+    Newborn *first = cml_newborn_for(host, "main", run_main, run);
+    run->closer = first ? cml_newborn_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
     const int status = run->closer ? cml_dumper_start(&dumper, run->options.dump_signal) : -ENOMEM;
     if (status == CML_OK) {
         first->group = run->main_group;
         group_admit(host, run->main_group);
 
         cml_registry_add(run);
-        seed_schedule(host, first);
+        newborn_schedule(host, first);
         cml_scheduler_work(&run->scheduler);
         cml_dumper_stop(&dumper);
     } else {
-        cml_seed_discard(host, run->closer);
-        cml_seed_discard(host, first);
+        cml_newborn_discard(host, run->closer);
+        cml_newborn_discard(host, first);
     }
     race_acquire(&run->scheduler); /* every thread has ended */
     cml_pool_finish(&run->pool);

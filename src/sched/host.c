@@ -45,7 +45,7 @@ static void detach(void *arg)
 {
     Host *host = arg;
     cml_hazard_collect(&host->hazard);
-    cml_overflow_unwatch(host);
+    cml_signal_stack_remove(host);
     cml_stacks_destroy(&host->stacks);
     free(host->outside.run_error);
     host->serves_run = false;

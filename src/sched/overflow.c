@@ -22,7 +22,7 @@ static bool is_in_guard(const Thread *thread, const void *address)
     if (!thread || !thread->strand.stack)
         return false;
     const uintptr_t bottom = (uintptr_t)stack_bottom(thread->stacks, thread->strand.stack);
-    return bottom - 1 - (uintptr_t)address < thread->stacks->guard;
+    return bottom - 1 - (uintptr_t)address < thread->stacks->guard_size;
 }
 
 static _Noreturn void report_overflow(const Thread *thread)
@@ -77,12 +77,12 @@ static bool has_signal_stack(const Host *host)
     return host->signal_stack || (sigaltstack(NULL, &present) == 0 && !(present.ss_flags & SS_DISABLE));
 }
 
-void *cml_overflow_new_stack(void)
+void *cml_signal_stack_new(void)
 {
     return memory_new(SIGNAL_STACK_SIZE, 0, 0);
 }
 
-void cml_overflow_watch_on(Host *host, void *stack)
+void cml_signal_stack_adopt(Host *host, void *stack)
 {
     if (!stack || has_signal_stack(host)) {
         memory_free(stack);
@@ -92,15 +92,15 @@ void cml_overflow_watch_on(Host *host, void *stack)
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
 }
 
-bool cml_overflow_watch(Host *host)
+bool cml_signal_stack_ensure(Host *host)
 {
     if (has_signal_stack(host))
         return true;
-    cml_overflow_watch_on(host, cml_overflow_new_stack());
+    cml_signal_stack_adopt(host, cml_signal_stack_new());
     return host->signal_stack != NULL;
 }
 
-void cml_overflow_unwatch(Host *host)
+void cml_signal_stack_remove(Host *host)
 {
     stack_t present;
     if (host->signal_stack && sigaltstack(NULL, &present) == 0 && present.ss_sp == host->signal_stack)

@@ -8,12 +8,12 @@
 void cml_overflow_install(void);
 
 /* Gives the calling OS thread a stack for the handler, if it has none. False without memory. */
-bool cml_overflow_watch(Host *host);
-void cml_overflow_unwatch(Host *host);
+bool cml_signal_stack_ensure(Host *host);
+void cml_signal_stack_remove(Host *host);
 
-/* cml_overflow_watch in two steps, for an OS thread that is yet to start and could not report a failure. The first
+/* cml_signal_stack_ensure in two steps, for an OS thread that is yet to start and could not report a failure. The first
  * gives NULL without memory. The second takes the stack over; failing that, memory_free does. */
-void *cml_overflow_new_stack(void);
-void cml_overflow_watch_on(Host *host, void *stack);
+void *cml_signal_stack_new(void);
+void cml_signal_stack_adopt(Host *host, void *stack);
 
 #endif

@@ -18,14 +18,14 @@ bool cml_park_with_exceptions(Host *host)
 Context *cml_worker_prepare(Host *host, Task *task)
 {
     Worker *worker = host->worker;
-    if (task && task->kind == TASK_SEED) {
-        Seed *seed = CONTAINER_OF(task, Seed, task);
-        char *stack = seed_bind_stack(worker, seed);
-        worker->sprout = seed;
-        worker->sprout_stack = stack;
+    if (task && task->kind == TASK_NEWBORN) {
+        Newborn *newborn = CONTAINER_OF(task, Newborn, task);
+        char *stack = newborn_bind_stack(worker, newborn);
+        worker->starting_newborn = newborn;
+        worker->starting_stack = stack;
         context_prepare(&worker->starting, host->scheduler->hooks->thread_entry,
-                        SANITIZED ? stack_bottom(seed->stacks, stack) : NULL, stack);
-        IF_THREAD_SANITIZER(fiber_enter(seed->fiber));
+                        SANITIZED ? stack_bottom(newborn->stacks, stack) : NULL, stack);
+        IF_THREAD_SANITIZER(fiber_enter(newborn->fiber));
         return &worker->starting;
     }
     /* A woken thread may not have left its stack yet. To wait for that here could deadlock: it may be the caller,

@@ -35,7 +35,7 @@ INLINE Context *next_context(Host *host)
     perturb();
     Task *task = ready_take(&host->locker, &worker->ready);
     host_begin_turn(host);
-    if (likely(task && task->kind != TASK_SEED && context_is_saved(&thread_of(&task->link)->context)))
+    if (likely(task && task->kind != TASK_NEWBORN && context_is_saved(&thread_of(&task->link)->context)))
         return enter_thread(host, thread_of(&task->link));
     return cml_worker_prepare(host, task);
 }

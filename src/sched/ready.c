@@ -1,7 +1,7 @@
 #include "sched/ready.h"
 
 enum {
-    OLDEST_SEED_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
+    OLDEST_NEWBORN_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
     MOST_STOLEN = 256,
     COLD_QUEUE = 64, /* from this length on, its threads are unlikely to be in the cache */
     PREFETCHED_FRAMES = 4 * CACHE_LINE,
@@ -28,9 +28,9 @@ static void put_behind(Ready *ready, Task *task)
     ready_enqueue(ready, task);
 }
 
-static Task *take_seed(Ready *ready)
+static Task *take_newborn(Ready *ready)
 {
-    const bool oldest = ++ready->fresh_turns % OLDEST_SEED_PERIOD == 0;
+    const bool oldest = ++ready->fresh_turns % OLDEST_NEWBORN_PERIOD == 0;
     subtract_relaxed(&ready->stealable, 1);
     return task_of(oldest ? list_remove(ready->fresh.previous) : list_pop(&ready->fresh));
 }
@@ -40,7 +40,7 @@ static void prefetch_next(const Ready *ready)
 {
     List *next = ready->queue.next;
     __builtin_prefetch(next->next);
-    if (next == &ready->queue || task_of(next)->kind == TASK_SEED)
+    if (next == &ready->queue || task_of(next)->kind == TASK_NEWBORN)
         return;
     __builtin_prefetch(&thread_of(next)->lock);
     __builtin_prefetch(&thread_of(next)->noticed);
@@ -58,10 +58,10 @@ Task *cml_ready_take_listed(Ready *ready)
     } else if (!list_is_empty(&ready->fresh) && (ready->fresh_is_next || list_is_empty(&ready->queue))) {
         ready->fresh_is_next = false;
         ready->handoffs = ready->last_spawned != &ready->fresh ? ready->handoffs + 1 : 0;
-        Task *seed = take_seed(ready);
+        Task *newborn = take_newborn(ready);
         if (ready->handoffs <= MOST_HANDOFFS)
-            return seed;
-        put_behind(ready, seed);
+            return newborn;
+        put_behind(ready, newborn);
     }
     ready->handoffs = 0;
     ready->fresh_is_next = true;
@@ -80,7 +80,7 @@ void cml_ready_append(Locker *locker, Ready *ready, List *tasks)
     List *last_fresh = ready->fresh.previous;
     while (!list_is_empty(tasks)) {
         Task *task = task_of(list_pop(tasks));
-        if (task->kind == TASK_SEED) {
+        if (task->kind == TASK_NEWBORN) {
             list_insert_after(last_fresh, &task->link);
             add_relaxed(&ready->stealable, 1);
         } else {

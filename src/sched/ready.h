@@ -63,11 +63,11 @@ INLINE bool ready_hand_off(Locker *locker, Ready *ready, Task *task)
     return displaced != NULL;
 }
 
-INLINE void ready_add_seed(Locker *locker, Ready *ready, Task *seed)
+INLINE void ready_add_newborn(Locker *locker, Ready *ready, Task *newborn)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    list_insert_after(ready->last_spawned, &seed->link);
-    ready->last_spawned = &seed->link;
+    list_insert_after(ready->last_spawned, &newborn->link);
+    ready->last_spawned = &newborn->link;
     add_relaxed(&ready->stealable, 1);
     unlock(locker, &ready->lock, RANK_LEAF);
 }

@@ -33,7 +33,7 @@ static void end_workers(Scheduler *scheduler, unsigned started)
     cml_worker_leave(host);
     cml_hazard_collect(&host->hazard);
     if (!host->stacks.slabs)
-        cml_overflow_unwatch(host);
+        cml_signal_stack_remove(host);
 }
 
 int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const ObserverHooks *observer_hooks,
@@ -42,7 +42,7 @@ int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const
     Host *host = this_host();
     const unsigned count = options->workers > 0 ? options->workers : cml_process_cores();
     Worker *workers = memory_new(0, count, sizeof *workers);
-    if (!workers || !cml_overflow_watch(host)) {
+    if (!workers || !cml_signal_stack_ensure(host)) {
         memory_free(workers);
         return -ENOMEM;
     }

@@ -8,10 +8,10 @@
 #include "sched/ready.h"
 #include "sched/timers.h"
 
-enum { SEED_COPY_SIZE = 64, CACHED_STACKS = 64 };
+enum { NEWBORN_COPY_SIZE = 64, CACHED_STACKS = 64 };
 
 /* A spawned thread until it starts. It holds a stack in reserve, which it uses only if no warm one is at hand. */
-typedef struct Seed {
+typedef struct Newborn {
     Task task;
     char *stack;
     StackPool *stacks;
@@ -25,8 +25,8 @@ typedef struct Seed {
     size_t copy_size;
     bool pinned;
     IF_THREAD_SANITIZER(void *fiber;)
-    char copy[SEED_COPY_SIZE];
-} Seed;
+    char copy[NEWBORN_COPY_SIZE];
+} Newborn;
 
 /* Threads that were woken from outside. The scheduler's mutex covers it; the flag is also a hint. */
 typedef struct {
@@ -50,20 +50,20 @@ typedef struct {
 struct Worker {
     _Alignas(CACHE_LINE) Ready ready;
     uint32_t until_glance; /* turns until it looks at its timers and inboxes */
-    uint32_t seed_count, stack_count;
+    uint32_t newborn_count, stack_count;
     Scheduler *scheduler;
     Host *_Atomic host;       /* set once, by a release */
     _Atomic uint64_t spawned; /* threads; others read it, as a counter */
     uint64_t ended;
-    int64_t external_waits; /* on descriptors and blocking calls: those begun here, less those ended here */
-    Seed *spare_seeds;      /* linked through task.link.next */
+    int64_t external_waits;  /* on descriptors and blocking calls: those begun here, less those ended here */
+    Newborn *spare_newborns; /* linked through task.link.next */
     Lock roster_lock;
     List roster; /* the threads that started here; under roster_lock */
 
     Context loop;     /* the worker's own stack */
-    Context starting; /* the first context of `sprout`, on `sprout_stack` */
-    Seed *sprout;
-    char *sprout_stack;
+    Context starting; /* the first context of `starting_newborn`, on `starting_stack` */
+    Newborn *starting_newborn;
+    char *starting_stack;
     Task *next;       /* for the loop to resume */
     char *left_stack; /* for the loop to give back, with its pool */
     StackPool *left_pool;
@@ -105,7 +105,7 @@ struct Scheduler {
     unsigned worker_count;
     uint64_t seed;
     Poller *_Atomic poller;   /* set at most once, by a release */
-    atomic_bool wants_nudge;  /* the watcher sleeps, and would like to hear of a backlog */
+    atomic_bool wants_nudge;  /* the watcher sleeps, and would like to hear of threads to steal */
     _Atomic cml_time trim_at; /* when to give unused stacks back; the mutex covers writes */
     /* Hints that any worker may write. No trial begins before `trial_at`. */
     _Atomic cml_time trial_at, trial_interval;

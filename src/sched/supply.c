@@ -27,31 +27,31 @@ StackPool *cml_supply_pool(Scheduler *scheduler, size_t size)
     return pool;
 }
 
-void cml_supply_free_seed(Seed *seed)
+void cml_supply_free_newborn(Newborn *newborn)
 {
-    if (seed->stack)
-        cml_stacks_unreserve(seed->stacks, seed->stack);
-    memory_free(seed);
+    if (newborn->stack)
+        cml_stacks_unreserve(newborn->stacks, newborn->stack);
+    memory_free(newborn);
 }
 
-Seed *cml_supply_new_seed(Worker *worker, StackPool *pool)
+Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool)
 {
-    Seed *seed = NULL;
-    if (worker->spare_seeds) {
-        seed = pop_spare_seed(worker);
-        if (seed->stack)
-            cml_stacks_unreserve(seed->stacks, seed->stack);
-    } else if (!(seed = memory_new(sizeof *seed, 0, 0))) {
+    Newborn *newborn = NULL;
+    if (worker->spare_newborns) {
+        newborn = pop_spare_newborn(worker);
+        if (newborn->stack)
+            cml_stacks_unreserve(newborn->stacks, newborn->stack);
+    } else if (!(newborn = memory_new(sizeof *newborn, 0, 0))) {
         return NULL;
     }
-    seed->task.kind = TASK_SEED;
-    seed->stacks = pool;
-    seed->stack = cml_stacks_reserve(pool);
-    if (!seed->stack && pool == &worker->scheduler->stacks && worker->stack_count > 0)
-        seed->stack = worker->stacks[--worker->stack_count];
-    if (seed->stack)
-        return seed;
-    memory_free(seed);
+    newborn->task.kind = TASK_NEWBORN;
+    newborn->stacks = pool;
+    newborn->stack = cml_stacks_reserve(pool);
+    if (!newborn->stack && pool == &worker->scheduler->stacks && worker->stack_count > 0)
+        newborn->stack = worker->stacks[--worker->stack_count];
+    if (newborn->stack)
+        return newborn;
+    memory_free(newborn);
     return NULL;
 }
 
@@ -73,7 +73,7 @@ char *cml_supply_stack(Host *host, StackPool *pool)
         return stack;
     if (!host->worker) {
         cml_overflow_install();
-        if (!cml_overflow_watch(host))
+        if (!cml_signal_stack_ensure(host))
             return NULL;
     }
     return cml_stacks_reserve(pool);
@@ -129,8 +129,8 @@ void cml_supply_trim(Scheduler *scheduler)
 void cml_supply_free(Scheduler *scheduler)
 {
     for (unsigned i = 0; i < scheduler->worker_count; i++)
-        while (scheduler->workers[i].spare_seeds)
-            memory_free(pop_spare_seed(&scheduler->workers[i]));
+        while (scheduler->workers[i].spare_newborns)
+            memory_free(pop_spare_newborn(&scheduler->workers[i]));
     for (StackPool *pool = &scheduler->stacks, *next = NULL; pool; pool = next) {
         next = pool->next;
         cml_stacks_destroy(pool);

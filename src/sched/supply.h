@@ -1,18 +1,18 @@
-/* Seeds and stacks, by way of the worker's caches. */
+/* Newborns and stacks, by way of the worker's caches. */
 #ifndef SCHED_SUPPLY_H
 #define SCHED_SUPPLY_H
 
 #include "sched/scheduler.h"
 
 /* Enough for the threads that one turn can spawn, twice over. */
-enum { CACHED_SEEDS = 2 * CALLS_PER_TURN };
+enum { CACHED_NEWBORNS = 2 * CALLS_PER_TURN };
 
 /* The pool for stacks of at least this size. NULL without memory. */
 StackPool *cml_supply_pool(Scheduler *scheduler, size_t size);
 
 /* What the inline functions below do when the cache does not serve. */
-Seed *cml_supply_new_seed(Worker *worker, StackPool *pool);
-void cml_supply_free_seed(Seed *seed);
+Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool);
+void cml_supply_free_newborn(Newborn *newborn);
 char *cml_supply_warm_stack(Worker *worker, StackPool *pool);
 char *cml_supply_stack(Host *host, StackPool *pool);
 void cml_supply_return_stack(Host *host, StackPool *pool, char *stack);
@@ -28,43 +28,43 @@ INLINE bool is_cached_pool(const Host *host, const StackPool *pool)
     return pool == host->cached_pool;
 }
 
-INLINE Seed *pop_spare_seed(Worker *worker)
+INLINE Newborn *pop_spare_newborn(Worker *worker)
 {
-    Seed *seed = worker->spare_seeds;
-    worker->spare_seeds = (Seed *)(void *)seed->task.link.next;
-    worker->seed_count--;
-    return seed;
+    Newborn *newborn = worker->spare_newborns;
+    worker->spare_newborns = (Newborn *)(void *)newborn->task.link.next;
+    worker->newborn_count--;
+    return newborn;
 }
 
-/* A seed with a stack in reserve, or NULL. */
-INLINE Seed *seed_new(Worker *worker, StackPool *pool)
+/* A newborn with a stack in reserve, or NULL. */
+INLINE Newborn *newborn_make(Worker *worker, StackPool *pool)
 {
-    const Seed *spare = worker->spare_seeds;
+    const Newborn *spare = worker->spare_newborns;
     if (likely(spare && spare->stack && spare->stacks == pool))
-        return pop_spare_seed(worker);
-    return cml_supply_new_seed(worker, pool);
+        return pop_spare_newborn(worker);
+    return cml_supply_new_newborn(worker, pool);
 }
 
-INLINE void seed_free(Worker *worker, Seed *seed)
+INLINE void newborn_free(Worker *worker, Newborn *newborn)
 {
-    if (unlikely(worker->seed_count == CACHED_SEEDS)) {
-        cml_supply_free_seed(seed);
+    if (unlikely(worker->newborn_count == CACHED_NEWBORNS)) {
+        cml_supply_free_newborn(newborn);
         return;
     }
-    seed->task.link.next = (List *)(void *)worker->spare_seeds;
-    worker->spare_seeds = seed;
-    worker->seed_count++;
+    newborn->task.link.next = (List *)(void *)worker->spare_newborns;
+    worker->spare_newborns = newborn;
+    worker->newborn_count++;
 }
 
-/* The stack on which the seed is to start. */
-INLINE char *seed_bind_stack(Worker *worker, Seed *seed)
+/* The stack on which the newborn is to start. */
+INLINE char *newborn_bind_stack(Worker *worker, Newborn *newborn)
 {
-    if (likely(seed->stacks == &worker->scheduler->stacks && worker->stack_count > 0))
+    if (likely(newborn->stacks == &worker->scheduler->stacks && worker->stack_count > 0))
         return worker->stacks[--worker->stack_count];
-    char *stack = cml_supply_warm_stack(worker, seed->stacks);
+    char *stack = cml_supply_warm_stack(worker, newborn->stacks);
     if (!stack) {
-        stack = seed->stack;
-        seed->stack = NULL;
+        stack = newborn->stack;
+        newborn->stack = NULL;
     }
     return stack;
 }

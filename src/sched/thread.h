@@ -12,8 +12,8 @@ typedef struct Worker Worker;
 
 typedef enum {
     TASK_THREAD,
-    TASK_PINNED, /* a thread that stays on its worker */
-    TASK_SEED,   /* a thread that has yet to start */
+    TASK_PINNED,  /* a thread that stays on its worker */
+    TASK_NEWBORN, /* a thread that has yet to start */
     TASK_OUTSIDE,
 } TaskKind;
 

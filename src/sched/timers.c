@@ -1,8 +1,8 @@
-/* A timer's level is that of the highest group of six bits in which its tick differs from the wheel's. When the
+/* A timer's level is that of the highest group of six bits in which its jiffy differs from the wheel's. When the
  * wheel reaches a slot above level 0, the timers there move down. */
 #include "sched/timers.h"
 
-enum { TICK_BITS = 14, LEVEL_BITS = 6 };
+enum { JIFFY_BITS = 14, LEVEL_BITS = 6 };
 
 void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock)
 {
@@ -12,36 +12,36 @@ void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock)
     atomic_init(&wheel->next_due, CML_FOREVER);
     list_init(&wheel->unstamped);
     wheel->clock = clock;
-    wheel->tick_bits = clock ? 0 : TICK_BITS;
-    wheel->tick = (uint64_t)clock_now_by(clock) >> wheel->tick_bits;
+    wheel->jiffy_bits = clock ? 0 : JIFFY_BITS;
+    wheel->jiffy = (uint64_t)clock_now_by(clock) >> wheel->jiffy_bits;
     for (unsigned level = 0; level < WHEEL_LEVELS; level++)
         wheel->occupied[level] = 0;
 }
 
-static uint64_t first_tick_of(const Wheel *wheel, unsigned level, unsigned slot)
+static uint64_t first_jiffy_of(const Wheel *wheel, unsigned level, unsigned slot)
 {
     const unsigned shift = level * LEVEL_BITS;
-    return (wheel->tick >> shift >> LEVEL_BITS << LEVEL_BITS | slot) << shift;
+    return (wheel->jiffy >> shift >> LEVEL_BITS << LEVEL_BITS | slot) << shift;
 }
 
-static cml_time time_of(const Wheel *wheel, uint64_t tick)
+static cml_time time_of(const Wheel *wheel, uint64_t jiffy)
 {
-    return tick > (uint64_t)CML_FOREVER >> wheel->tick_bits ? CML_FOREVER : (cml_time)(tick << wheel->tick_bits);
+    return jiffy > (uint64_t)CML_FOREVER >> wheel->jiffy_bits ? CML_FOREVER : (cml_time)(jiffy << wheel->jiffy_bits);
 }
 
 void cml_wheel_insert(Wheel *wheel, Timer *timer)
 {
-    const uint64_t due = ((uint64_t)MAX_OF(timer->deadline, 0) + (1U << wheel->tick_bits) - 1) >> wheel->tick_bits;
-    const uint64_t tick = MAX_OF(due, wheel->tick);
-    const unsigned level = (63U - (unsigned)__builtin_clzll((tick ^ wheel->tick) | 1)) / LEVEL_BITS;
-    const unsigned slot = (tick >> level * LEVEL_BITS) % WHEEL_SLOTS;
+    const uint64_t due = ((uint64_t)MAX_OF(timer->deadline, 0) + (1U << wheel->jiffy_bits) - 1) >> wheel->jiffy_bits;
+    const uint64_t jiffy = MAX_OF(due, wheel->jiffy);
+    const unsigned level = (63U - (unsigned)__builtin_clzll((jiffy ^ wheel->jiffy) | 1)) / LEVEL_BITS;
+    const unsigned slot = (jiffy >> level * LEVEL_BITS) % WHEEL_SLOTS;
     Slot *place = &wheel->slots[level][slot];
     if (!(wheel->occupied[level] >> slot & 1)) {
         wheel->occupied[level] |= UINT64_C(1) << slot;
         list_init(&place->timers);
         place->first_due = CML_FOREVER;
     }
-    place->first_due = MIN_OF(place->first_due, time_of(wheel, tick));
+    place->first_due = MIN_OF(place->first_due, time_of(wheel, jiffy));
     store_relaxed(&wheel->next_due, MIN_OF(load_relaxed(&wheel->next_due), place->first_due));
     timer->place = level * WHEEL_SLOTS + slot;
     list_append(&place->timers, &timer->link);
@@ -72,12 +72,12 @@ static bool serve_slot(Locker *locker, Wheel *wheel, cml_time now, List *woken)
         return false;
     }
     const unsigned slot = (unsigned)__builtin_ctzll(wheel->occupied[level]);
-    const uint64_t tick = first_tick_of(wheel, level, slot);
+    const uint64_t jiffy = first_jiffy_of(wheel, level, slot);
     store_relaxed(&wheel->next_due, wheel->slots[level][slot].first_due);
-    if (time_of(wheel, tick) > now)
+    if (time_of(wheel, jiffy) > now)
         return false;
 
-    wheel->tick = tick;
+    wheel->jiffy = jiffy;
     wheel->occupied[level] &= wheel->occupied[level] - 1;
     for (List *timers = &wheel->slots[level][slot].timers; !list_is_empty(timers);) {
         Timer *timer = CONTAINER_OF(list_pop(timers), Timer, link);
@@ -103,6 +103,6 @@ void cml_wheel_serve(Locker *locker, Wheel *wheel, List *woken)
     store_release(&wheel->has_unstamped, false);
     while (serve_slot(locker, wheel, now, woken)) {
     }
-    wheel->tick = (uint64_t)now >> wheel->tick_bits;
+    wheel->jiffy = (uint64_t)now >> wheel->jiffy_bits;
     unlock(locker, &wheel->lock, RANK_SOURCE);
 }

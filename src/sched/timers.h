@@ -1,6 +1,6 @@
 /* A worker's timers, on a hierarchical wheel (Varghese and Lauck). Arming and disarming take constant time and no
- * memory. A timer fires by poking its thread: never early, and in order to within a tick of 16 microseconds.
- * In virtual time a tick is a nanosecond.
+ * memory. A timer fires by poking its thread: never early, and in order to within a jiffy of 16 microseconds.
+ * In virtual time a jiffy is a nanosecond.
  *
  * Reading the clock costs more than a whole hand-off, and most long timers never fire. So a long one may be armed
  * unstamped, with a deadline that is a little too late. The next clock reading of the worker, or of the watcher,
@@ -13,7 +13,7 @@
 
 enum {
     WHEEL_SLOTS = 64,
-    WHEEL_LEVELS = 11,                            /* enough for ticks of a nanosecond */
+    WHEEL_LEVELS = 11,                            /* enough for jiffies of a nanosecond */
     WHEEL_UNSTAMPED = WHEEL_LEVELS * WHEEL_SLOTS, /* the place of timers that are not on the wheel yet */
 };
 
@@ -32,8 +32,8 @@ typedef struct {
     _Atomic cml_time next_due; /* nothing stamped needs attention before this */
     List unstamped;
     const VirtualClock *clock; /* or NULL; constant, as is the next */
-    unsigned tick_bits;
-    uint64_t tick; /* all before it have been served */
+    unsigned jiffy_bits;
+    uint64_t jiffy; /* all before it have been served */
     uint64_t occupied[WHEEL_LEVELS];
     Slot slots[WHEEL_LEVELS][WHEEL_SLOTS]; /* only occupied ones are initialised */
 } Wheel;

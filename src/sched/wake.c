@@ -60,7 +60,7 @@ void cml_wake_all(Host *host, List *threads)
     }
     if (!list_is_empty(&local)) {
         cml_ready_append(&host->locker, &host->worker->ready, &local);
-        note_backlog(host->scheduler);
+        note_stealable(host->scheduler);
     }
 }
 

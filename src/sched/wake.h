@@ -17,7 +17,7 @@ void cml_wake_all(Host *host, List *threads);
 /* Fires the due timers of any worker, and makes their threads ready on the caller's. */
 void cml_wake_timers(Host *host, Wheel *wheel);
 
-INLINE void note_backlog(Scheduler *scheduler)
+INLINE void note_stealable(Scheduler *scheduler)
 {
     if (unlikely(load_relaxed(&scheduler->wants_nudge)))
         cml_sleepers_nudge(scheduler);
@@ -27,7 +27,7 @@ INLINE void note_backlog(Scheduler *scheduler)
 INLINE void hand_off(Host *host, Thread *thread)
 {
     if (ready_hand_off(&host->locker, &host->worker->ready, &thread->task))
-        note_backlog(host->scheduler);
+        note_stealable(host->scheduler);
 }
 
 INLINE void wake(Host *host, Thread *thread)
@@ -45,11 +45,11 @@ INLINE void wake_all(Host *host, List *threads)
         cml_wake_all(host, threads);
 }
 
-INLINE void seed_schedule(Host *host, Seed *seed)
+INLINE void newborn_schedule(Host *host, Newborn *newborn)
 {
     add_relaxed(&host->worker->spawned, 1);
-    ready_add_seed(&host->locker, &host->worker->ready, &seed->task);
-    note_backlog(host->scheduler);
+    ready_add_newborn(&host->locker, &host->worker->ready, &newborn->task);
+    note_stealable(host->scheduler);
 }
 
 #endif

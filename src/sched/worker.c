@@ -9,7 +9,7 @@
 
 static Context *context_for(Host *host, Task *task)
 {
-    if (task->kind == TASK_SEED)
+    if (task->kind == TASK_NEWBORN)
         return cml_worker_prepare(host, task);
     Thread *thread = thread_of(&task->link);
     for (unsigned round = 0; !context_is_saved(&thread->context); round++)
@@ -80,7 +80,7 @@ static void *worker_main(void *arg)
 {
     Worker *worker = arg;
     Host *host = this_host();
-    cml_overflow_watch_on(host, worker->signal_stack);
+    cml_signal_stack_adopt(host, worker->signal_stack);
     cml_worker_enter(host, worker);
     cml_worker_loop(worker);
     cml_worker_leave(host);
@@ -89,7 +89,7 @@ static void *worker_main(void *arg)
 
 int cml_worker_start(Worker *worker)
 {
-    worker->signal_stack = cml_overflow_new_stack();
+    worker->signal_stack = cml_signal_stack_new();
     const int error = worker->signal_stack ? pthread_create(&worker->os_thread, NULL, worker_main, worker) : ENOMEM;
     if (error != 0)
         memory_free(worker->signal_stack);

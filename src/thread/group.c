@@ -43,8 +43,8 @@ void cml_group_leave(Host *host, cml_group *group, Member *member, int result)
     const bool was_last = load_relaxed(&group->members) == 0;
     if (was_last) {
         race_acquire(group);
-        for (Offer *watcher = NULL; (watcher = queue_claim_first(host, &group->watchers));)
-            offer_commit_to(&woken, watcher, group->error);
+        for (Offer *waiter = NULL; (waiter = queue_claim_first(host, &group->waiters));)
+            offer_commit_to(&woken, waiter, group->error);
     }
     unlock(&host->locker, &group->lock, RANK_SOURCE);
     if (was_last)
@@ -90,7 +90,7 @@ static bool enrol(Host *host, Offer *offer)
     lock(&host->locker, &group->lock, RANK_SOURCE);
     const bool must_wait = load_relaxed(&group->members) > 0;
     if (must_wait)
-        queue_add(&group->watchers, offer);
+        queue_add(&group->waiters, offer);
     unlock(&host->locker, &group->lock, RANK_SOURCE);
     return must_wait;
 }
@@ -98,7 +98,7 @@ static bool enrol(Host *host, Offer *offer)
 static void withdraw(Host *host, Offer *offer)
 {
     cml_group *group = (cml_group *)offer->object;
-    queue_withdraw(host, &group->lock, &group->watchers, offer);
+    queue_withdraw(host, &group->lock, &group->waiters, offer);
 }
 
 static void destroy(Object *object)
@@ -106,8 +106,8 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source watching = {peek, attempt, enrol, withdraw, "for the members of", NULL};
-static const Kind group_kind = {.take = &watching, .destroy = destroy};
+static const Source awaiting = {peek, attempt, enrol, withdraw, "for the members of", NULL};
+static const Kind group_kind = {.take = &awaiting, .destroy = destroy};
 
 cml_group *cml_group_make(cml_group_mode mode)
 {
@@ -119,7 +119,7 @@ cml_group *cml_group_make(cml_group_mode mode)
     lock_init(&this_host()->locker, &group->lock);
     atomic_init(&group->members, 0);
     list_init(&group->started);
-    queue_init(&group->watchers);
+    queue_init(&group->waiters);
     group->error = group->first_error = CML_OK;
     group->canceled = group->was_waited_for = false;
     return group;
@@ -135,7 +135,7 @@ cml_group *cml_group_new(cml_group_mode mode)
     return this_host()->worker && is_mode(mode) ? cml_group_make(mode) : NULL;
 }
 
-static int watch(void *group)
+static int await_members(void *group)
 {
     return cml_sync(cml_on_group(group)) == CML_CANCELED ? -EDEADLK : CML_OK;
 }
@@ -151,7 +151,7 @@ static int join(cml_group *group, int interruption, Shield strength, int *error)
         interruption = (int)choice.result;
     }
     cml_group_cancel(group);
-    const int status = cml_call_aside(strength, watch, group);
+    const int status = cml_call_aside(strength, await_members, group);
     return status < 0 ? status : interruption;
 }
 

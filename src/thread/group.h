@@ -18,7 +18,7 @@ struct cml_group {
     Lock lock;              /* covers the rest */
     _Atomic size_t members; /* started or not; also read without the lock */
     List started;
-    Queue watchers;
+    Queue waiters;
     int error;       /* the first since the group was last reused */
     int first_error; /* the first of all */
     bool canceled;

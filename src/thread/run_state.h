@@ -13,7 +13,7 @@ typedef struct Run {
     cml_group *main_group; /* of main alone, so that the caller can cancel it */
     cml_custodian *root;
     cml_custodian *uncounted; /* `root`, while the run holds one use of it for all of its threads */
-    Seed *closer;             /* the thread that will shut `root` down, until it starts */
+    Newborn *closer;          /* the thread that will shut `root` down, until it starts */
     Pool pool;
     bool is_traced;
 

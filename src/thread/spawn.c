@@ -51,11 +51,11 @@ static void end_failed_thread(Scope *scope)
     end_thread(CONTAINER_OF(scope, Green, scope), CML_FAILED);
 }
 
-INLINE void init_thread(Host *host, Green *green, const Seed *seed)
+INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
 {
     Thread *self = &green->thread;
-    self->task.kind = seed->pinned ? TASK_PINNED : TASK_THREAD;
-    self->roams_in = seed->pinned ? NULL : host->scheduler;
+    self->task.kind = newborn->pinned ? TASK_PINNED : TASK_THREAD;
+    self->roams_in = newborn->pinned ? NULL : host->scheduler;
     atomic_init(&self->context.stack_pointer, NULL);
     lock_init(&host->locker, &self->lock);
     self->waiting = self->failed = self->is_announcing = false;
@@ -64,20 +64,20 @@ INLINE void init_thread(Host *host, Green *green, const Seed *seed)
     self->forced = SHIELD_NONE;
     self->deadline = CML_FOREVER;
     self->noticed = 0;
-    self->strand = (Strand){NULL, &green->scope, seed->custodian, host->worker->sprout_stack};
+    self->strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
     self->scheduler = host->scheduler;
     self->worker = host->worker;
-    self->stacks = seed->stacks;
-    self->group = seed->group;
-    self->name = seed->name;
-    self->site = seed->site;
+    self->stacks = newborn->stacks;
+    self->group = newborn->group;
+    self->name = newborn->name;
+    self->site = newborn->site;
     self->run_error = NULL;
-    IF_THREAD_SANITIZER(self->fiber = seed->fiber);
+    IF_THREAD_SANITIZER(self->fiber = newborn->fiber);
     green->scope = (Scope){.deadline = CML_FOREVER, .unwind = end_failed_thread};
     green->member.thread = self;
     green->member.scope = &green->scope;
-    green->custodian = seed->custodian != run_of(host->scheduler)->uncounted ? seed->custodian : NULL;
-    green->heap_copy = seed->copy_size > SEED_COPY_SIZE ? seed->arg : NULL;
+    green->custodian = newborn->custodian != run_of(host->scheduler)->uncounted ? newborn->custodian : NULL;
+    green->heap_copy = newborn->copy_size > NEWBORN_COPY_SIZE ? newborn->arg : NULL;
 }
 
 void cml_thread_entry(Context *context)
@@ -85,19 +85,19 @@ void cml_thread_entry(Context *context)
     context_begin();
     Worker *worker = CONTAINER_OF(context, Worker, starting);
     Host *host = load_relaxed(&worker->host);
-    Seed *seed = worker->sprout;
-    race_acquire(worker->sprout_stack);
+    Newborn *newborn = worker->starting_newborn;
+    race_acquire(worker->starting_stack);
     _Alignas(CACHE_LINE) Green green;
-    _Alignas(CACHE_LINE) char copy[SEED_COPY_SIZE];
-    init_thread(host, &green, seed);
+    _Alignas(CACHE_LINE) char copy[NEWBORN_COPY_SIZE];
+    init_thread(host, &green, newborn);
     host->current = &green.thread;
-    cml_fn *fn = seed->fn;
-    void *arg = seed->arg;
-    if (seed->copy_size > 0 && !green.heap_copy) {
-        copy_value(copy, seed->copy, seed->copy_size);
+    cml_fn *fn = newborn->fn;
+    void *arg = newborn->arg;
+    if (newborn->copy_size > 0 && !green.heap_copy) {
+        copy_value(copy, newborn->copy, newborn->copy_size);
         arg = copy;
     }
-    seed_free(worker, seed);
+    newborn_free(worker, newborn);
 
     if (green.thread.group)
         group_enter(host, green.thread.group, &green.member);
@@ -112,60 +112,61 @@ void cml_thread_entry(Context *context)
     end_thread(&green, fn(arg));
 }
 
-/* The parts of a seed that need the heap. */
-static NOINLINE bool copy_to_heap(Seed *seed, const char *name, const void *arg)
+/* The parts of a newborn that need the heap. */
+static NOINLINE bool copy_to_heap(Newborn *newborn, const char *name, const void *arg)
 {
-    if (name && !(seed->name = copy_of_name(name)))
+    if (name && !(newborn->name = copy_of_name(name)))
         return false;
-    if (seed->copy_size <= SEED_COPY_SIZE)
+    if (newborn->copy_size <= NEWBORN_COPY_SIZE)
         return true;
-    seed->arg = memory_new(0, 1, seed->copy_size);
-    if (seed->arg)
-        copy_value(seed->arg, arg, seed->copy_size);
+    newborn->arg = memory_new(0, 1, newborn->copy_size);
+    if (newborn->arg)
+        copy_value(newborn->arg, arg, newborn->copy_size);
     else
-        memory_free(seed->name);
-    return seed->arg != NULL;
+        memory_free(newborn->name);
+    return newborn->arg != NULL;
 }
 
-INLINE Seed *make_seed(Host *host, const char *site, const cml_spawn_options *options, cml_fn *fn, const void *arg)
+INLINE Newborn *prepare_newborn(Host *host, const char *site, const cml_spawn_options *options, cml_fn *fn,
+                                const void *arg)
 {
     StackPool *pool =
         options->stack_size > 0 ? cml_supply_pool(host->scheduler, options->stack_size) : &host->scheduler->stacks;
-    Seed *seed = pool ? seed_new(host->worker, pool) : NULL;
-    if (unlikely(!seed))
+    Newborn *newborn = pool ? newborn_make(host->worker, pool) : NULL;
+    if (unlikely(!newborn))
         return NULL;
-    seed->fn = fn;
-    seed->arg = (void *)(uintptr_t)arg;
-    seed->group = options->group;
-    seed->name = NULL;
-    seed->site = site;
-    seed->pinned = options->pinned;
-    seed->copy_size = options->copy;
-    if (options->copy > 0 && options->copy <= SEED_COPY_SIZE)
-        copy_value(seed->copy, arg, options->copy);
-    if (unlikely(options->name || options->copy > SEED_COPY_SIZE) && !copy_to_heap(seed, options->name, arg)) {
-        seed_free(host->worker, seed);
+    newborn->fn = fn;
+    newborn->arg = (void *)(uintptr_t)arg;
+    newborn->group = options->group;
+    newborn->name = NULL;
+    newborn->site = site;
+    newborn->pinned = options->pinned;
+    newborn->copy_size = options->copy;
+    if (options->copy > 0 && options->copy <= NEWBORN_COPY_SIZE)
+        copy_value(newborn->copy, arg, options->copy);
+    if (unlikely(options->name || options->copy > NEWBORN_COPY_SIZE) && !copy_to_heap(newborn, options->name, arg)) {
+        newborn_free(host->worker, newborn);
         return NULL;
     }
-    IF_THREAD_SANITIZER(seed->fiber = fiber_new());
-    return seed;
+    IF_THREAD_SANITIZER(newborn->fiber = fiber_new());
+    return newborn;
 }
 
-Seed *cml_seed_for(Host *host, const char *name, cml_fn *fn, void *arg)
+Newborn *cml_newborn_for(Host *host, const char *name, cml_fn *fn, void *arg)
 {
-    Seed *seed = make_seed(host, NULL, &(cml_spawn_options){.name = name}, fn, arg);
-    if (seed)
-        seed->custodian = run_of(host->scheduler)->root;
-    return seed;
+    Newborn *newborn = prepare_newborn(host, NULL, &(cml_spawn_options){.name = name}, fn, arg);
+    if (newborn)
+        newborn->custodian = run_of(host->scheduler)->root;
+    return newborn;
 }
 
-void cml_seed_discard(Host *host, Seed *seed)
+void cml_newborn_discard(Host *host, Newborn *newborn)
 {
-    if (!seed)
+    if (!newborn)
         return;
-    memory_free(seed->name);
-    IF_THREAD_SANITIZER(fiber_free(seed->fiber));
-    seed_free(host->worker, seed);
+    memory_free(newborn->name);
+    IF_THREAD_SANITIZER(fiber_free(newborn->fiber));
+    newborn_free(host->worker, newborn);
 }
 
 INLINE int spawn(const char *site, const cml_spawn_options *options, cml_fn *fn, const void *arg)
@@ -177,15 +178,15 @@ INLINE int spawn(const char *site, const cml_spawn_options *options, cml_fn *fn,
     if (unlikely(!host->worker))
         return CML_NO_RUN;
     host = count_call(host);
-    Seed *seed = make_seed(host, site, options, fn, arg);
-    if (unlikely(!seed))
+    Newborn *newborn = prepare_newborn(host, site, options, fn, arg);
+    if (unlikely(!newborn))
         return -ENOMEM;
-    seed->custodian = host->current->strand.custodian;
-    if (unlikely(seed->custodian != run_of(host->scheduler)->uncounted))
-        cml_custodian_share(seed->custodian);
+    newborn->custodian = host->current->strand.custodian;
+    if (unlikely(newborn->custodian != run_of(host->scheduler)->uncounted))
+        cml_custodian_share(newborn->custodian);
     if (options->group)
         group_admit(host, options->group);
-    seed_schedule(host, seed);
+    newborn_schedule(host, newborn);
     return CML_OK;
 }
 

@@ -6,8 +6,8 @@
 
 void cml_thread_entry(Context *context);
 
-/* A seed for a thread of the run's own, which the caller schedules. NULL without memory. */
-Seed *cml_seed_for(Host *host, const char *name, cml_fn *fn, void *arg);
-void cml_seed_discard(Host *host, Seed *seed);
+/* A newborn for a thread of the run's own, which the caller schedules. NULL without memory. */
+Newborn *cml_newborn_for(Host *host, const char *name, cml_fn *fn, void *arg);
+void cml_newborn_discard(Host *host, Newborn *newborn);
 
 #endif

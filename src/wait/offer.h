@@ -106,12 +106,12 @@ INLINE void queue_remove(Queue *queue, Offer *offer)
 }
 
 /* For a source with one lock. */
-INLINE void queue_withdraw(Host *host, Lock *guard, Queue *queue, Offer *offer)
+INLINE void queue_withdraw(Host *host, Lock *source_lock, Queue *queue, Offer *offer)
 {
-    lock(&host->locker, guard, RANK_SOURCE);
+    lock(&host->locker, source_lock, RANK_SOURCE);
     if (load_relaxed(&offer->queued))
         queue_remove(queue, offer);
-    unlock(&host->locker, guard, RANK_SOURCE);
+    unlock(&host->locker, source_lock, RANK_SOURCE);
 }
 
 /* Step 2, for a source. Takes the offer off the queue, and gives false if it was stale. */

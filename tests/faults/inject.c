@@ -9,10 +9,10 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "reactor/watch.h"
+#include "reactor/readiness.h"
 #include "support/harness.h"
 
-enum { MOST_HELD = 4096, MOST_ERRORS = 256, MOST_WATCHES = 16 };
+enum { MOST_HELD = 4096, MOST_ERRORS = 256, MOST_RECORDS = 16 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers all of these */
 static bool is_armed;
@@ -21,7 +21,7 @@ static const char *first_failed;
 static bool was_given[MOST_ERRORS];
 static struct {
     uintptr_t thing;
-    bool may_be_watch;
+    bool may_be_readiness;
 } held[MOST_HELD];
 static int held_count;
 
@@ -47,13 +47,14 @@ bool is_injected(int status)
     return status < 0 && status > -MOST_ERRORS && was_given[-status];
 }
 
-/* The reactor keeps its watches for the life of the process. So a few may be left, but they must be used again. */
+/* The reactor keeps its readiness records for the life of the process. So a few may be left, but they must be used
+ * again. */
 int inject_leaks(void)
 {
-    static int watches;
+    static int records;
     int leaks = 0;
     for (int i = 0; i < held_count; i++)
-        leaks += !held[i].may_be_watch || ++watches > MOST_WATCHES;
+        leaks += !held[i].may_be_readiness || ++records > MOST_RECORDS;
     return leaks;
 }
 
@@ -75,7 +76,7 @@ static void note_held(uintptr_t thing, size_t size)
     if (!is_armed || !thing || held_count == MOST_HELD)
         return;
     held[held_count].thing = thing;
-    held[held_count++].may_be_watch = size == sizeof(Watch) + CACHE_LINE;
+    held[held_count++].may_be_readiness = size == sizeof(Readiness) + CACHE_LINE;
 }
 
 static void *hold(void *thing, size_t size)

@@ -1,57 +1,57 @@
-#include "reactor/watch.h"
+#include "reactor/readiness.h"
 
 #include "base/memory.h"
 #include "os/fork.h"
 
 static Lock free_lock; /* covers the list */
-static Watch *free_watches;
+static Readiness *free_records;
 
-/* A watch that was free may have been locked for a late notice. They stay reachable, for leak checkers. */
-IN_FORKED_CHILD(forget_free_watches)
+/* A readiness record that was free may have been locked for a late notice. They stay reachable, for leak checkers. */
+IN_FORKED_CHILD(forget_free_records)
 {
-    static Watch *volatile forgotten;
+    static Readiness *volatile forgotten;
     if (!forgotten)
-        forgotten = free_watches;
+        forgotten = free_records;
     free_lock = (Lock){0};
-    free_watches = NULL;
+    free_records = NULL;
 }
 
-static Watch *allocate(Locker *locker)
+static Readiness *allocate(Locker *locker)
 {
-    Watch *watch = memory_new(sizeof *watch, 0, 0);
-    for (Direction direction = READING; watch && direction < DIRECTIONS; direction++) {
-        Gate *gate = &watch->gates[direction];
+    Readiness *readiness = memory_new(sizeof *readiness, 0, 0);
+    for (Direction direction = READING; readiness && direction < DIRECTIONS; direction++) {
+        Gate *gate = &readiness->gates[direction];
         lock_init(locker, &gate->lock);
         list_init(&gate->waiters);
-        atomic_init(&gate->tick, 1);
+        atomic_init(&gate->notices, 1);
     }
-    return watch;
+    return readiness;
 }
 
-Watch *cml_watch_new(void)
+Readiness *cml_readiness_new(void)
 {
     Locker *locker = &this_host()->locker;
     lock(locker, &free_lock, RANK_SOURCE);
-    Watch *watch = free_watches;
-    if (watch)
-        free_watches = watch->next_free;
+    Readiness *readiness = free_records;
+    if (readiness)
+        free_records = readiness->next_free;
     unlock(locker, &free_lock, RANK_SOURCE);
-    if (!watch && !(watch = allocate(locker)))
+    if (!readiness && !(readiness = allocate(locker)))
         return NULL;
-    store_relaxed(&watch->is_irregular, false);
-    gate_shut(&watch->gates[READING], 0);
-    gate_shut(&watch->gates[WRITING], 0);
-    return watch;
+    store_relaxed(&readiness->is_irregular, false);
+    gate_shut(&readiness->gates[READING], 0);
+    gate_shut(&readiness->gates[WRITING], 0);
+    return readiness;
 }
 
-void cml_watch_free(Watch *watch)
+void cml_readiness_free(Readiness *readiness)
 {
-    if (!watch)
+    if (!readiness)
         return;
     Locker *locker = &this_host()->locker;
     lock(locker, &free_lock, RANK_SOURCE);
-    watch->next_free = free_watches;
-    free_watches = watch;
+    readiness->next_free = free_records;
+    free_records = readiness;
     unlock(locker, &free_lock, RANK_SOURCE);
 }
 
@@ -72,19 +72,19 @@ static bool poke_next(Host *host, Gate *gate, List *woken)
 static void open_gate(Host *host, Gate *gate, bool to_all, List *woken)
 {
     lock(&host->locker, &gate->lock, RANK_SOURCE);
-    store_release(&gate->tick, load_relaxed(&gate->tick) + 1);
+    store_release(&gate->notices, load_relaxed(&gate->notices) + 1);
     while (poke_next(host, gate, woken) && to_all) {
     }
     unlock(&host->locker, &gate->lock, RANK_SOURCE);
 }
 
-void cml_watch_notify(Host *host, Watch *watch, unsigned news, List *woken)
+void cml_readiness_notify(Host *host, Readiness *readiness, unsigned news, List *woken)
 {
     if (news & NOTICE_IRREGULAR)
-        store_relaxed(&watch->is_irregular, true);
+        store_relaxed(&readiness->is_irregular, true);
     for (Direction direction = READING; direction < DIRECTIONS; direction++)
         if (news & news_for(direction))
-            open_gate(host, &watch->gates[direction], false, woken);
+            open_gate(host, &readiness->gates[direction], false, woken);
 }
 
 static void open_and_wake(Gate *gate, bool to_all)
