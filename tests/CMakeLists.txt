@@ -54,6 +54,9 @@ function(add_script_tests prefix script)
     endforeach()
 endfunction()
 
+add_test(NAME layers COMMAND "${PROJECT_SOURCE_DIR}/scripts/check-layers" $<TARGET_OBJECTS:cml_objects>
+    COMMAND_EXPAND_LISTS)
+
 add_subdirectory(observe)
 if(CML_INSTALL)
     add_subdirectory(package)

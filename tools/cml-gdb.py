@@ -57,12 +57,12 @@ class Thread:
         fields = self.fields
         if not self.is_parked:
             return "is running"
-        if not fields["waiting"]:
-            return "is in cml_blocking" if fields["is_in_blocking_call"] else "is ready to run"
-        offers = [fields["offers"][i] for i in range(int(fields["offer_count"]))]
+        if not fields["task"]["waiting"]:
+            return "is in cml_blocking" if fields["life"]["is_in_blocking_call"] else "is ready to run"
+        offers = [fields["wait"]["offers"][i] for i in range(int(fields["wait"]["offer_count"]))]
         events = [describe_offer(offer) for offer in offers if offer["source"]]
         durations = [int(offer["amount"]) for offer in offers if not offer["source"]]
-        if int(fields["deadline"]) != FOREVER or any(duration not in (0, FOREVER) for duration in durations):
+        if int(fields["wait"]["deadline"]) != FOREVER or any(duration not in (0, FOREVER) for duration in durations):
             events.append("for a timer")
         return "waits " + (", or ".join(events) or "on cml_never or a timer of CML_FOREVER")
 

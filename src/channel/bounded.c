@@ -174,8 +174,8 @@ static int close_channel(Object *object)
     lock_both(host, channel);
     const bool was_closed = load_relaxed(&channel->closed);
     store_release(&channel->closed, true);
-    cml_channel_refuse_all(host, &channel->channel, SEND, &channel->waiters[SEND], &woken);
-    cml_channel_refuse_all(host, &channel->channel, RECEIVE, &channel->waiters[RECEIVE], &woken);
+    channel_refuse_all(host, &channel->channel, SEND, &channel->waiters[SEND], &woken);
+    channel_refuse_all(host, &channel->channel, RECEIVE, &channel->waiters[RECEIVE], &woken);
     unlock_both(host, channel);
     wake_all(host, &woken);
     return was_closed ? CML_CLOSED : CML_OK;

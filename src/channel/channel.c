@@ -17,9 +17,3 @@ void *cml_chan_new_raw(size_t size, size_t capacity, void (*drop)(void *), const
     }
     return channel;
 }
-
-void cml_channel_refuse_all(Host *host, const Channel *channel, Side side, Queue *queue, List *woken)
-{
-    for (Offer *offer = NULL; (offer = queue_claim_first(host, queue));)
-        offer_commit_to(woken, offer, channel_refuse(channel, side, offer->data));
-}

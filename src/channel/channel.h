@@ -32,9 +32,6 @@ Channel *cml_rendezvous_new(Host *host);
 Channel *cml_bounded_new(Host *host, size_t size, size_t capacity);
 Channel *cml_unbounded_new(Host *host, size_t size);
 
-/* Commits every offer in the queue with CML_CLOSED. */
-void cml_channel_refuse_all(Host *host, const Channel *channel, Side side, Queue *queue, List *woken);
-
 INLINE bool is_channel(const Object *object)
 {
     return object->kind->channel != NULL;
@@ -70,6 +67,13 @@ INLINE int channel_refuse(const Channel *channel, Side side, void *data)
     if (side == RECEIVE && data)
         memory_zero(data, channel->size);
     return CML_CLOSED;
+}
+
+/* Commits every offer in the queue with CML_CLOSED. */
+static inline void channel_refuse_all(Host *host, const Channel *channel, Side side, Queue *queue, List *woken)
+{
+    for (Offer *offer = NULL; (offer = queue_claim_first(host, queue));)
+        offer_commit_to(woken, offer, channel_refuse(channel, side, offer->data));
 }
 
 /* Passes a value between the caller and a claimed offer of the opposite side. Gives the thread to wake. */

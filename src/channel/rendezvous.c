@@ -45,15 +45,15 @@ static NOINLINE void withdraw_rest(Host *host, Offer *first, const Offer *last)
 void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
 {
     Thread *thread = claimed->thread;
-    if (thread->leftovers != LEFTOVERS_RENDEZVOUS || !context_is_saved(&thread->context)) {
+    if (thread->wait.leftovers != LEFTOVERS_RENDEZVOUS || !context_is_saved(&thread->context)) {
         offer_retain_object(claimed);
         return;
     }
     perturb();
-    thread->leftovers = LEFTOVERS_NONE;
+    thread->wait.leftovers = LEFTOVERS_NONE;
     /* The last takes the place of the claimed one, which spares the loop a branch that cannot be predicted. */
-    Offer *last = thread->offers + thread->offer_count - 1;
-    for (Offer *next = thread->offers; next != last; next++) {
+    Offer *last = thread->wait.offers + thread->wait.offer_count - 1;
+    for (Offer *next = thread->wait.offers; next != last; next++) {
         Offer *offer = next == claimed ? last : next;
         if (unlikely(!lock_biased(&host->locker, &((Rendezvous *)offer->object)->lock, RANK_SOURCE))) {
             withdraw_rest(host, next, last);
@@ -99,7 +99,7 @@ static int close_channel(Object *object)
         store_relaxed(&refused.length, load_relaxed(&queue->length));
         store_relaxed(&queue->length, RENDEZVOUS_CLOSED);
         perturb();
-        cml_channel_refuse_all(host, &channel->channel, side, &refused, &woken);
+        channel_refuse_all(host, &channel->channel, side, &refused, &woken);
     }
     unlock(&host->locker, &channel->lock, RANK_SOURCE);
     wake_all(host, &woken);

@@ -51,7 +51,7 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
         Offer *partner = rendezvous_draw(host, queue, length);
         if (likely(queue_claim(host, queue, partner))) {
             unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
-            if (partner->thread->leftovers != LEFTOVERS_NONE)
+            if (partner->thread->wait.leftovers != LEFTOVERS_NONE)
                 cml_rendezvous_clear_leftovers(host, partner);
             perturb();
             wake(host, channel_meet(side, data, partner, channel->channel.size));

@@ -39,7 +39,7 @@ INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, in
     context_prepare(&branch->context, branch_entry, SANITIZED ? stack_bottom(self->stacks, stack) : NULL,
                     (char *)branch);
     branch->scope = (Scope){
-        .outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = end_failed_branch, .is_undecided = true};
+        .outer = self->wait.strand.scope, .deadline = CML_FOREVER, .unwind = end_failed_branch, .is_undecided = true};
     branch->level = level;
     branch->tree = level->tree;
     branch->next = branch->guard_after = NULL;
@@ -56,10 +56,10 @@ INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, in
 INLINE void run_branch(Thread *self, Level *level, Branch *branch, const Strand *strand)
 {
     context_switch(&level->context, &branch->context);
-    self->strand.guard = strand->guard;
-    self->strand.scope = strand->scope;
-    self->strand.stack = strand->stack;
-    self->strand.custodian = strand->custodian;
+    self->wait.strand.guard = strand->guard;
+    self->wait.strand.scope = strand->scope;
+    self->wait.strand.stack = strand->stack;
+    self->wait.strand.custodian = strand->custodian;
 }
 
 /* Whether the choice will report what interrupts the caller, who is in the branch, if in any. A try does not look at
@@ -71,8 +71,8 @@ static NOINLINE bool is_reported_above(const Tree *tree, const Branch *branch)
     while (branch->level->owner)
         branch = branch->level->owner;
     const Thread *self = this_thread();
-    for (const Scope *scope = self->strand.scope; scope != &branch->scope && !scope->shield; scope = scope->outer)
-        if (scope->deadline <= self->noticed)
+    for (const Scope *scope = self->wait.strand.scope; scope != &branch->scope && !scope->shield; scope = scope->outer)
+        if (scope->deadline <= self->wait.noticed)
             return true;
     return false;
 }
@@ -104,9 +104,9 @@ INLINE bool gather(Thread *self, Level *level, const cml_event *events, uint32_t
             return false;
         *link = branch;
         link = &branch->next;
-        self->strand.scope = &branch->scope;
-        self->strand.guard = branch;
-        self->strand.stack = branch->stack;
+        self->wait.strand.scope = &branch->scope;
+        self->wait.strand.guard = branch;
+        self->wait.strand.stack = branch->stack;
         run_branch(self, level, branch, strand);
         if (unlikely(branch->has_ended))
             conclude_by_guard(level, branch);
@@ -116,7 +116,7 @@ INLINE bool gather(Thread *self, Level *level, const cml_event *events, uint32_t
 
 static NOINLINE void cancel_whole_thread(Thread *self)
 {
-    Scope *outermost = self->strand.scope;
+    Scope *outermost = self->wait.strand.scope;
     while (outermost->outer)
         outermost = outermost->outer;
     List nobody;
@@ -178,10 +178,10 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
                                            bool in_order)
 {
     Thread *self = host->current;
-    Strand strand = self->strand;
+    Strand strand = self->wait.strand;
     Branch *owner = strand.guard;
     Tree *tree = owner->level->tree;
-    const int reason = load_relaxed(&self->alert) ? cml_interrupt_wait(host) : CML_OK;
+    const int reason = load_relaxed(&self->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
     if (unlikely(reason == CML_CANCELED) && !is_reported_above(tree, owner))
         return (cml_choice){-1, reason};
 
@@ -190,7 +190,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     level_init(&level, tree, owner);
     level.is_in_order = in_order;
     tree->has_order |= in_order;
-    const cml_time deadline = self->deadline == CML_FOREVER ? CML_FOREVER : cml_own_deadline(self);
+    const cml_time deadline = self->wait.deadline == CML_FOREVER ? CML_FOREVER : cml_own_deadline(self);
     bool is_listed = reason != CML_OK || gather(self, &level, events, count, &strand);
     level.end = tree->count;
     if (unlikely(MIN_OF(limit, deadline) != CML_FOREVER) && is_listed)
@@ -202,7 +202,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     if (has_scopes)
         thread_alert(self);
     strand.guard = suspend_branch(owner);
-    self->strand = strand;
+    self->wait.strand = strand;
     if (has_scopes)
         thread_alert(self);
     if (unlikely(finish(self, &level, &strand)))
@@ -215,7 +215,7 @@ cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count,
 {
     Thread *self = host->current;
     const bool is_plain = count == 1 && limit == CML_FOREVER && events->kind_ >= CML_GIVE_ && !drop_of(events);
-    return is_plain && can_offer_plainly(self) && !load_relaxed(&self->alert)
+    return is_plain && can_offer_plainly(self) && !load_relaxed(&self->wait.alert)
                ? offer_plainly(self, events)
                : offer_generally(host, events, count, limit, in_order);
 }
@@ -233,7 +233,7 @@ static void abandon_root(Scope *scope)
     Root *root = CONTAINER_OF(scope, Root, scope);
     if (!root->tree.is_decided) {
         Thread *self = this_thread();
-        const Strand strand = self->strand;
+        const Strand strand = self->wait.strand;
         cml_tree_conclude(&root->level, (cml_choice){-1, CML_FAILED}, NULL, false);
         finish(self, &root->level, &strand);
     }
@@ -244,7 +244,7 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
 {
     Thread *self = host->current;
     Root root;
-    root.scope = (Scope){.outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = abandon_root};
+    root.scope = (Scope){.outer = self->wait.strand.scope, .deadline = CML_FOREVER, .unwind = abandon_root};
     cml_tree_init(&root.tree, self, limit == JUST_TRY);
     if (exceptions_exist()) {
         root.tree.plain_room = 0;
@@ -252,8 +252,8 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
     }
     level_init(&root.level, &root.tree, NULL);
     root.level.is_in_order = root.tree.has_order = in_order;
-    self->strand.scope = &root.scope; /* no alert: it changes nothing for a wait */
-    const Strand strand = self->strand;
+    self->wait.strand.scope = &root.scope; /* no alert: it changes nothing for a wait */
+    const Strand strand = self->wait.strand;
 
     if (unlikely(!gather(self, &root.level, events, count, &strand)))
         cml_tree_conclude(&root.level, (cml_choice){-1, -ENOMEM}, NULL, false);
@@ -264,7 +264,7 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
 
     if (exceptions_exist())
         exceptions_put_back(root.exceptions);
-    self->strand.scope = root.scope.outer;
+    self->wait.strand.scope = root.scope.outer;
     cml_tree_free(&root.tree);
     return root.level.choice;
 }

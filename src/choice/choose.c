@@ -31,9 +31,9 @@ INLINE cml_choice choose_anywhere(const cml_event *events, uint32_t count, cml_t
 {
     Host *host = count_call(this_host());
     if (limit != JUST_TRY) {
-        if (host->current->strand.guard)
+        if (host->current->wait.strand.guard)
             return finish_late_work(events, cml_branch_offer(host, events, count, limit, in_order));
-        const int reason = load_relaxed(&host->current->alert) ? cml_interrupt_wait(host) : CML_OK;
+        const int reason = load_relaxed(&host->current->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
         if (reason != CML_OK)
             return (cml_choice){-1, reason};
     }

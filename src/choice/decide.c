@@ -100,15 +100,15 @@ INLINE void park(Host *host, Thread *self, Times *times, cml_time deadline)
         wait_for_claimant(host, self);
         fired = is_timed && !timer_disarm(&this_host()->locker, &timer);
     }
-    if (likely(self->chosen))
+    if (likely(self->wait.chosen))
         return;
 
     /* Time goes no further than the timer's, so that of two timers the earlier wins, however late the thread runs. */
     times->now = fired ? timer.deadline : run_now();
     if (timer.duration > 0)
         times->began = MIN_OF(timer.deadline - after, times->now);
-    self->noticed = MAX_OF(self->noticed, times->now);
-    if (self->deadline <= self->noticed)
+    self->wait.noticed = MAX_OF(self->wait.noticed, times->now);
+    if (self->wait.deadline <= self->wait.noticed)
         thread_alert(self);
 }
 
@@ -122,11 +122,11 @@ static void withdraw_all(Offer *offers, uint32_t count)
 /* For a thread that has been woken. Gives index -1 if it was only poked. */
 INLINE cml_choice end_wait(Thread *self, Offer *offers, uint32_t count)
 {
-    Offer *chosen = self->chosen;
-    const cml_choice choice = {chosen ? (int)(chosen - offers) : -1, self->result};
-    if (unlikely(!chosen || self->leftovers != LEFTOVERS_NONE)) {
+    Offer *chosen = self->wait.chosen;
+    const cml_choice choice = {chosen ? (int)(chosen - offers) : -1, self->wait.result};
+    if (unlikely(!chosen || self->wait.leftovers != LEFTOVERS_NONE)) {
         withdraw_all(offers, count);
-        if (chosen && self->leftovers == LEFTOVERS_RETAINED)
+        if (chosen && self->wait.leftovers == LEFTOVERS_RETAINED)
             object_release(chosen->object);
     }
     return choice;
@@ -138,7 +138,7 @@ static NOINLINE cml_choice back_out(Host *host, const cml_event *events, Offer *
     Thread *self = host->current;
     perturb();
     if (!thread_claim(&host->locker, self)) {
-        self->offer_count = ready; /* a claimant that sees the thread parked may withdraw them all */
+        self->wait.offer_count = ready; /* a claimant that sees the thread parked may withdraw them all */
         wait_for_claimant(host, self);
         return end_wait(self, offers, ready);
     }
@@ -189,7 +189,7 @@ INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, 
     if (unlikely(limit == JUST_TRY))
         return end_try(host, offers, count);
     perturb();
-    park(host, self, times, rendezvous ? CML_FOREVER : self->deadline);
+    park(host, self, times, rendezvous ? CML_FOREVER : self->wait.deadline);
     return end_wait(self, offers, count);
 }
 
@@ -268,7 +268,7 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
     for (;;) {
         Host *host = this_host();
         Thread *self = host->current;
-        const int reason = limit != JUST_TRY && load_relaxed(&self->alert) ? cml_interrupt_wait(host) : CML_OK;
+        const int reason = limit != JUST_TRY && load_relaxed(&self->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
         if (reason != CML_OK)
             return (cml_choice){-1, reason};
         times.after = limit;
@@ -280,7 +280,7 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
             return (cml_choice){-1, CML_TIMEOUT};
         if (limit == JUST_TRY && !has_several_objects(events, count))
             return choice;
-        if (self->deadline != CML_FOREVER)
+        if (self->wait.deadline != CML_FOREVER)
             cml_notice_time(self);
         const cml_time before = times.now;
         choice = offer_all(host, events, offers, count, limit, &times, false);
@@ -320,7 +320,7 @@ static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t co
 INLINE cml_choice await_rendezvous(Host *host, const cml_event *events, Offer *offers, uint32_t count, cml_time limit)
 {
     Times times = {.began = UNKNOWN, .now = UNKNOWN, .after = limit, .at = CML_FOREVER};
-    if (likely(limit > 0 && host->current->deadline == CML_FOREVER)) {
+    if (likely(limit > 0 && host->current->wait.deadline == CML_FOREVER)) {
         const cml_choice choice = offer_all(host, events, offers, count, limit, &times, true);
         if (likely(choice.index >= 0))
             return choice;

@@ -24,7 +24,7 @@ void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
     tree->discard = NULL;
     tree->drop = NULL;
     tree->nacks = NULL;
-    tree->guard = self->strand.guard;
+    tree->guard = self->wait.strand.guard;
 }
 
 static void free_list(const Tree *tree)
@@ -70,7 +70,7 @@ bool cml_tree_append(Level *level, const cml_event *event, int index)
 cml_nack *cml_nack_new(void)
 {
     Ivar *nack = cml_ivar_new_raw(0, NULL, "a nack");
-    const Branch *branch = this_thread()->strand.guard;
+    const Branch *branch = this_thread()->wait.strand.guard;
     if (!nack || !branch)
         return (cml_nack *)nack;
     NackLink *link = memory_new(sizeof *link, 0, 0);
@@ -153,7 +153,7 @@ void cml_tree_decide(Level *root, cml_time limit)
     Thread *self = host->current;
     if (unlikely(tree->has_limits))
         silence_late_levels(tree);
-    cml_choice choice = {-1, tree->only_tries || !load_relaxed(&self->alert) ? CML_OK : cml_interruption(host)};
+    cml_choice choice = {-1, tree->only_tries || !load_relaxed(&self->wait.alert) ? CML_OK : cml_interruption(host)};
     if (unlikely(tree->discard_size > 0) && !make_room_to_discard(tree))
         choice.result = -ENOMEM;
     if (likely(choice.result == CML_OK))
@@ -169,7 +169,7 @@ void cml_tree_decide(Level *root, cml_time limit)
         choice = prefer_event_to_limit(tree, choice);
     const Origin *origin = &tree->origins[choice.index];
     if (unlikely(origin->index < 0)) {
-        self->noticed = MAX_OF(self->noticed, tree->events[choice.index].amount_);
+        self->wait.noticed = MAX_OF(self->wait.noticed, tree->events[choice.index].amount_);
         cml_tree_conclude(origin->level, (cml_choice){-1, CML_TIMEOUT}, NULL, false);
         return;
     }

@@ -122,20 +122,20 @@ INLINE Branch *suspend_branch(Branch *branch)
 /* The usual offer is one event that needs no timer, branch or drop, straight from the branch's function. */
 INLINE bool can_offer_plainly(const Thread *self)
 {
-    const Branch *branch = self->strand.guard;
-    return branch && self->strand.scope == &branch->scope && branch->tree->count < branch->tree->plain_room;
+    const Branch *branch = self->wait.strand.guard;
+    return branch && self->wait.strand.scope == &branch->scope && branch->tree->count < branch->tree->plain_room;
 }
 
 /* For a thread that is not alerted. */
 INLINE cml_choice offer_plainly(Thread *self, const cml_event *event)
 {
-    Branch *branch = self->strand.guard;
+    Branch *branch = self->wait.strand.guard;
     Level level;
     level_init(&level, branch->tree, branch);
     tree_add(level.tree, event, (Origin){&level, 0, NULL});
-    self->strand.guard = suspend_branch(branch);
-    self->strand.scope = &branch->scope;
-    self->strand.stack = branch->stack;
+    self->wait.strand.guard = suspend_branch(branch);
+    self->wait.strand.scope = &branch->scope;
+    self->wait.strand.stack = branch->stack;
     return level.choice;
 }
 

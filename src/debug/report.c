@@ -62,10 +62,10 @@ static bool is_timer(const Offer *offer)
 static void describe_offers(FILE *text, const Thread *thread)
 {
     uint32_t events = 0;
-    bool has_timer = thread->deadline != CML_FOREVER;
+    bool has_timer = thread->wait.deadline != CML_FOREVER;
     (void)fputs(" waits", text);
-    for (uint32_t i = 0; i < thread->offer_count; i++) {
-        const Offer *offer = &thread->offers[i];
+    for (uint32_t i = 0; i < thread->wait.offer_count; i++) {
+        const Offer *offer = &thread->wait.offers[i];
         has_timer |= is_timer(offer);
         if (offer->source && events++ < MOST_EVENTS_NAMED)
             (void)fprintf(text, "%s %s %s", events > 1 ? ", or" : "", offer->source->purpose,
@@ -89,10 +89,10 @@ static void describe(Host *host, Green *green, void *arg)
     lock(&host->locker, &thread->lock, RANK_LEAF);
     if (!context_is_saved(&thread->context))
         state = " is running";
-    else if (thread->waiting)
+    else if (thread->task.waiting)
         describe_offers(lines->text.stream, thread);
     else
-        state = load_relaxed(&thread->is_in_blocking_call) ? " is in cml_blocking" : " is ready to run";
+        state = load_relaxed(&thread->life.is_in_blocking_call) ? " is in cml_blocking" : " is ready to run";
     unlock(&host->locker, &thread->lock, RANK_LEAF);
     end_line(lines, state);
 }

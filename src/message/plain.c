@@ -40,13 +40,13 @@ INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_ren
                            : side == SEND ? channel->kind->give
                                           : channel->kind->take;
     offer_init(&offer, self, source, channel, data);
-    if (likely(self->deadline == CML_FOREVER && wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))) {
+    if (likely(self->wait.deadline == CML_FOREVER && wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))) {
         const bool is_enrolled = is_rendezvous ? rendezvous_enrol(host, (Rendezvous *)channel, side, &offer)
                                                : offer.source->enrol(host, &offer);
         if (likely(is_enrolled) || !thread_claim(&host->locker, self)) {
             wait_for_claimant(host, self);
-            if (likely(self->chosen))
-                return (int)self->result;
+            if (likely(self->wait.chosen))
+                return (int)self->wait.result;
             offer_withdraw(this_host(), &offer);
         }
     }
@@ -102,7 +102,7 @@ static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *
 static NOINLINE int call_buffered(Host *host, Object *channel, Side side, void *data)
 {
     int status = attempt_buffered(host, channel, side, data);
-    if (status == CML_AGAIN && !host->worker && host->current->deadline == CML_FOREVER)
+    if (status == CML_AGAIN && !host->worker && host->current->wait.deadline == CML_FOREVER)
         status = poll_buffered(host, channel, side, data);
     return status != CML_AGAIN ? status : block(host, channel, side, data, false);
 }

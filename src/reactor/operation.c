@@ -60,7 +60,7 @@ bool cml_operation_await(Host *host, const cml_event *event)
 {
     Thread *self = host->current;
     Offer offer;
-    if (self->deadline != CML_FOREVER || !wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))
+    if (self->wait.deadline != CML_FOREVER || !wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))
         return false;
     if (event_enrol(host, self, event, &offer, false) || !thread_claim(&host->locker, self)) {
         wait_for_claimant(host, self);

@@ -41,7 +41,7 @@ typedef struct {
 static void force_one(Host *host, Green *green, void *arg)
 {
     Force *force = arg;
-    force->helps |= green->thread.forced < force->strength;
+    force->helps |= green->thread.wait.forced < force->strength;
     cml_scope_force(host, &green->thread, force->strength, force->woken);
 }
 

@@ -25,8 +25,8 @@ __attribute__((format(printf, 1, 2))) static void complain(const char *format, .
     cml_make_printable(words);
     (void)fprintf(stderr, "libcml: %s\n", words);
     Thread *caller = this_thread();
-    free(caller->run_error);
-    caller->run_error = strdup(words);
+    free(caller->life.run_error);
+    caller->life.run_error = strdup(words);
 }
 
 static int fill_number(uint64_t *number, const char *variable, uint64_t most)

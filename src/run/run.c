@@ -43,10 +43,10 @@ static void on_failure(Thread *thread, const char *words)
         run->failure = strdup(line);
 
     /* A callback that fails is not called again for that. */
-    if (run->options.on_failure && !thread->is_announcing) {
-        thread->is_announcing = true;
+    if (run->options.on_failure && !thread->life.is_announcing) {
+        thread->life.is_announcing = true;
         cml_call_aside(SHIELD_PLAIN, announce, &(Announcement){&run->options, line});
-        thread->is_announcing = false;
+        thread->life.is_announcing = false;
     } else {
         (void)fprintf(stderr, "libcml: %s\n", line);
     }
@@ -182,18 +182,18 @@ static int conclude(Run *run, Thread *caller)
 {
     if (atomic_load(&run->has_failed)) {
         free(run->report);
-        caller->run_error = run->failure;
+        caller->life.run_error = run->failure;
         return CML_FAILED;
     }
-    caller->run_error = run->report;
+    caller->life.run_error = run->report;
     return run->is_deadlocked ? CML_DEADLOCK : run->main_result;
 }
 
 int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t options_size)
 {
     Thread *caller = this_thread();
-    free(caller->run_error);
-    caller->run_error = NULL;
+    free(caller->life.run_error);
+    caller->life.run_error = NULL;
     Run run = {.main = fn, .main_arg = arg};
     if (!fn || !read_options(&run.options, sizeof run.options, options, options_size) ||
         run.options.workers > MOST_WORKERS || run.options.stack_size > LARGEST_STACK_SIZE)
@@ -203,11 +203,11 @@ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t option
     CML_TRY(cml_environment_open_trace(&run.is_traced));
 
     run.main_group = cml_group_make(CML_INDEPENDENT);
-    run.root = run.uncounted = run.main_group ? cml_custodian_make(caller->strand.custodian) : NULL;
+    run.root = run.uncounted = run.main_group ? cml_custodian_make(caller->wait.strand.custodian) : NULL;
     int status = -ENOMEM;
     if (run.root) {
         Run *outer = caller->scheduler ? run_of(caller->scheduler) : NULL;
-        status = outer || caller->deadline != CML_FOREVER ? perform_apart(&run, outer) : perform(&run);
+        status = outer || caller->wait.deadline != CML_FOREVER ? perform_apart(&run, outer) : perform(&run);
         if (status == CML_OK)
             cml_release(run.root);
         else
@@ -221,6 +221,6 @@ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t option
 
 const char *cml_run_error(void)
 {
-    const char *error = this_thread()->run_error;
+    const char *error = this_thread()->life.run_error;
     return error ? error : "";
 }

@@ -47,7 +47,7 @@ static void detach(void *arg)
     cml_hazard_collect(&host->hazard);
     cml_signal_stack_remove(host);
     cml_stacks_destroy(&host->stacks);
-    free(host->outside.run_error);
+    free(host->outside.life.run_error);
     host->serves_run = false;
     cml_host = NULL;
     locker_sleep(&host->locker);
@@ -95,7 +95,7 @@ Host *cml_host_attach(void)
     locker_wake(&host->locker);
     host->random = random_from((uint64_t)clock_now() ^ (uintptr_t)host);
     cml_stacks_init(&host->stacks, DEFAULT_STACK_SIZE);
-    host->outside = (Thread){.task.kind = TASK_OUTSIDE, .deadline = CML_FOREVER, .stacks = &host->stacks};
+    host->outside = (Thread){.task.kind = TASK_OUTSIDE, .wait.deadline = CML_FOREVER, .stacks = &host->stacks};
     lock_init(&host->locker, &host->outside.lock);
     host->current = &host->outside;
     host_begin_turn(host);

@@ -5,25 +5,13 @@
 
 #include "atomics/hazard.h"
 #include "base/random.h"
+#include "channel/part.h"
 #include "os/clock.h"
 #include "sched/patience.h"
 #include "sched/thread.h"
 
 /* A thread goes behind the others at its 256th call without blocking. */
 enum { CALLS_PER_TURN = 256 };
-
-typedef struct {
-    cml_time time;
-    uint64_t calls;
-} Progress;
-
-/* What channel/crowding.c remembers of an outside thread. */
-typedef struct {
-    uint32_t changes, ignored;
-    Progress sample;     /* at the start of this one */
-    const void *channel; /* whose other end it looked at last; only compared */
-    Progress look;
-} Crowding;
 
 typedef struct Host {
     _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
@@ -44,7 +32,6 @@ typedef struct Host {
     Patience patience;
     void *signal_stack;
     Crowding crowding;
-    struct Host *ticket_rival; /* who took the ticket before its latest, if that is yet to be noted */
     struct Host *next_free;
     bool serves_run; /* with blocking calls */
 } Host;

@@ -19,9 +19,9 @@ IN_FORKED_CHILD(forget_installer)
 
 static bool is_in_guard(const Thread *thread, const void *address)
 {
-    if (!thread || !thread->strand.stack)
+    if (!thread || !thread->wait.strand.stack)
         return false;
-    const uintptr_t bottom = (uintptr_t)stack_bottom(thread->stacks, thread->strand.stack);
+    const uintptr_t bottom = (uintptr_t)stack_bottom(thread->stacks, thread->wait.strand.stack);
     return bottom - 1 - (uintptr_t)address < thread->stacks->guard_size;
 }
 

@@ -72,7 +72,7 @@ static ssize_t attempt(Host *host, const cml_event *event)
 /* A thread is one party, however often its choice names the barrier. */
 static bool is_repeated(const Offer *offer)
 {
-    for (const Offer *earlier = offer->thread->offers; earlier != offer; earlier++)
+    for (const Offer *earlier = offer->thread->wait.offers; earlier != offer; earlier++)
         if (earlier->source == offer->source && earlier->object == offer->object)
             return true;
     return false;

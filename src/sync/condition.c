@@ -130,7 +130,7 @@ int cml_condition_wait(cml_condition *condition)
         return -EPERM;
     /* A wait that is interrupted from the start may fail the thread (K3), which must not be on the list then. */
     Host *host = this_host();
-    if (load_relaxed(&host->current->alert) && cml_interruption(host) != CML_OK)
+    if (load_relaxed(&host->current->wait.alert) && cml_interruption(host) != CML_OK)
         return (int)cml_sync(cml_never());
 
     Waiter waiter;

@@ -247,11 +247,11 @@ NOINLINE int cml_with_mutex(cml_mutex *mutex, cml_fn *fn, void *arg)
         return -EINVAL;
     CML_TRY(cml_mutex_lock(mutex));
     Thread *self = this_thread();
-    Holding holding = {{.outer = self->strand.scope, .deadline = CML_FOREVER, .unwind = unlock_on_failure}, mutex};
-    self->strand.scope = &holding.scope; /* no alert: it changes nothing for a wait */
+    Holding holding = {{.outer = self->wait.strand.scope, .deadline = CML_FOREVER, .unwind = unlock_on_failure}, mutex};
+    self->wait.strand.scope = &holding.scope; /* no alert: it changes nothing for a wait */
     REFUSE_EXCEPTIONS();
     const int result = fn(arg);
-    self->strand.scope = holding.scope.outer;
+    self->wait.strand.scope = holding.scope.outer;
     cml_mutex_unlock(mutex);
     return result;
 }

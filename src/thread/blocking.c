@@ -137,9 +137,9 @@ int cml_blocking(cml_fn *fn, void *arg)
     CML_TRY(submit(&run_of(host->scheduler)->pool, &job));
     host->worker->external_waits++;
     host->worker->clock_holds++;
-    store_relaxed(&self->is_in_blocking_call, true);
+    store_relaxed(&self->life.is_in_blocking_call, true);
     wait_for_claimant(host, self);
-    store_relaxed(&self->is_in_blocking_call, false);
+    store_relaxed(&self->life.is_in_blocking_call, false);
     host = this_host();
     host->worker->clock_holds--;
     host->worker->external_waits--;

@@ -245,7 +245,7 @@ cml_custodian *cml_custodian_make(cml_custodian *parent)
 
 cml_custodian *cml_custodian_new(void)
 {
-    cml_custodian *current = this_thread()->strand.custodian;
+    cml_custodian *current = this_thread()->wait.strand.custodian;
     return current ? make(current, false) : NULL;
 }
 
@@ -285,15 +285,15 @@ typedef struct {
 static void end_tenure(Scope *scope)
 {
     const Tenure *tenure = CONTAINER_OF(scope, Tenure, scope);
-    this_thread()->strand.custodian = tenure->outer;
+    this_thread()->wait.strand.custodian = tenure->outer;
     tenure->end(tenure->inner);
 }
 
 static NOINLINE int call_with(cml_custodian *custodian, void (*end)(cml_custodian *), cml_fn *fn, void *arg)
 {
     Thread *self = this_thread();
-    Tenure tenure = {{.deadline = CML_FOREVER, .unwind = end_tenure}, custodian, self->strand.custodian, end};
-    self->strand.custodian = custodian;
+    Tenure tenure = {{.deadline = CML_FOREVER, .unwind = end_tenure}, custodian, self->wait.strand.custodian, end};
+    self->wait.strand.custodian = custodian;
     scope_push(self, &tenure.scope);
     REFUSE_EXCEPTIONS();
     const int result = fn(arg);
@@ -306,7 +306,7 @@ int cml_with_custodian(cml_custodian *custodian, cml_fn *fn, void *arg)
 {
     if (!custodian || !fn)
         return -EINVAL;
-    if (!this_thread()->strand.custodian)
+    if (!this_thread()->wait.strand.custodian)
         return CML_NO_RUN;
     pthread_mutex_lock(&mutex);
     use(custodian);
@@ -316,7 +316,7 @@ int cml_with_custodian(cml_custodian *custodian, cml_fn *fn, void *arg)
 
 int cml_contained(cml_fn *fn, void *arg)
 {
-    cml_custodian *current = this_thread()->strand.custodian;
+    cml_custodian *current = this_thread()->wait.strand.custodian;
     if (!fn)
         return -EINVAL;
     if (!current)
@@ -342,7 +342,7 @@ static void call_once(void *arg)
 /* On failure it releases the thing. */
 static int own(Thing thing)
 {
-    cml_custodian *custodian = this_thread()->strand.custodian;
+    cml_custodian *custodian = this_thread()->wait.strand.custodian;
     Thing *kept = custodian ? memory_new(sizeof *kept, 0, 0) : NULL;
     if (!kept) {
         cml_run_callbacks(call_once, &(Call){thing.release, thing.arg});

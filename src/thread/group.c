@@ -68,13 +68,13 @@ void cml_group_cancel(cml_group *group)
 static bool peek(Host *host, const cml_event *event)
 {
     const cml_group *group = event->object_;
-    return load_relaxed(&group->members) == 0 || host->current->group == group;
+    return load_relaxed(&group->members) == 0 || host->current->life.group == group;
 }
 
 static ssize_t attempt(Host *host, const cml_event *event)
 {
     cml_group *group = event->object_;
-    if (host->current->group == group)
+    if (host->current->life.group == group)
         return -EDEADLK;
     lock(&host->locker, &group->lock, RANK_SOURCE);
     const bool is_empty = load_relaxed(&group->members) == 0;
@@ -160,7 +160,7 @@ int cml_group_wait(cml_group *group)
     if (!group)
         return -EINVAL;
     const int interruption = (int)cml_sync(cml_always());
-    if (this_thread()->group == group)
+    if (this_thread()->life.group == group)
         return -EDEADLK;
     int error = CML_OK;
     const int status = join(group, interruption, SHIELD_JOIN, &error);

@@ -19,7 +19,7 @@ static NOINLINE void free_texts(const Green *green)
 {
     memory_free(green->thread.name);
     memory_free(green->heap_copy);
-    free(green->thread.run_error);
+    free(green->thread.life.run_error);
 }
 
 /* If a release callback fails, this is entered again by the thread's scope, and goes on. */
@@ -29,21 +29,21 @@ INLINE _Noreturn void end_thread(Green *green, int result)
     if (unlikely(green->custodian)) {
         cml_custodian *custodian = green->custodian;
         green->custodian = NULL;
-        self->strand.custodian = run_of(self->scheduler)->root;
-        self->strand.scope = &green->scope;
+        self->wait.strand.custodian = run_of(self->scheduler)->root;
+        self->wait.strand.scope = &green->scope;
         cml_custodian_leave(custodian);
     }
     Host *host = this_host();
     lock(&host->locker, &self->worker->roster_lock, RANK_SOURCE);
     list_remove(&green->roster_link);
     unlock(&host->locker, &self->worker->roster_lock, RANK_SOURCE);
-    if (unlikely(self->name || green->heap_copy || self->run_error))
+    if (unlikely(self->name || green->heap_copy || self->life.run_error))
         free_texts(green);
     race_release(self->scheduler);
-    if (self->group)
-        cml_group_leave(host, self->group, &green->member, self->failed ? CML_FAILED : result);
+    if (self->life.group)
+        cml_group_leave(host, self->life.group, &green->member, self->wait.failed ? CML_FAILED : result);
     perturb();
-    cml_thread_exit(host, self->stacks, self->strand.stack);
+    cml_thread_exit(host, self->stacks, self->wait.strand.stack);
 }
 
 static void end_failed_thread(Scope *scope)
@@ -58,20 +58,20 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->roams_in = newborn->pinned ? NULL : host->scheduler;
     atomic_init(&self->context.stack_pointer, NULL);
     lock_init(&host->locker, &self->lock);
-    self->waiting = self->failed = self->is_announcing = false;
-    atomic_init(&self->alert, false);
-    atomic_init(&self->is_in_blocking_call, false);
-    self->forced = SHIELD_NONE;
-    self->deadline = CML_FOREVER;
-    self->noticed = 0;
-    self->strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
+    self->task.waiting = self->wait.failed = self->life.is_announcing = false;
+    atomic_init(&self->wait.alert, false);
+    atomic_init(&self->life.is_in_blocking_call, false);
+    self->wait.forced = SHIELD_NONE;
+    self->wait.deadline = CML_FOREVER;
+    self->wait.noticed = 0;
+    self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
     self->scheduler = host->scheduler;
     self->worker = host->worker;
     self->stacks = newborn->stacks;
-    self->group = newborn->group;
+    self->life.group = newborn->group;
     self->name = newborn->name;
     self->site = newborn->site;
-    self->run_error = NULL;
+    self->life.run_error = NULL;
     IF_THREAD_SANITIZER(self->fiber = newborn->fiber);
     green->scope = (Scope){.deadline = CML_FOREVER, .unwind = end_failed_thread};
     green->member.thread = self;
@@ -99,8 +99,8 @@ void cml_thread_entry(Context *context)
     }
     newborn_free(worker, newborn);
 
-    if (green.thread.group)
-        group_enter(host, green.thread.group, &green.member);
+    if (green.thread.life.group)
+        group_enter(host, green.thread.life.group, &green.member);
     lock(&host->locker, &worker->roster_lock, RANK_SOURCE);
     list_append(&worker->roster, &green.roster_link);
     if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending))) {
@@ -181,7 +181,7 @@ INLINE int spawn(const char *site, const cml_spawn_options *options, cml_fn *fn,
     Newborn *newborn = prepare_newborn(host, site, options, fn, arg);
     if (unlikely(!newborn))
         return -ENOMEM;
-    newborn->custodian = host->current->strand.custodian;
+    newborn->custodian = host->current->wait.strand.custodian;
     if (unlikely(newborn->custodian != run_of(host->scheduler)->uncounted))
         cml_custodian_share(newborn->custodian);
     if (options->group)

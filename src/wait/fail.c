@@ -13,11 +13,11 @@ enum { LONGEST_MESSAGE = 1024 };
 void cml_unwind(Thread *self)
 {
     (void)exceptions_take(); /* their handlers never end */
-    self->failed = true;
-    self->strand.guard = NULL;
+    self->wait.failed = true;
+    self->wait.strand.guard = NULL;
     /* The outermost scope of a thread or a branch does not return. */
     for (;;) {
-        Scope *scope = self->strand.scope;
+        Scope *scope = self->wait.strand.scope;
         scope_pop(self, scope);
         if (scope->unwind)
             scope->unwind(scope);

@@ -52,12 +52,12 @@ INLINE bool wait_begin(Host *host, Thread *self, Offer *offers, uint32_t count, 
 {
     race_release(self);
     const bool biased = lock(&host->locker, &self->lock, RANK_LEAF);
-    const bool begun = !interruptible || !load_relaxed(&self->alert);
-    self->waiting = begun;
-    self->chosen = NULL;
-    self->offers = offers;
-    self->offer_count = count;
-    self->leftovers = (uint8_t)leftovers;
+    const bool begun = !interruptible || !load_relaxed(&self->wait.alert);
+    self->task.waiting = begun;
+    self->wait.chosen = NULL;
+    self->wait.offers = offers;
+    self->wait.offer_count = count;
+    self->wait.leftovers = (uint8_t)leftovers;
     unlock_as(&host->locker, &self->lock, RANK_LEAF, biased);
     perturb();
     return begun;
@@ -139,9 +139,9 @@ INLINE Offer *queue_claim_first(Host *host, Queue *queue)
 /* For a claimed offer whose thread's other offers stay where they are. */
 INLINE void offer_retain_object(Offer *offer)
 {
-    if (offer->thread->leftovers != LEFTOVERS_NONE) {
+    if (offer->thread->wait.leftovers != LEFTOVERS_NONE) {
         object_retain(offer->object);
-        offer->thread->leftovers = LEFTOVERS_RETAINED;
+        offer->thread->wait.leftovers = LEFTOVERS_RETAINED;
     }
 }
 
@@ -150,8 +150,8 @@ INLINE Thread *offer_commit(Offer *offer, ssize_t result)
 {
     Thread *thread = offer->thread;
     perturb();
-    thread->chosen = offer;
-    thread->result = result;
+    thread->wait.chosen = offer;
+    thread->wait.result = result;
     race_release(thread);
     return thread;
 }

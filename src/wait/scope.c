@@ -6,7 +6,7 @@ enum { MOST_IGNORED = 100000 };
 
 void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
 {
-    race_release(&thread->alert);
+    race_release(&thread->wait.alert);
     lock(&host->locker, &thread->lock, RANK_LEAF);
     const bool is_news = !scope->canceled;
     scope->canceled = true;
@@ -20,7 +20,7 @@ void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
 void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken)
 {
     lock(&host->locker, &thread->lock, RANK_LEAF);
-    thread->forced = MAX_OF(thread->forced, (uint8_t)strength);
+    thread->wait.forced = MAX_OF(thread->wait.forced, (uint8_t)strength);
     thread_alert(thread);
     unlock(&host->locker, &thread->lock, RANK_LEAF);
     thread_poke(&host->locker, thread, woken);
@@ -32,21 +32,21 @@ static int examine_scopes(Host *host, Scope **canceled)
     Thread *self = host->current;
     int reason = CML_OK;
     bool outside_choice = false;
-    self->deadline = CML_FOREVER;
+    self->wait.deadline = CML_FOREVER;
     lock(&host->locker, &self->lock, RANK_LEAF);
-    for (Scope *scope = self->strand.scope; scope && scope->shield <= self->forced; scope = scope->outer) {
+    for (Scope *scope = self->wait.strand.scope; scope && scope->shield <= self->wait.forced; scope = scope->outer) {
         if (scope->canceled) {
-            race_acquire(&self->alert);
+            race_acquire(&self->wait.alert);
             *canceled = scope;
             reason = CML_CANCELED;
             break;
         }
-        if (scope->deadline <= self->noticed)
+        if (scope->deadline <= self->wait.noticed)
             reason = outside_choice ? CML_CANCELED : CML_TIMEOUT;
-        self->deadline = MIN_OF(self->deadline, scope->deadline);
+        self->wait.deadline = MIN_OF(self->wait.deadline, scope->deadline);
         outside_choice |= scope->is_undecided;
     }
-    store_relaxed(&self->alert, reason != CML_OK);
+    store_relaxed(&self->wait.alert, reason != CML_OK);
     unlock(&host->locker, &self->lock, RANK_LEAF);
     return reason;
 }
@@ -69,7 +69,7 @@ int cml_interrupt_wait(Host *host)
 cml_time cml_own_deadline(const Thread *self)
 {
     cml_time deadline = CML_FOREVER;
-    for (const Scope *scope = self->strand.scope; !scope->is_undecided && scope->shield == SHIELD_NONE;
+    for (const Scope *scope = self->wait.strand.scope; !scope->is_undecided && scope->shield == SHIELD_NONE;
          scope = scope->outer)
         deadline = MIN_OF(deadline, scope->deadline);
     return deadline;
@@ -77,10 +77,10 @@ cml_time cml_own_deadline(const Thread *self)
 
 void cml_notice_time(Thread *self)
 {
-    if (self->deadline == CML_FOREVER || self->deadline > run_soon())
+    if (self->wait.deadline == CML_FOREVER || self->wait.deadline > run_soon())
         return;
-    self->noticed = run_now();
-    if (self->deadline <= self->noticed)
+    self->wait.noticed = run_now();
+    if (self->wait.deadline <= self->wait.noticed)
         thread_alert(self);
 }
 
@@ -100,8 +100,8 @@ NOINLINE int cml_within(cml_time limit, cml_fn *fn, void *arg)
     Thread *self = this_thread();
     if (limit == CML_FOREVER)
         return fn(arg);
-    self->noticed = run_now();
-    return call_in_scope(self, &(Scope){.deadline = time_after(self->noticed, limit)}, fn, arg);
+    self->wait.noticed = run_now();
+    return call_in_scope(self, &(Scope){.deadline = time_after(self->wait.noticed, limit)}, fn, arg);
 }
 
 NOINLINE int cml_shielded(cml_fn *fn, void *arg)
@@ -114,10 +114,10 @@ NOINLINE int cml_shielded(cml_fn *fn, void *arg)
 NOINLINE int cml_call_aside(Shield strength, cml_fn *fn, void *arg)
 {
     Thread *self = this_thread();
-    struct Branch *guard = self->strand.guard;
-    self->strand.guard = NULL;
+    struct Branch *guard = self->wait.strand.guard;
+    self->wait.strand.guard = NULL;
     const int result = call_in_scope(self, &(Scope){.deadline = CML_FOREVER, .shield = (uint8_t)strength}, fn, arg);
-    self->strand.guard = guard;
+    self->wait.strand.guard = guard;
     return result;
 }
 

@@ -29,20 +29,20 @@ typedef struct Scope {
 
 INLINE void thread_alert(Thread *self)
 {
-    store_relaxed(&self->alert, true);
+    store_relaxed(&self->wait.alert, true);
 }
 
 /* The caller has filled in the rest of the scope. */
 INLINE void scope_push(Thread *self, Scope *scope)
 {
-    scope->outer = self->strand.scope;
-    self->strand.scope = scope;
+    scope->outer = self->wait.strand.scope;
+    self->wait.strand.scope = scope;
     thread_alert(self);
 }
 
 INLINE void scope_pop(Thread *self, const Scope *scope)
 {
-    self->strand.scope = scope->outer;
+    self->wait.strand.scope = scope->outer;
     thread_alert(self);
 }
 

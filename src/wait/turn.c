@@ -6,7 +6,7 @@ Host *cml_end_turn(Host *host)
 {
     cml_give_way(host);
     host = this_host();
-    if (load_relaxed(&host->current->alert))
+    if (load_relaxed(&host->current->wait.alert))
         cml_interruption(host);
     cml_notice_time(host->current);
     return host;
@@ -15,5 +15,5 @@ Host *cml_end_turn(Host *host)
 int cml_yield(void)
 {
     Host *host = cml_end_turn(this_host());
-    return load_relaxed(&host->current->alert) ? cml_interrupt_wait(host) : CML_OK;
+    return load_relaxed(&host->current->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
 }

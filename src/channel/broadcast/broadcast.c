@@ -68,7 +68,7 @@ static void stop_awaiting(Subscription *subscription)
 
 static void refuse_receivers(Host *host, Subscription *subscription, List *woken)
 {
-    cml_channel_refuse_all(host, &subscription->channel, RECEIVE, &subscription->receivers, woken);
+    channel_refuse_all(host, &subscription->channel, RECEIVE, &subscription->receivers, woken);
     stop_awaiting(subscription);
 }
 
@@ -284,7 +284,7 @@ static int close_broadcast(Object *object)
     lock(&host->locker, &broadcast->lock, RANK_SOURCE);
     const bool was_closed = load_relaxed(&broadcast->closed);
     store_relaxed(&broadcast->closed, true);
-    cml_channel_refuse_all(host, &broadcast->channel, SEND, &broadcast->senders, &woken);
+    channel_refuse_all(host, &broadcast->channel, SEND, &broadcast->senders, &woken);
     while (!list_is_empty(&broadcast->awaited))
         refuse_receivers(host, CONTAINER_OF(broadcast->awaited.next, Subscription, link), &woken);
     unlock_and_wake(host, broadcast, &woken);

@@ -79,7 +79,7 @@ INLINE void note_taker(Host *host, Tickets *tickets, uint64_t ticket)
 {
     Host *last = load_relaxed(&tickets->last);
     if (unlikely(last != host)) {
-        host->ticket_rival = last;
+        host->crowding.ticket_rival = last;
         store_relaxed(&tickets->last, host);
         store_relaxed(&tickets->since, (int64_t)ticket);
     }

@@ -13,9 +13,9 @@ static bool has_requests(const Unbounded *channel)
 
 INLINE void step_aside_if_crowded(Host *host)
 {
-    if (unlikely(host->ticket_rival)) {
-        cml_note_crowding(host, host->ticket_rival);
-        host->ticket_rival = NULL;
+    if (unlikely(host->crowding.ticket_rival)) {
+        cml_note_crowding(host, host->crowding.ticket_rival);
+        host->crowding.ticket_rival = NULL;
     }
 }
 
@@ -44,9 +44,9 @@ static void serve(Host *host, Unbounded *channel, List *woken)
         Offer *offer = offer_of(channel->waiters.offers.next);
         Thread *thread = offer->thread;
         lock(&host->locker, &thread->lock, RANK_LEAF);
-        const bool is_stale = !thread->waiting;
+        const bool is_stale = !thread->task.waiting;
         const int status = is_stale ? CML_OK : take(host, channel, offer->data, closed);
-        thread->waiting = status == CML_AGAIN;
+        thread->task.waiting = status == CML_AGAIN;
         unlock(&host->locker, &thread->lock, RANK_LEAF);
         if (status == CML_AGAIN)
             break;

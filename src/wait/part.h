@@ -1,0 +1,31 @@
+/* This layer's part of a Thread. */
+#ifndef WAIT_PART_H
+#define WAIT_PART_H
+
+#include <cml.h>
+
+#include "base/compiler.h"
+
+/* What changes as a thread goes from its own stack to a branch's. */
+typedef struct {
+    struct Branch *guard;            /* the branch whose offer the next wait will be, if any */
+    struct Scope *scope;             /* the innermost */
+    struct cml_custodian *custodian; /* the current one */
+    char *stack;                     /* NULL on an OS thread's own */
+} Strand;
+
+typedef struct {
+    struct Offer *chosen; /* the offer that a claimant committed, with `result`; NULL after a poke */
+    atomic_bool alert;    /* the next wait must look at the scopes first; cleared only under the thread's lock */
+    uint8_t forced;       /* shields of this strength or less no longer hold; under the thread's lock */
+    uint8_t leftovers;    /* what is to be done about the other offers; see offer.h */
+    bool failed;          /* the thread is unwinding after cml_fail */
+    uint32_t offer_count;
+    struct Offer *offers; /* what the thread waits on */
+    ssize_t result;
+    cml_time deadline; /* of the thread's limits; true unless `alert` is set */
+    Strand strand;     /* its first field is the last that a plain wait touches */
+    cml_time noticed;  /* limits up to this instant are known to have passed */
+} WaitPart;
+
+#endif
