@@ -6,7 +6,7 @@
 #include "base/spin.h"
 #include "os/clock.h"
 #include "os/fork.h"
-#include "sched/overflow.h"
+#include "sched/signal_stack.h"
 
 /* Calls without a status need a host too, so the first ones cost no allocation. */
 enum { STATIC_HOSTS = 128 };

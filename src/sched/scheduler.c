@@ -7,6 +7,7 @@
 #include "os/resources.h"
 #include "sched/idle.h"
 #include "sched/overflow.h"
+#include "sched/signal_stack.h"
 #include "sched/sleepers.h"
 #include "sched/supply.h"
 #include "sched/virtual_time.h"

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "os/clock.h"
 #include "sched/overflow.h"
+#include "sched/signal_stack.h"
 
 #define TRIM_PERIOD CML_MS(100)
 #define TRIM_PAUSE CML_MS(1) /* between the parts of a large trim */

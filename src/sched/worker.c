@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/spin.h"
 #include "sched/idle.h"
-#include "sched/overflow.h"
 #include "sched/park.h"
+#include "sched/signal_stack.h"
 #include "sched/supply.h"
 
 static Context *context_for(Host *host, Task *task)

@@ -1,0 +1,16 @@
+/* The alternate stack on which an OS thread can report that a thread has overflowed its own. */
+#ifndef SCHED_SIGNAL_STACK_H
+#define SCHED_SIGNAL_STACK_H
+
+#include "sched/host.h"
+
+/* Gives the calling OS thread a stack for the handler, if it has none. False without memory. */
+bool cml_signal_stack_ensure(Host *host);
+void cml_signal_stack_remove(Host *host);
+
+/* cml_signal_stack_ensure in two steps, for an OS thread that is yet to start and could not report a failure. The first
+ * gives NULL without memory. The second takes the stack over; failing that, memory_free does. */
+void *cml_signal_stack_new(void);
+void cml_signal_stack_adopt(Host *host, void *stack);
+
+#endif
