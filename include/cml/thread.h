@@ -16,9 +16,11 @@ typedef struct {
     /* Gets each failure's line, in place of standard error. It runs shielded, on the thread that fails. */
     void (*on_failure)(const char *line, void *arg);
     void *on_failure_arg;
-    bool virtual_time; /* the run's clock moves only when every thread waits, straight to the next timer */
-    bool shuffled;     /* the seed decides which ready thread runs, and at which calls it is preempted */
-    int dump_signal;   /* 0: none; this signal prints cml_dump on standard error */
+    bool virtual_time;         /* the run's clock moves only when every thread waits, straight to the next timer */
+    bool shuffled;             /* the seed decides which ready thread runs, and at which calls it is preempted */
+    int dump_signal;           /* 0: none; this signal prints cml_dump on standard error */
+    unsigned blocking_threads; /* 0: 512; the most cml_blocking calls that run at once; the others queue */
+    unsigned spare_workers;    /* 0: 512; the most OS threads that stand in for stuck workers; at most 4,096 */
 } cml_options;
 
 /* How a thread is set up. A field left at zero takes its default. */
