@@ -10,6 +10,7 @@
 #include "io/launch.h"
 #include "os/syscalls.h"
 #include "reactor/operation.h"
+#include "thread/blocking.h"
 
 struct cml_process {
     Object object;
@@ -78,7 +79,7 @@ static void shut_down(void *object)
         cml_close(process->child.pipes[i]);
     if (collect(process, true) != -EAGAIN || !is_dying)
         return;
-    if (cml_blocking_aside(block_until_end, process) != CML_OK)
+    if (cml_blocking_aside(SHIELD_ABSOLUTE, block_until_end, process) != CML_OK)
         block_until_end(process);
     collect(process, true);
 }

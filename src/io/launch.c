@@ -7,6 +7,7 @@
 
 #include "os/syscalls.h"
 #include "reactor/descriptor.h"
+#include "thread/blocking.h"
 
 typedef struct {
     const char *const *argv;
@@ -114,7 +115,7 @@ static int prepare_and_spawn(Launch *launch, Child *child)
     CML_TRY(prepare_end(launch, child, STDIN_FILENO, launch->options->input));
     CML_TRY(prepare_end(launch, child, STDOUT_FILENO, launch->options->output));
     CML_TRY(prepare_end(launch, child, STDERR_FILENO, launch->options->errors));
-    return cml_blocking_aside(spawn_child, launch);
+    return cml_blocking_aside(SHIELD_ABSOLUTE, spawn_child, launch);
 }
 
 int cml_launch(Child *child, const char *const *argv, const cml_process_options *options)
@@ -128,7 +129,7 @@ int cml_launch(Child *child, const char *const *argv, const cml_process_options 
     status = cml_io_wrap(&child->handle, (int)or_errno(syscall(SYS_pidfd_open, launch.id, 0)), (Traits){0});
     if (status == -ESRCH)
         return -ECHILD; /* somebody else has reaped it, and the number is no longer ours to kill */
-    if (status != CML_OK && cml_blocking_aside(undo_spawn, &launch) != CML_OK)
+    if (status != CML_OK && cml_blocking_aside(SHIELD_ABSOLUTE, undo_spawn, &launch) != CML_OK)
         undo_spawn(&launch);
     return status;
 }

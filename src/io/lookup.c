@@ -66,7 +66,7 @@ static int resolve(void *arg)
 {
     Lookup *lookup = arg;
     const bool is_abandoned = load_relaxed(&lookup->object.references) == 1;
-    conclude(lookup, is_abandoned ? CML_CANCELED : cml_blocking_aside(ask_resolver, lookup));
+    conclude(lookup, is_abandoned ? CML_CANCELED : cml_blocking_aside(SHIELD_ABSOLUTE, ask_resolver, lookup));
     if (lookup->gate)
         cml_gate_open(lookup->gate);
     object_release(&lookup->object);

@@ -2,6 +2,7 @@
 
 #include "choice/events.h"
 #include "os/syscalls.h"
+#include "thread/blocking.h"
 
 /* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's baton
  * from its probe to the end of its call. Whoever is batoned away waits at the gate, and the holder opens that again. */
@@ -110,7 +111,7 @@ ssize_t cml_operation_finish(const cml_event *event)
     const Operation *operation = operation_of(event->source_);
     cml_io *io = event->object_;
     cml_event copy = *event;
-    const int result = cml_blocking_aside(call_on_pool, &copy);
+    const int result = cml_blocking_aside(SHIELD_ABSOLUTE, call_on_pool, &copy);
     if (io->traits.access == ACCESS_FILE)
         return result == -EAGAIN ? -EBUSY : result;
     drop_baton(io, operation->direction);

@@ -60,22 +60,6 @@ void cml_reactor_remove(int fd)
         cml_selector_remove(reactor->selector, fd);
 }
 
-typedef struct {
-    cml_fn *fn;
-    void *arg;
-} Call;
-
-static int call_blocking(void *arg)
-{
-    const Call *call = arg;
-    return cml_blocking(call->fn, call->arg);
-}
-
-int cml_blocking_aside(cml_fn *fn, void *arg)
-{
-    return cml_call_aside(SHIELD_ABSOLUTE, call_blocking, &(Call){fn, arg});
-}
-
 static int sync_event(void *event)
 {
     return (int)cml_sync(*(const cml_event *)event);

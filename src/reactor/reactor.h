@@ -26,9 +26,6 @@ int cml_reactor_add(int fd, unsigned interest, Readiness *readiness);
 /* Undoes that, if the caller's run has done it. */
 void cml_reactor_remove(int fd);
 
-/* Gives cml_blocking(fn, arg), which here cannot be interrupted and is no offer. */
-int cml_blocking_aside(cml_fn *fn, void *arg);
-
 /* Gives cml_sync(event), as cml_call_aside does. */
 int cml_sync_aside(Shield strength, cml_event event);
 

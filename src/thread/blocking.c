@@ -146,3 +146,19 @@ int cml_blocking(cml_fn *fn, void *arg)
     errno = job.error_number;
     return job.result;
 }
+
+typedef struct {
+    cml_fn *fn;
+    void *arg;
+} Call;
+
+static int call_blocking(void *arg)
+{
+    const Call *call = arg;
+    return cml_blocking(call->fn, call->arg);
+}
+
+int cml_blocking_aside(Shield strength, cml_fn *fn, void *arg)
+{
+    return cml_call_aside(strength, call_blocking, &(Call){fn, arg});
+}

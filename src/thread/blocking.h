@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "base/list.h"
+#include "wait/scope.h"
 
 typedef struct {
     pthread_mutex_t mutex; /* covers the rest */
@@ -25,5 +26,9 @@ void cml_pool_finish(Pool *pool);
 
 /* Never more than there are. */
 unsigned cml_pool_threads(Pool *pool);
+
+/* Returns cml_blocking(fn, arg), which here is no offer. With SHIELD_NONE, cancellation or a limit withdraws the call
+ * until fn has started; with a shield, fn runs unless no OS thread can be made. */
+int cml_blocking_aside(Shield strength, cml_fn *fn, void *arg);
 
 #endif
