@@ -14,7 +14,7 @@ bool cml_bounded_peek(const Bounded *channel, Side side)
 {
     const End *end = &channel->ends[side];
     return load_relaxed(&end->done) != load_relaxed(&end->limit) || can_move(channel, side) ||
-           load_relaxed(&channel->closed) || !queue_is_empty(&channel->waiters[opposite(side)]);
+           load_relaxed(&channel->closed) || !wait_list_is_empty(&channel->waiters[opposite(side)]);
 }
 
 static void lock_both(Host *host, Bounded *channel)
@@ -37,7 +37,7 @@ INLINE int attempt_with_waiters(Host *host, Bounded *channel, Side side, void *d
     int status = CML_OK;
     Thread *served = NULL;
     lock_both(host, channel);
-    Offer *waiter = queue_claim_first(host, &channel->waiters[opposite(side)]);
+    Offer *waiter = wait_list_claim_first(host, &channel->waiters[opposite(side)]);
     if (waiter && side == SEND) {
         served = channel_meet(SEND, data, waiter, channel->channel.size);
     } else if (waiter) {
@@ -60,8 +60,8 @@ INLINE int attempt_with_waiters(Host *host, Bounded *channel, Side side, void *d
 INLINE int attempt_side(Host *host, Bounded *channel, Side side, void *data)
 {
     End *end = &channel->ends[side];
-    const Queue *opposed = &channel->waiters[opposite(side)];
-    if (!queue_is_empty(opposed))
+    const WaitList *opposed = &channel->waiters[opposite(side)];
+    if (!wait_list_is_empty(opposed))
         return attempt_with_waiters(host, channel, side, data);
 
     Host *last = load_relaxed(&end->last);
@@ -74,7 +74,7 @@ INLINE int attempt_side(Host *host, Bounded *channel, Side side, void *data)
     perturb();
     lock(&host->locker, &end->lock, rank_of(side));
     const bool closed = load_relaxed(&channel->closed);
-    const bool attended = !queue_is_empty(opposed);
+    const bool attended = !wait_list_is_empty(opposed);
     perturb();
     const bool moved = bounded_may_move(host, channel, side);
     if (moved)
@@ -143,24 +143,33 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return again_as_not_ready(cml_bounded_attempt(host, event->object_, side_of(event), event->data_));
 }
 
-static bool enrol(Host *host, Offer *offer)
+/* A change to a wait list takes the locks of both ends, so the shared enrol and withdraw will not do. */
+INLINE bool enrol(Host *host, Offer *offer, Side side)
 {
     Bounded *channel = (Bounded *)offer->object;
-    const Side side = side_of_offer(offer);
     lock_both(host, channel);
     const bool must_wait = !can_move(channel, side) && !load_relaxed(&channel->closed);
     if (must_wait)
-        queue_add(&channel->waiters[side], offer);
+        wait_list_add(&channel->waiters[side], offer);
     unlock_both(host, channel);
     return must_wait;
+}
+
+static bool enrol_sender(Host *host, Offer *offer)
+{
+    return enrol(host, offer, SEND);
+}
+
+static bool enrol_receiver(Host *host, Offer *offer)
+{
+    return enrol(host, offer, RECEIVE);
 }
 
 static void withdraw(Host *host, Offer *offer)
 {
     Bounded *channel = (Bounded *)offer->object;
     lock_both(host, channel);
-    if (load_relaxed(&offer->queued))
-        queue_remove(&channel->waiters[side_of_offer(offer)], offer);
+    wait_list_leave(offer);
     unlock_both(host, channel);
 }
 
@@ -203,8 +212,8 @@ static void destroy(Object *object)
         memory_free(channel);
 }
 
-static const Source sending = {peek, attempt, enrol, withdraw, "to send to", NULL};
-static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
+static const Source sending = {peek, attempt, enrol_sender, withdraw, "to send to", NULL};
+static const Source receiving = {peek, attempt, enrol_receiver, withdraw, "to receive from", NULL};
 const Kind cml_bounded_kind = {
     .give = &sending,
     .take = &receiving,
@@ -231,7 +240,7 @@ Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
         atomic_init(&end->last, host);
         atomic_init(&end->is_chasing, false);
         end->cursor = channel->ring;
-        queue_init(&channel->waiters[side]);
+        wait_list_init(&channel->waiters[side], NULL);
     }
     return &channel->channel;
 }

@@ -24,7 +24,7 @@ typedef struct {
     char *wrap_at;
     atomic_bool closed; /* written under both locks, as are the queues */
     End ends[2];        /* by side */
-    Queue waiters[2];
+    WaitList waiters[2];
     _Alignas(CACHE_LINE) char ring[];
 } Bounded;
 
@@ -49,7 +49,7 @@ INLINE bool bounded_may_move(const Host *host, Bounded *channel, Side side)
     const size_t done = load_relaxed(&end->done);
     if (likely(done != load_relaxed(&end->limit)))
         return true;
-    if (!queue_is_empty(&channel->waiters[opposite(side)]) || (side == SEND && load_relaxed(&channel->closed)))
+    if (!wait_list_is_empty(&channel->waiters[opposite(side)]) || (side == SEND && load_relaxed(&channel->closed)))
         return false;
     const size_t limit = bounded_reach(channel, side);
     store_relaxed(&end->limit, limit);

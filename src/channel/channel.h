@@ -3,7 +3,7 @@
 #define CHANNEL_CHANNEL_H
 
 #include "base/memory.h"
-#include "wait/offer.h"
+#include "wait/wait_list.h"
 
 typedef enum { SEND, RECEIVE } Side;
 
@@ -55,11 +55,6 @@ INLINE Side side_of(const cml_event *event)
     return (Side)(event->kind_ - CML_GIVE_);
 }
 
-INLINE Side side_of_offer(const Offer *offer)
-{
-    return offer->source == offer->object->kind->give ? SEND : RECEIVE;
-}
-
 /* The result of a call on a closed channel. */
 INLINE int channel_refuse(const Channel *channel, Side side, void *data)
 {
@@ -70,9 +65,9 @@ INLINE int channel_refuse(const Channel *channel, Side side, void *data)
 }
 
 /* Commits every offer in the queue with CML_CLOSED. */
-static inline void channel_refuse_all(Host *host, const Channel *channel, Side side, Queue *queue, List *woken)
+static inline void channel_refuse_all(Host *host, const Channel *channel, Side side, WaitList *queue, List *woken)
 {
-    for (Offer *offer = NULL; (offer = queue_claim_first(host, queue));)
+    for (Offer *offer = NULL; (offer = wait_list_claim_first(host, queue));)
         offer_commit_to(woken, offer, channel_refuse(channel, side, offer->data));
 }
 

@@ -8,7 +8,7 @@ struct Ivar {
     size_t size;
     void (*drop)(void *);
     Lock lock; /* covers the readers and the write */
-    Queue readers;
+    WaitList readers;
     atomic_bool written; /* its release pairs with a reader's acquire, and publishes the value */
     _Alignas(CACHE_LINE) char value[];
 };
@@ -32,7 +32,7 @@ int cml_ivar_write(Host *host, Ivar *ivar, const void *value)
             copy_value(ivar->value, value, ivar->size);
         store_release(&ivar->written, true);
         perturb();
-        for (Offer *reader = NULL; (reader = queue_claim_first(host, &ivar->readers));) {
+        for (Offer *reader = NULL; (reader = wait_list_claim_first(host, &ivar->readers));) {
             read_value(ivar, reader->data);
             offer_commit_to(&woken, reader, CML_OK);
         }
@@ -56,21 +56,14 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return CML_OK;
 }
 
-static bool enrol(Host *host, Offer *offer)
+static bool is_written(const Offer *offer)
 {
-    Ivar *ivar = (Ivar *)offer->object;
-    lock(&host->locker, &ivar->lock, RANK_SOURCE);
-    const bool must_wait = !load_relaxed(&ivar->written);
-    if (must_wait)
-        queue_add(&ivar->readers, offer);
-    unlock(&host->locker, &ivar->lock, RANK_SOURCE);
-    return must_wait;
+    return load_relaxed(&((const Ivar *)offer->object)->written);
 }
 
-static void withdraw(Host *host, Offer *offer)
+static bool enrol(Host *host, Offer *offer)
 {
-    Ivar *ivar = (Ivar *)offer->object;
-    queue_withdraw(host, &ivar->lock, &ivar->readers, offer);
+    return wait_list_enrol(host, &((Ivar *)offer->object)->readers, offer, is_written);
 }
 
 static void drop_value_and_free(void *arg)
@@ -94,7 +87,7 @@ static void destroy(Object *object)
         memory_free(ivar);
 }
 
-static const Source reading = {peek, attempt, enrol, withdraw, "for", NULL};
+static const Source reading = {peek, attempt, enrol, cml_wait_list_withdraw, "for", NULL};
 static const Kind ivar_kind = {.take = &reading, .destroy = destroy};
 
 void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label)
@@ -106,7 +99,7 @@ void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label)
     ivar->size = size;
     ivar->drop = drop;
     lock_init(&this_host()->locker, &ivar->lock);
-    queue_init(&ivar->readers);
+    wait_list_init(&ivar->readers, &ivar->lock);
     atomic_init(&ivar->written, false);
     return ivar;
 }

@@ -2,7 +2,7 @@
 #ifndef CHANNEL_IVAR_H
 #define CHANNEL_IVAR_H
 
-#include "wait/offer.h"
+#include "wait/wait_list.h"
 
 typedef struct Ivar Ivar;
 

@@ -9,8 +9,8 @@ static bool is_closed(const Rendezvous *channel)
 static bool has_partner(Rendezvous *channel, Side side, const Thread *self)
 {
     /* Anybody who had come since the caller's last offer on this side would have met it. */
-    Queue *own = &channel->waiters[side];
-    if (!queue_is_empty(own) && offer_of(own->offers.previous)->thread == self)
+    WaitList *own = &channel->waiters[side];
+    if (!wait_list_is_empty(own) && offer_of(own->offers.previous)->thread == self)
         return false;
     LIST_FOR_EACH (link, &channel->waiters[opposite(side)].offers)
         if (offer_of(link)->thread != self)
@@ -18,26 +18,31 @@ static bool has_partner(Rendezvous *channel, Side side, const Thread *self)
     return false;
 }
 
-bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
+INLINE bool may_meet(const Offer *offer, Side side)
 {
-    lock(&host->locker, &channel->lock, RANK_SOURCE);
-    const bool must_wait =
-        !rendezvous_peek(channel, side) || (!is_closed(channel) && !has_partner(channel, side, offer->thread));
-    if (must_wait)
-        queue_add(&channel->waiters[side], offer);
-    unlock(&host->locker, &channel->lock, RANK_SOURCE);
-    return must_wait;
+    Rendezvous *channel = (Rendezvous *)offer->object;
+    return rendezvous_peek(channel, side) && (is_closed(channel) || has_partner(channel, side, offer->thread));
 }
 
-static void withdraw(Host *host, Offer *offer)
+static bool may_send(const Offer *offer)
 {
-    queue_withdraw(host, &((Rendezvous *)offer->object)->lock, offer->queue, offer);
+    return may_meet(offer, SEND);
+}
+
+static bool may_receive(const Offer *offer)
+{
+    return may_meet(offer, RECEIVE);
+}
+
+bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
+{
+    return wait_list_enrol(host, &channel->waiters[side], offer, side == SEND ? may_send : may_receive);
 }
 
 static NOINLINE void withdraw_rest(Host *host, Offer *first, const Offer *last)
 {
     for (Offer *offer = first; offer <= last; offer++)
-        withdraw(host, offer);
+        offer_withdraw(host, offer);
 }
 
 /* Withdrawing them now is much cheaper than meeting them later as stale offers. A thread that has not parked yet may
@@ -45,7 +50,7 @@ static NOINLINE void withdraw_rest(Host *host, Offer *first, const Offer *last)
 void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
 {
     Thread *thread = claimed->thread;
-    if (thread->wait.leftovers != LEFTOVERS_RENDEZVOUS || !context_is_saved(&thread->context)) {
+    if (thread->wait.leftovers != LEFTOVERS_LISTED || !context_is_saved(&thread->context)) {
         offer_retain_object(claimed);
         return;
     }
@@ -55,12 +60,13 @@ void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
     Offer *last = thread->wait.offers + thread->wait.offer_count - 1;
     for (Offer *next = thread->wait.offers; next != last; next++) {
         Offer *offer = next == claimed ? last : next;
-        if (unlikely(!lock_biased(&host->locker, &((Rendezvous *)offer->object)->lock, RANK_SOURCE))) {
+        if (unlikely(!load_acquire(&offer->queued)))
+            continue;
+        if (unlikely(!lock_biased(&host->locker, offer->list->lock, RANK_SOURCE))) {
             withdraw_rest(host, next, last);
             return;
         }
-        if (likely(load_relaxed(&offer->queued)))
-            queue_remove(offer->queue, offer);
+        wait_list_leave(offer);
         unlock_biased(&host->locker, RANK_SOURCE);
     }
 }
@@ -76,11 +82,6 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
 }
 
-static bool enrol(Host *host, Offer *offer)
-{
-    return rendezvous_enrol(host, (Rendezvous *)offer->object, side_of_offer(offer), offer);
-}
-
 static int close_channel(Object *object)
 {
     Rendezvous *channel = (Rendezvous *)object;
@@ -92,12 +93,12 @@ static int close_channel(Object *object)
     const bool was_closed = is_closed(channel);
     for (Side side = SEND; side <= RECEIVE && !was_closed; side++) {
         /* The offers move aside first, so that no peek finds the channel neither ready nor closed. */
-        Queue *queue = &channel->waiters[side];
-        Queue refused;
-        queue_init(&refused);
+        WaitList *queue = &channel->waiters[side];
+        WaitList refused;
+        wait_list_init(&refused, &channel->lock);
         list_splice(&refused.offers, &queue->offers);
         store_relaxed(&refused.length, load_relaxed(&queue->length));
-        store_relaxed(&queue->length, RENDEZVOUS_CLOSED);
+        store_release(&queue->length, RENDEZVOUS_CLOSED);
         perturb();
         channel_refuse_all(host, &channel->channel, side, &refused, &woken);
     }
@@ -122,8 +123,8 @@ static ChannelState inspect(Host *host, Channel *base)
 }
 
 const Source cml_rendezvous_sources[2] = {
-    {peek, attempt, enrol, withdraw, "to send to", NULL},
-    {peek, attempt, enrol, withdraw, "to receive from", NULL},
+    {peek, attempt, rendezvous_enrol_sender, cml_wait_list_withdraw, "to send to", NULL},
+    {peek, attempt, rendezvous_enrol_receiver, cml_wait_list_withdraw, "to receive from", NULL},
 };
 const Kind cml_rendezvous_kind = {
     .give = &cml_rendezvous_sources[SEND],
@@ -140,8 +141,9 @@ Channel *cml_rendezvous_new(Host *host)
         return NULL;
     object_init(&channel->channel.object, &cml_rendezvous_kind, NULL);
     lock_init(&host->locker, &channel->lock);
-    queue_init(&channel->waiters[SEND]);
-    queue_init(&channel->waiters[RECEIVE]);
-
+    for (Side side = SEND; side <= RECEIVE; side++) {
+        channel->passed_over[side] = 0;
+        wait_list_init(&channel->waiters[side], &channel->lock);
+    }
     return &channel->channel;
 }

@@ -10,8 +10,9 @@
 
 typedef struct {
     Channel channel;
-    Lock lock;
-    Queue waiters[2]; /* by side */
+    Lock lock;               /* covers the rest */
+    uint32_t passed_over[2]; /* by side: how often, since the first waiter became the first */
+    WaitList waiters[2];     /* by side */
 } Rendezvous;
 
 extern HIDDEN const Source cml_rendezvous_sources[2]; /* by side */
@@ -20,11 +21,11 @@ enum { DRAWN_FROM = 4, MOST_PASSED_OVER = 64 };
 
 INLINE bool rendezvous_peek(const Rendezvous *channel, Side side)
 {
-    return !queue_is_empty(&channel->waiters[opposite(side)]);
+    return !wait_list_is_empty(&channel->waiters[opposite(side)]);
 }
 
 /* One of the first few offers. `passed_over` may count too much, which only makes the first one's turn come sooner. */
-INLINE Offer *rendezvous_draw(Host *host, Queue *queue, uint32_t length)
+INLINE Offer *rendezvous_draw(Host *host, WaitList *queue, uint32_t length, uint32_t *passed_over)
 {
     List *first = queue->offers.next;
     if (length == 1)
@@ -32,9 +33,9 @@ INLINE Offer *rendezvous_draw(Host *host, Queue *queue, uint32_t length)
     /* The list is a circle, so these exist. Loading all four is cheaper than a branch on the draw. */
     List *const candidates[DRAWN_FROM] = {first, first->next, first->next->next, first->next->next->next};
     uint32_t drawn = random_below(&host->random, MIN_OF(length, DRAWN_FROM));
-    if (unlikely(queue->passed_over >= MOST_PASSED_OVER))
+    if (unlikely(*passed_over >= MOST_PASSED_OVER))
         drawn = 0;
-    queue->passed_over = (queue->passed_over + 1) * (drawn != 0);
+    *passed_over = (*passed_over + 1) * (drawn != 0);
     return offer_of(candidates[drawn]);
 }
 
@@ -43,13 +44,13 @@ void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed);
 
 INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *data)
 {
-    Queue *queue = &channel->waiters[opposite(side)];
+    WaitList *queue = &channel->waiters[opposite(side)];
     perturb();
     const bool biased = lock(&host->locker, &channel->lock, RANK_SOURCE);
     uint32_t length = 0;
     while ((length = load_relaxed(&queue->length)) > 0 && length != RENDEZVOUS_CLOSED) {
-        Offer *partner = rendezvous_draw(host, queue, length);
-        if (likely(queue_claim(host, queue, partner))) {
+        Offer *partner = rendezvous_draw(host, queue, length, &channel->passed_over[opposite(side)]);
+        if (likely(wait_list_claim(host, queue, partner))) {
             unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
             if (partner->thread->wait.leftovers != LEFTOVERS_NONE)
                 cml_rendezvous_clear_leftovers(host, partner);
@@ -67,16 +68,31 @@ bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *off
 
 INLINE bool rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
 {
-    offer->queue = &channel->waiters[side];
     if (lock_biased(&host->locker, &channel->lock, RANK_SOURCE)) {
         if (likely(!rendezvous_peek(channel, side))) {
-            queue_add(&channel->waiters[side], offer);
+            wait_list_add(&channel->waiters[side], offer);
             unlock_biased(&host->locker, RANK_SOURCE);
             return true;
         }
         unlock_biased(&host->locker, RANK_SOURCE);
     }
     return cml_rendezvous_enrol(host, channel, side, offer);
+}
+
+INLINE bool rendezvous_enrol_sender(Host *host, Offer *offer)
+{
+    return rendezvous_enrol(host, (Rendezvous *)offer->object, SEND, offer);
+}
+
+INLINE bool rendezvous_enrol_receiver(Host *host, Offer *offer)
+{
+    return rendezvous_enrol(host, (Rendezvous *)offer->object, RECEIVE, offer);
+}
+
+/* For an offer whose source is one of cml_rendezvous_sources. */
+INLINE bool rendezvous_enrol_offer(Host *host, Offer *offer)
+{
+    return rendezvous_enrol(host, (Rendezvous *)offer->object, (Side)(offer->source - cml_rendezvous_sources), offer);
 }
 
 #endif

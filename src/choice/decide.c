@@ -2,26 +2,11 @@
 
 #include "base/spin.h"
 #include "choice/quick.h"
-#include "wait/scope.h"
-
-#define UNKNOWN (-1)
-
-/* What a choice knows of time. The clock is read only when it must be. */
-typedef struct {
-    cml_time began; /* when the events were offered, or UNKNOWN */
-    cml_time now;   /* or UNKNOWN, if `began` is */
-    cml_time after; /* the shortest duration among the timers and the limit */
-    cml_time at;    /* the earliest instant among the timers */
-} Times;
-
-INLINE bool has_elapsed(const Times *times, cml_time duration)
-{
-    return duration <= 0 || (times->began != UNKNOWN && time_after(times->began, duration) <= times->now);
-}
+#include "wait/await.h"
 
 static bool has_come(Times *times, cml_time instant)
 {
-    if (times->now == UNKNOWN) {
+    if (times->now == TIME_UNKNOWN) {
         if (instant > run_soon())
             return false;
         times->now = run_now();
@@ -60,58 +45,6 @@ INLINE cml_choice draw(Host *host, const cml_event *events, uint32_t *picks, uin
     return (cml_choice){-1, CML_AGAIN};
 }
 
-/* False if the deadline came first. */
-static NOINLINE bool park_outside_until(Host *host, Thread *self, cml_time deadline)
-{
-    const bool woken = cml_park_outside(host, deadline);
-    perturb();
-    if (!woken && !thread_claim(&host->locker, self))
-        cml_park_outside(host, CML_FOREVER);
-    race_acquire(self);
-    return woken;
-}
-
-/* Parks, with one timer for the earliest of the timer events, the limit and the thread's deadline. */
-INLINE void park(Host *host, Thread *self, Times *times, cml_time deadline)
-{
-    const cml_time after = times->after;
-    Timer timer;
-    timer.deadline = MIN_OF(times->at, deadline);
-    timer.duration = 0;
-    if (after != CML_FOREVER) {
-        if (times->began == UNKNOWN && timer.deadline == CML_FOREVER && after >= LONG_TIMER && host->worker) {
-            timer.duration = after;
-            timer.deadline = time_after(clock_soon_by(host->clock), after);
-        } else {
-            if (times->began == UNKNOWN)
-                times->began = run_now();
-            timer.deadline = MIN_OF(timer.deadline, time_after(times->began, after));
-        }
-    }
-
-    bool fired = false;
-    if (unlikely(!host->worker)) {
-        fired = !park_outside_until(host, self, timer.deadline);
-    } else {
-        const bool is_timed = timer.deadline != CML_FOREVER;
-        timer.thread = self;
-        if (is_timed)
-            timer_arm(&host->locker, &host->worker->wheel, &timer);
-        wait_for_claimant(host, self);
-        fired = is_timed && !timer_disarm(&this_host()->locker, &timer);
-    }
-    if (likely(self->wait.chosen))
-        return;
-
-    /* Time goes no further than the timer's, so that of two timers the earlier wins, however late the thread runs. */
-    times->now = fired ? timer.deadline : run_now();
-    if (timer.duration > 0)
-        times->began = MIN_OF(timer.deadline - after, times->now);
-    self->wait.noticed = MAX_OF(self->wait.noticed, times->now);
-    if (self->wait.deadline <= self->wait.noticed)
-        thread_alert(self);
-}
-
 static void withdraw_all(Offer *offers, uint32_t count)
 {
     Host *host = this_host();
@@ -123,7 +56,9 @@ static void withdraw_all(Offer *offers, uint32_t count)
 INLINE cml_choice end_wait(Thread *self, Offer *offers, uint32_t count)
 {
     Offer *chosen = self->wait.chosen;
-    const cml_choice choice = {chosen ? (int)(chosen - offers) : -1, self->wait.result};
+    cml_choice choice = {chosen ? (int)(chosen - offers) : -1, self->wait.result};
+    if (chosen && unlikely(chosen->source->finish) && choice.result == CML_OK)
+        choice.result = AFTER_COMMIT;
     if (unlikely(!chosen || self->wait.leftovers != LEFTOVERS_NONE)) {
         withdraw_all(offers, count);
         if (chosen && self->wait.leftovers == LEFTOVERS_RETAINED)
@@ -179,7 +114,7 @@ INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, 
 {
     Thread *self = host->current;
     const Leftovers leftovers = count == 1                                    ? LEFTOVERS_NONE
-                                : rendezvous || are_rendezvous(events, count) ? LEFTOVERS_RENDEZVOUS
+                                : rendezvous || are_rendezvous(events, count) ? LEFTOVERS_LISTED
                                                                               : LEFTOVERS_ANY;
     if (unlikely(!wait_begin(host, self, offers, count, leftovers, limit != JUST_TRY)))
         return (cml_choice){-1, CML_OK};
@@ -189,7 +124,7 @@ INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, 
     if (unlikely(limit == JUST_TRY))
         return end_try(host, offers, count);
     perturb();
-    park(host, self, times, rendezvous ? CML_FOREVER : self->wait.deadline);
+    park_timed(host, self, times, rendezvous ? CML_FOREVER : self->wait.deadline);
     return end_wait(self, offers, count);
 }
 
@@ -252,16 +187,6 @@ INLINE cml_choice take_if_ready(Host *host, const cml_event *events, uint32_t co
     return choice.index == -1 && has_elapsed(times, limit) ? ask_sources(host, events, count, picks, order) : choice;
 }
 
-/* See Source.enrol. */
-INLINE cml_choice note_late_work(const cml_event *events, const Offer *offers, cml_choice choice)
-{
-    const cml_event *event = &events[choice.index];
-    if (unlikely(event->kind_ == CML_SOURCE_) && offers[choice.index].source != event->source_ &&
-        choice.result == CML_OK)
-        choice.result = AFTER_COMMIT;
-    return choice;
-}
-
 static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time limit, Times times, uint32_t *picks,
                               Offer *offers, const Order *order)
 {
@@ -285,10 +210,10 @@ static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time 
         const cml_time before = times.now;
         choice = offer_all(host, events, offers, count, limit, &times, false);
         if (choice.index >= 0)
-            return note_late_work(events, offers, choice);
+            return choice;
         if (limit == JUST_TRY && choice.result == CML_AGAIN)
             return choice;
-        if (times.now == before && before != UNKNOWN)
+        if (times.now == before && before != TIME_UNKNOWN)
             times.now = run_now();
     }
 }
@@ -316,31 +241,29 @@ static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t co
     return decide_in_room(events, count, limit, (Times){.began = began, .now = now}, NULL);
 }
 
-/* One round of decide_with, for a few events that are all rendezvous, none of which was ready. */
-INLINE cml_choice await_rendezvous(Host *host, const cml_event *events, Offer *offers, uint32_t count, cml_time limit)
-{
-    Times times = {.began = UNKNOWN, .now = UNKNOWN, .after = limit, .at = CML_FOREVER};
-    if (likely(limit > 0 && host->current->wait.deadline == CML_FOREVER)) {
-        const cml_choice choice = offer_all(host, events, offers, count, limit, &times, true);
-        if (likely(choice.index >= 0))
-            return choice;
-    }
-    return decide_generally(events, count, limit, times.began, times.now);
-}
-
 cml_choice cml_await_one_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
-    (void)count;
-    Offer offer;
-    return await_rendezvous(host, events, &offer, 1, limit);
+    Times times = times_for(limit);
+    if (likely(limit > 0)) {
+        Offer offer;
+        offer_init(&offer, host->current, &cml_rendezvous_sources[side_of(events)], events->object_, events->data_);
+        const ssize_t result = await_offer(host, &offer, rendezvous_enrol_offer, &times);
+        if (likely(result != NOT_READY))
+            return (cml_choice){0, result};
+    }
+    return decide_generally(events, count, limit, times.began, times.now);
 }
 
 cml_choice cml_await_few_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
     Offer offers[FEW_EVENTS];
-    if (unlikely(limit != CML_FOREVER))
-        return cml_decide(host, events, count, limit);
-    return await_rendezvous(host, events, offers, count, CML_FOREVER);
+    Times times = times_for(CML_FOREVER);
+    if (likely(limit == CML_FOREVER && host->current->wait.deadline == CML_FOREVER)) {
+        const cml_choice choice = offer_all(host, events, offers, count, CML_FOREVER, &times, true);
+        if (likely(choice.index >= 0))
+            return choice;
+    }
+    return decide_generally(events, count, limit, TIME_UNKNOWN, TIME_UNKNOWN);
 }
 
 cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index)
@@ -352,10 +275,10 @@ cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t cou
 cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
     (void)host;
-    return decide_generally(events, count, limit, UNKNOWN, UNKNOWN);
+    return decide_generally(events, count, limit, TIME_UNKNOWN, TIME_UNKNOWN);
 }
 
 cml_choice cml_decide_in_order(const cml_event *events, uint32_t count, cml_time limit, const Order *order)
 {
-    return decide_in_room(events, count, limit, (Times){.began = UNKNOWN, .now = UNKNOWN}, order);
+    return decide_in_room(events, count, limit, (Times){.began = TIME_UNKNOWN, .now = TIME_UNKNOWN}, order);
 }

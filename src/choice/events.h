@@ -27,15 +27,6 @@ INLINE ssize_t event_attempt(Host *host, const cml_event *event)
     return source ? source->attempt(host, event) : CML_OK;
 }
 
-INLINE void offer_init(Offer *offer, Thread *self, const Source *source, void *object, void *data)
-{
-    offer->thread = self;
-    offer->source = source;
-    offer->object = object;
-    offer->data = data;
-    atomic_init(&offer->queued, false);
-}
-
 /* False if the event may be ready. An event with no source gets an empty offer. `rendezvous` is a constant:
  * true where the event is known to be one. */
 INLINE bool event_enrol(Host *host, Thread *self, const cml_event *event, Offer *offer, bool rendezvous)
@@ -48,12 +39,6 @@ INLINE bool event_enrol(Host *host, Thread *self, const cml_event *event, Offer 
     offer_init(offer, self, cml_source_of(event), event->object_, event->data_);
     offer->amount = event->amount_;
     return !offer->source || offer->source->enrol(host, offer);
-}
-
-INLINE void offer_withdraw(Host *host, Offer *offer)
-{
-    if (load_acquire(&offer->queued))
-        offer->source->withdraw(host, offer);
 }
 
 #endif

@@ -2,6 +2,7 @@
  * kind of channel can manage, or singly where it cannot: while somebody waits at the other end, say. */
 #include <limits.h>
 
+#include "channel/channel.h"
 #include "choice/choose.h"
 
 static const Source *single_source(const Channel *channel, Side side)
@@ -118,11 +119,15 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return move_rest(event->object_, side_of_source(event->source_), event->data_, 0, (size_t)event->amount_);
 }
 
-/* The offer becomes the channel's own, for the first value. */
+/* The channel takes the offer as one for the first value. */
 static bool enrol(Host *host, Offer *offer)
 {
-    offer->source = single_source((Channel *)offer->object, side_of_source(offer->source));
-    return offer->source->enrol(host, offer);
+    return single_source((Channel *)offer->object, side_of_source(offer->source))->enrol(host, offer);
+}
+
+static void withdraw(Host *host, Offer *offer)
+{
+    single_source((Channel *)offer->object, side_of_source(offer->source))->withdraw(host, offer);
 }
 
 static ssize_t finish(const cml_event *event)
@@ -131,8 +136,8 @@ static ssize_t finish(const cml_event *event)
 }
 
 static const Source sources[2] = {
-    {.peek = peek, .attempt = attempt, .enrol = enrol, .purpose = "to send to", .finish = finish},
-    {.peek = peek, .attempt = attempt, .enrol = enrol, .purpose = "to receive from", .finish = finish},
+    {peek, attempt, enrol, withdraw, "to send to", finish},
+    {peek, attempt, enrol, withdraw, "to receive from", finish},
 };
 
 static cml_event batch_event(Channel *channel, Side side, void *values, size_t count)

@@ -4,9 +4,10 @@
 
 #include "channel/bounded.h"
 #include "channel/crowding.h"
+#include "channel/rendezvous.h"
 #include "channel/unbounded/unbounded.h"
 #include "choice/choose.h"
-#include "choice/events.h"
+#include "wait/await.h"
 
 /* With room for a batch, it pays to look less often. */
 enum { ROOMY_CAPACITY = 64, ROOMY_PAUSES = 8 };
@@ -34,23 +35,15 @@ INLINE int call_unusually(Host *host, Object *channel, Side side, void *data)
 /* Waits for the one event, which was not ready. */
 INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_rendezvous)
 {
-    Thread *self = host->current;
     Offer offer;
     const Source *source = is_rendezvous  ? &cml_rendezvous_sources[side]
                            : side == SEND ? channel->kind->give
                                           : channel->kind->take;
-    offer_init(&offer, self, source, channel, data);
-    if (likely(self->wait.deadline == CML_FOREVER && wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))) {
-        const bool is_enrolled = is_rendezvous ? rendezvous_enrol(host, (Rendezvous *)channel, side, &offer)
-                                               : offer.source->enrol(host, &offer);
-        if (likely(is_enrolled) || !thread_claim(&host->locker, self)) {
-            wait_for_claimant(host, self);
-            if (likely(self->wait.chosen))
-                return (int)self->wait.result;
-            offer_withdraw(this_host(), &offer);
-        }
-    }
-    return call_generally(channel, side, data, CML_FOREVER);
+    offer_init(&offer, host->current, source, channel, data);
+    const ssize_t result = !is_rendezvous ? await_offer(host, &offer, source->enrol, NULL)
+                           : side == SEND ? await_offer(host, &offer, rendezvous_enrol_sender, NULL)
+                                          : await_offer(host, &offer, rendezvous_enrol_receiver, NULL);
+    return likely(result != NOT_READY) ? (int)result : call_generally(channel, side, data, CML_FOREVER);
 }
 
 INLINE int call_rendezvous(Host *host, Rendezvous *channel, Side side, void *data, bool waits)

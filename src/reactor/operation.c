@@ -1,8 +1,8 @@
 #include "reactor/operation.h"
 
-#include "choice/events.h"
 #include "os/syscalls.h"
 #include "thread/blocking.h"
+#include "wait/await.h"
 
 /* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's baton
  * from its probe to the end of its call. Whoever is batoned away waits at the gate, and the holder opens that again. */
@@ -59,14 +59,7 @@ ssize_t cml_operation_attempt(Host *host, const cml_event *event)
 
 bool cml_operation_await(Host *host, const cml_event *event)
 {
-    Thread *self = host->current;
-    Offer offer;
-    if (self->wait.deadline != CML_FOREVER || !wait_begin(host, self, &offer, 1, LEFTOVERS_NONE, true))
-        return false;
-    if (event_enrol(host, self, event, &offer, false) || !thread_claim(&host->locker, self)) {
-        wait_for_claimant(host, self);
-        offer_withdraw(this_host(), &offer);
-    }
+    (void)await_event(host, event);
     return true;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "message/plain.h"
-#include "wait/offer.h"
+#include "wait/wait_list.h"
 
 enum { LAST_PARTY = 1 };
 
@@ -13,7 +13,7 @@ struct cml_barrier {
     uint32_t others;    /* the parties but one */
     Lock lock;          /* covers the rest */
     atomic_bool closed; /* peeks read it too */
-    Queue waiters;      /* at most `others`, and one offer for each thread */
+    WaitList waiters;   /* at most `others`, and one offer for each thread */
 };
 
 static bool is_ready(const cml_barrier *barrier)
@@ -30,9 +30,9 @@ static bool peek(Host *host, const cml_event *event)
 /* Moves the waiters to `claimed`, in their order. False if it stopped at one that had left. */
 static bool claim_all(Host *host, cml_barrier *barrier, List *claimed)
 {
-    while (!queue_is_empty(&barrier->waiters)) {
+    while (!wait_list_is_empty(&barrier->waiters)) {
         Offer *offer = offer_of(barrier->waiters.offers.next);
-        if (!queue_claim(host, &barrier->waiters, offer))
+        if (!wait_list_claim(host, &barrier->waiters, offer))
             return false;
         list_append(claimed, &offer->link);
         perturb();
@@ -78,23 +78,14 @@ static bool is_repeated(const Offer *offer)
     return false;
 }
 
-static bool enrol(Host *host, Offer *offer)
+static bool would_pass(const Offer *offer)
 {
-    if (is_repeated(offer))
-        return true;
-    cml_barrier *barrier = (cml_barrier *)offer->object;
-    lock(&host->locker, &barrier->lock, RANK_SOURCE);
-    const bool must_wait = !is_ready(barrier);
-    if (must_wait)
-        queue_add(&barrier->waiters, offer);
-    unlock(&host->locker, &barrier->lock, RANK_SOURCE);
-    return must_wait;
+    return is_ready((const cml_barrier *)offer->object);
 }
 
-static void withdraw(Host *host, Offer *offer)
+static bool enrol(Host *host, Offer *offer)
 {
-    cml_barrier *barrier = (cml_barrier *)offer->object;
-    queue_withdraw(host, &barrier->lock, &barrier->waiters, offer);
+    return is_repeated(offer) || wait_list_enrol(host, &((cml_barrier *)offer->object)->waiters, offer, would_pass);
 }
 
 static int close_barrier(Object *object)
@@ -107,7 +98,7 @@ static int close_barrier(Object *object)
     lock(&host->locker, &barrier->lock, RANK_SOURCE);
     const bool was_closed = load_relaxed(&barrier->closed);
     store_relaxed(&barrier->closed, true);
-    for (Offer *offer = NULL; (offer = queue_claim_first(host, &barrier->waiters));)
+    for (Offer *offer = NULL; (offer = wait_list_claim_first(host, &barrier->waiters));)
         offer_commit_to(&woken, offer, CML_CLOSED);
     unlock(&host->locker, &barrier->lock, RANK_SOURCE);
     wake_all(host, &woken);
@@ -120,7 +111,7 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source arriving = {peek, attempt, enrol, withdraw, "for the other parties of", NULL};
+static const Source arriving = {peek, attempt, enrol, cml_wait_list_withdraw, "for the other parties of", NULL};
 static const Kind barrier_kind = {.take = &arriving, .close = close_barrier, .destroy = destroy};
 
 cml_barrier *cml_barrier_new_raw(size_t parties, const char *label)
@@ -132,7 +123,7 @@ cml_barrier *cml_barrier_new_raw(size_t parties, const char *label)
     barrier->others = (uint32_t)parties - 1;
     lock_init(&this_host()->locker, &barrier->lock);
     atomic_init(&barrier->closed, false);
-    queue_init(&barrier->waiters);
+    wait_list_init(&barrier->waiters, &barrier->lock);
     return barrier;
 }
 

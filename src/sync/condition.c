@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "message/plain.h"
 #include "sync/permits.h"
-#include "wait/offer.h"
 #include "wait/scope.h"
+#include "wait/wait_list.h"
 
 struct cml_condition {
     Object object;
@@ -20,7 +20,7 @@ typedef enum { SIGNAL_NONE, SIGNAL_ONE, SIGNAL_ALL } Signal;
 typedef struct {
     List link;
     _Atomic Signal signal; /* peeks read it too */
-    Queue offer;           /* its own, once enrolled */
+    WaitList offer;        /* its own, once enrolled */
 } Waiter;
 
 static void signal_and_unlock(Host *host, cml_condition *condition, Signal signal)
@@ -30,7 +30,7 @@ static void signal_and_unlock(Host *host, cml_condition *condition, Signal signa
     while (signal != SIGNAL_NONE && !list_is_empty(&condition->waiters)) {
         Waiter *waiter = CONTAINER_OF(list_pop(&condition->waiters), Waiter, link);
         store_relaxed(&waiter->signal, signal);
-        Offer *offer = queue_claim_first(host, &waiter->offer);
+        Offer *offer = wait_list_claim_first(host, &waiter->offer);
         if (offer)
             offer_commit_to(&woken, offer, CML_OK);
         if (signal == SIGNAL_ONE)
@@ -82,27 +82,20 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return CML_OK;
 }
 
-static bool enrol(Host *host, Offer *offer)
+static bool has_signal(const Offer *offer)
 {
-    cml_condition *condition = (cml_condition *)offer->object;
-    Waiter *waiter = offer->data;
-    lock(&host->locker, &condition->lock, RANK_SOURCE);
-    const bool must_wait = !is_signaled(waiter);
-    if (must_wait)
-        queue_add(&waiter->offer, offer);
-    unlock(&host->locker, &condition->lock, RANK_SOURCE);
-    return must_wait;
+    return is_signaled(offer->data);
 }
 
-static void withdraw(Host *host, Offer *offer)
+static bool enrol(Host *host, Offer *offer)
 {
-    queue_withdraw(host, &((cml_condition *)offer->object)->lock, &((Waiter *)offer->data)->offer, offer);
+    return wait_list_enrol(host, &((Waiter *)offer->data)->offer, offer, has_signal);
 }
 
 static void join(Host *host, cml_condition *condition, Waiter *waiter)
 {
     atomic_init(&waiter->signal, SIGNAL_NONE);
-    queue_init(&waiter->offer);
+    wait_list_init(&waiter->offer, &condition->lock);
     lock(&host->locker, &condition->lock, RANK_SOURCE);
     list_append(&condition->waiters, &waiter->link);
     unlock(&host->locker, &condition->lock, RANK_SOURCE);
@@ -163,7 +156,7 @@ static void destroy(Object *object)
     memory_free(condition);
 }
 
-static const Source waiting = {peek, attempt, enrol, withdraw, "for a signal of", NULL};
+static const Source waiting = {peek, attempt, enrol, cml_wait_list_withdraw, "for a signal of", NULL};
 static const Kind condition_kind = {.take = &waiting, .destroy = destroy};
 
 cml_condition *cml_condition_new_raw(cml_mutex *mutex, const char *label)

@@ -11,9 +11,9 @@ typedef struct {
     Channel channel;
     Lock lock;        /* covers the rest */
     atomic_bool full; /* peeks read it too */
-    Queue putters;
-    Queue takers; /* and swappers */
-    Queue readers;
+    WaitList putters;
+    WaitList takers; /* and swappers */
+    WaitList readers;
     _Alignas(CACHE_LINE) char value[];
 } Mvar;
 
@@ -24,7 +24,7 @@ static Action action_of(const Source *source)
     return (Action)(source - sources);
 }
 
-static Queue *queue_for(Mvar *mvar, Action action)
+static WaitList *list_for(Mvar *mvar, Action action)
 {
     return action == PUT ? &mvar->putters : action == READ ? &mvar->readers : &mvar->takers;
 }
@@ -61,9 +61,9 @@ INLINE void act(Mvar *mvar, Action action, void *data)
 static Offer *claim_next(Host *host, Mvar *mvar)
 {
     if (!load_relaxed(&mvar->full))
-        return queue_claim_first(host, &mvar->putters);
-    Offer *reader = queue_claim_first(host, &mvar->readers);
-    return reader ? reader : queue_claim_first(host, &mvar->takers);
+        return wait_list_claim_first(host, &mvar->putters);
+    Offer *reader = wait_list_claim_first(host, &mvar->readers);
+    return reader ? reader : wait_list_claim_first(host, &mvar->takers);
 }
 
 static NOINLINE void serve_and_unlock(Host *host, Mvar *mvar)
@@ -86,8 +86,8 @@ INLINE ssize_t attempt(Host *host, const cml_event *event, Action action)
     const bool is_ready = is_possible(mvar, action);
     if (is_ready)
         act(mvar, action, event->data_);
-    const bool has_waiters = action == PUT ? !queue_is_empty(&mvar->takers) || !queue_is_empty(&mvar->readers)
-                                           : !queue_is_empty(&mvar->putters);
+    const bool has_waiters = action == PUT ? !wait_list_is_empty(&mvar->takers) || !wait_list_is_empty(&mvar->readers)
+                                           : !wait_list_is_empty(&mvar->putters);
     if (is_ready && has_waiters)
         serve_and_unlock(host, mvar);
     else
@@ -116,22 +116,14 @@ static bool peek(Host *host, const cml_event *event)
     return is_possible(event->object_, event->kind_ == CML_GIVE_ ? PUT : TAKE);
 }
 
-static bool enrol(Host *host, Offer *offer)
+static bool can_act(const Offer *offer)
 {
-    Mvar *mvar = (Mvar *)offer->object;
-    const Action action = action_of(offer->source);
-    lock(&host->locker, &mvar->lock, RANK_SOURCE);
-    const bool must_wait = !is_possible(mvar, action);
-    if (must_wait)
-        queue_add(queue_for(mvar, action), offer);
-    unlock(&host->locker, &mvar->lock, RANK_SOURCE);
-    return must_wait;
+    return is_possible((const Mvar *)offer->object, action_of(offer->source));
 }
 
-static void withdraw(Host *host, Offer *offer)
+static bool enrol(Host *host, Offer *offer)
 {
-    Mvar *mvar = (Mvar *)offer->object;
-    queue_withdraw(host, &mvar->lock, queue_for(mvar, action_of(offer->source)), offer);
+    return wait_list_enrol(host, list_for((Mvar *)offer->object, action_of(offer->source)), offer, can_act);
 }
 
 static void drop_value_and_free(void *arg)
@@ -161,10 +153,10 @@ static ChannelState inspect(Host *host, Channel *channel)
 }
 
 static const Source sources[ACTION_COUNT] = {
-    [PUT] = {peek, attempt_put, enrol, withdraw, "to put into", NULL},
-    [TAKE] = {peek, attempt_take, enrol, withdraw, "to take from", NULL},
-    [READ] = {peek, attempt_other, enrol, withdraw, "to read", NULL},
-    [SWAP] = {peek, attempt_other, enrol, withdraw, "to swap with", NULL},
+    [PUT] = {peek, attempt_put, enrol, cml_wait_list_withdraw, "to put into", NULL},
+    [TAKE] = {peek, attempt_take, enrol, cml_wait_list_withdraw, "to take from", NULL},
+    [READ] = {peek, attempt_other, enrol, cml_wait_list_withdraw, "to read", NULL},
+    [SWAP] = {peek, attempt_other, enrol, cml_wait_list_withdraw, "to swap with", NULL},
 };
 static const Kind mvar_kind = {
     .give = &sources[PUT],
@@ -181,9 +173,9 @@ void *cml_mvar_new_raw(size_t size, void (*drop)(void *), const char *label)
     channel_init(&mvar->channel, &mvar_kind, size, drop, label);
     lock_init(&this_host()->locker, &mvar->lock);
     atomic_init(&mvar->full, false);
-    queue_init(&mvar->putters);
-    queue_init(&mvar->takers);
-    queue_init(&mvar->readers);
+    wait_list_init(&mvar->putters, &mvar->lock);
+    wait_list_init(&mvar->takers, &mvar->lock);
+    wait_list_init(&mvar->readers, &mvar->lock);
     return mvar;
 }
 

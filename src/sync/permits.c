@@ -18,7 +18,7 @@ typedef struct {
     _Atomic size_t free;    /* also read without the lock */
     Thread *_Atomic holder; /* of a mutex; without the lock, a thread can only tell whether it is itself */
     Thread *_Atomic giver;  /* who last handed a permit to a waiter; a hint, which needs no lock */
-    Queue waiters;
+    WaitList waiters;
 } Permits;
 
 struct cml_mutex {
@@ -54,7 +54,7 @@ static NOINLINE int give_generally(Permits *permits, bool is_mutex)
         return -EPERM;
     race_release(permits);
     lock(&host->locker, &permits->lock, RANK_SOURCE);
-    Offer *heir = queue_claim_first(host, &permits->waiters);
+    Offer *heir = wait_list_claim_first(host, &permits->waiters);
     const bool overflows = load_relaxed(&permits->free) == SSIZE_MAX;
     if (is_mutex)
         store_relaxed(&permits->holder, heir ? heir->thread : NULL);
@@ -76,7 +76,7 @@ INLINE int give(Permits *permits, bool is_mutex)
         return give_generally(permits, is_mutex);
     const size_t free = load_relaxed(&permits->free);
     const bool is_usual =
-        queue_is_empty(&permits->waiters) && (is_mutex ? is_held_by(permits, host->current) : free < SSIZE_MAX);
+        wait_list_is_empty(&permits->waiters) && (is_mutex ? is_held_by(permits, host->current) : free < SSIZE_MAX);
     if (likely(is_usual)) {
         race_release(permits);
         store_relaxed(&permits->free, free + 1);
@@ -139,21 +139,14 @@ static ssize_t attempt_semaphore(Host *host, const cml_event *event)
     return attempt(host, event->object_, false);
 }
 
-static bool enrol(Host *host, Offer *offer)
+static bool has_permit(const Offer *offer)
 {
-    Permits *permits = (Permits *)offer->object;
-    lock(&host->locker, &permits->lock, RANK_SOURCE);
-    const bool must_wait = load_relaxed(&permits->free) == 0;
-    if (must_wait)
-        queue_add(&permits->waiters, offer);
-    unlock(&host->locker, &permits->lock, RANK_SOURCE);
-    return must_wait;
+    return load_relaxed(&((const Permits *)offer->object)->free) > 0;
 }
 
-static void withdraw(Host *host, Offer *offer)
+static bool enrol(Host *host, Offer *offer)
 {
-    Permits *permits = (Permits *)offer->object;
-    queue_withdraw(host, &permits->lock, &permits->waiters, offer);
+    return wait_list_enrol(host, &((Permits *)offer->object)->waiters, offer, has_permit);
 }
 
 static void destroy(Object *object)
@@ -162,8 +155,8 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source locking = {peek, attempt_mutex, enrol, withdraw, "to lock", NULL};
-static const Source acquiring = {peek, attempt_semaphore, enrol, withdraw, "for a permit of", NULL};
+static const Source locking = {peek, attempt_mutex, enrol, cml_wait_list_withdraw, "to lock", NULL};
+static const Source acquiring = {peek, attempt_semaphore, enrol, cml_wait_list_withdraw, "for a permit of", NULL};
 static const Kind mutex_kind = {.take = &locking, .destroy = destroy};
 static const Kind semaphore_kind = {.take = &acquiring, .destroy = destroy};
 
@@ -177,7 +170,7 @@ static void *permits_new(const Kind *kind, size_t count, const char *label)
     atomic_init(&permits->free, count);
     atomic_init(&permits->holder, NULL);
     atomic_init(&permits->giver, NULL);
-    queue_init(&permits->waiters);
+    wait_list_init(&permits->waiters, &permits->lock);
     return permits;
 }
 

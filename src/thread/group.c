@@ -43,8 +43,7 @@ void cml_group_leave(Host *host, cml_group *group, Member *member, int result)
     const bool was_last = load_relaxed(&group->members) == 0;
     if (was_last) {
         race_acquire(group);
-        for (Offer *waiter = NULL; (waiter = queue_claim_first(host, &group->waiters));)
-            offer_commit_to(&woken, waiter, group->error);
+        wait_list_commit_all(host, &group->waiters, group->error, &woken);
     }
     unlock(&host->locker, &group->lock, RANK_SOURCE);
     if (was_last)
@@ -84,21 +83,14 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return is_empty ? error : NOT_READY;
 }
 
-static bool enrol(Host *host, Offer *offer)
+static bool has_no_members(const Offer *offer)
 {
-    cml_group *group = (cml_group *)offer->object;
-    lock(&host->locker, &group->lock, RANK_SOURCE);
-    const bool must_wait = load_relaxed(&group->members) > 0;
-    if (must_wait)
-        queue_add(&group->waiters, offer);
-    unlock(&host->locker, &group->lock, RANK_SOURCE);
-    return must_wait;
+    return load_relaxed(&((const cml_group *)offer->object)->members) == 0;
 }
 
-static void withdraw(Host *host, Offer *offer)
+static bool enrol(Host *host, Offer *offer)
 {
-    cml_group *group = (cml_group *)offer->object;
-    queue_withdraw(host, &group->lock, &group->waiters, offer);
+    return wait_list_enrol(host, &((cml_group *)offer->object)->waiters, offer, has_no_members);
 }
 
 static void destroy(Object *object)
@@ -106,7 +98,7 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source awaiting = {peek, attempt, enrol, withdraw, "for the members of", NULL};
+static const Source awaiting = {peek, attempt, enrol, cml_wait_list_withdraw, "for the members of", NULL};
 static const Kind group_kind = {.take = &awaiting, .destroy = destroy};
 
 cml_group *cml_group_make(cml_group_mode mode)
@@ -119,7 +111,7 @@ cml_group *cml_group_make(cml_group_mode mode)
     lock_init(&this_host()->locker, &group->lock);
     atomic_init(&group->members, 0);
     list_init(&group->started);
-    queue_init(&group->waiters);
+    wait_list_init(&group->waiters, &group->lock);
     group->error = group->first_error = CML_OK;
     group->canceled = group->was_waited_for = false;
     return group;

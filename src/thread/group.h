@@ -2,8 +2,8 @@
 #ifndef THREAD_GROUP_H
 #define THREAD_GROUP_H
 
-#include "wait/offer.h"
 #include "wait/scope.h"
+#include "wait/wait_list.h"
 
 /* A scope that the group's cancellation reaches. It lives with its thread. */
 typedef struct {
@@ -18,7 +18,7 @@ struct cml_group {
     Lock lock;              /* covers the rest */
     _Atomic size_t members; /* started or not; also read without the lock */
     List started;
-    Queue waiters;
+    WaitList waiters;
     int error;       /* the first since the group was last reused */
     int first_error; /* the first of all */
     bool canceled;

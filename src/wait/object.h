@@ -20,17 +20,18 @@ INLINE ssize_t again_as_not_ready(ssize_t result)
 
 /* One way to wait on something: sending to a kind of channel, say. */
 typedef struct cml_source_ {
-    /* False only if the event was not ready at some instant during the call. Has no effect. */
+    /* Returns false only if the event was not ready at some instant during the call. Has no effect. A store that makes
+     * the event ready is a release, which pairs with the fence between the peeks of a choice in order. */
     _Alignas(CACHE_LINE) bool (*peek)(Host *host, const cml_event *event);
-    /* Does it and gives the result, or gives NOT_READY and has no effect. */
+    /* Does the event and returns its result, or returns NOT_READY and has no effect. */
     ssize_t (*attempt)(Host *host, const cml_event *event);
-    /* Queues the offer of a waiting thread. False, and nothing queued, if the event may be ready. For a CML_SOURCE_
-     * event it may pass the offer to another source, whose commit with CML_OK then counts as AFTER_COMMIT. */
+    /* Queues the offer of a waiting thread. Returns false, with nothing queued, if the event may be ready. */
     bool (*enrol)(Host *host, Offer *offer);
     /* Takes the offer back, if it is still queued. */
     void (*withdraw)(Host *host, Offer *offer);
     const char *purpose; /* for reports: "to send to" */
-    /* Gives the result after AFTER_COMMIT, once the losers have ended. It may wait. Only for CML_SOURCE_ events. */
+    /* Returns the result after AFTER_COMMIT, or after a claimant has committed the offer with CML_OK. It runs once the
+     * losers have ended, and may wait. Only sources of CML_SOURCE_ events may have it. */
     ssize_t (*finish)(const cml_event *event);
 } Source;
 

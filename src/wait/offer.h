@@ -15,27 +15,22 @@
 #include "sched/wake.h"
 #include "wait/object.h"
 
-typedef struct Queue Queue;
-
-/* Lives with the waiting thread. */
+/* Lives with the waiting thread, which sets the fields up to `outranks`. A source only reads those fields. */
 struct Offer {
-    List link;
+    List link; /* the source's, while the offer is queued */
     Thread *thread;
+    const Source *source; /* NULL for a timer, and for cml_never */
+    Object *object;       /* this field and the next two are the event's */
     void *data;
-    Object *object;
-    const Source *source; /* NULL where the event has no offer */
-    union {
-        int64_t amount; /* from a CML_SOURCE_ event */
-        Queue *queue;   /* on a rendezvous channel */
-    };
-    atomic_bool queued; /* a source's last touch of a stale offer is to clear this, by a release */
-};
-
-/* The offers at one side of a source, oldest first, under the source's lock. */
-struct Queue {
-    List offers;
-    _Atomic uint32_t length; /* also read without the lock */
-    uint32_t passed_over;    /* so often since the first became first */
+    int64_t amount;
+    bool outranks;      /* the choice must not take a later event while this event is ready */
+    atomic_bool queued; /* Source.withdraw is due; a source's last touch of a stale offer clears this, by a release */
+    struct WaitList *list; /* the wait list that the offer was added to, if any */
+    /* The source's own, from enrol to withdraw. It starts uninitialised. */
+    struct {
+        void *pointer;
+        int64_t number;
+    } state;
 };
 
 /* Once an offer to send is taken, the receiver may release the channel (C7), though the sender may have a second offer
@@ -43,11 +38,26 @@ struct Queue {
 typedef enum {
     LEFTOVERS_NONE,
     LEFTOVERS_ANY,
-    LEFTOVERS_RENDEZVOUS, /* all of its offers are on rendezvous channels */
-    LEFTOVERS_RETAINED,   /* the thread is to release the chosen offer's object */
+    LEFTOVERS_LISTED,   /* cml_wait_list_withdraw can withdraw all of the thread's offers */
+    LEFTOVERS_RETAINED, /* the thread is to release the chosen offer's object */
 } Leftovers;
 
-/* Step 1. False if the thread must first look at its scopes. */
+INLINE void offer_init(Offer *offer, Thread *self, const Source *source, void *object, void *data)
+{
+    offer->thread = self;
+    offer->source = source;
+    offer->object = object;
+    offer->data = data;
+    offer->outranks = false;
+    atomic_init(&offer->queued, false);
+}
+
+INLINE Offer *offer_of(List *link)
+{
+    return CONTAINER_OF(link, Offer, link);
+}
+
+/* Step 1. Returns false if the thread must first look at its scopes. */
 INLINE bool wait_begin(Host *host, Thread *self, Offer *offers, uint32_t count, Leftovers leftovers, bool interruptible)
 {
     race_release(self);
@@ -74,68 +84,6 @@ INLINE void wait_for_claimant(Host *host, Thread *self)
     race_acquire(self);
 }
 
-INLINE void queue_init(Queue *queue)
-{
-    list_init(&queue->offers);
-    atomic_init(&queue->length, 0);
-    queue->passed_over = 0;
-}
-
-INLINE bool queue_is_empty(const Queue *queue)
-{
-    return load_relaxed(&queue->length) == 0;
-}
-
-INLINE Offer *offer_of(List *link)
-{
-    return CONTAINER_OF(link, Offer, link);
-}
-
-INLINE void queue_add(Queue *queue, Offer *offer)
-{
-    list_append(&queue->offers, &offer->link);
-    add_relaxed(&queue->length, 1);
-    store_relaxed(&offer->queued, true);
-}
-
-INLINE void queue_remove(Queue *queue, Offer *offer)
-{
-    list_remove(&offer->link);
-    subtract_relaxed(&queue->length, 1);
-    store_release(&offer->queued, false);
-}
-
-/* For a source with one lock. */
-INLINE void queue_withdraw(Host *host, Lock *source_lock, Queue *queue, Offer *offer)
-{
-    lock(&host->locker, source_lock, RANK_SOURCE);
-    if (load_relaxed(&offer->queued))
-        queue_remove(queue, offer);
-    unlock(&host->locker, source_lock, RANK_SOURCE);
-}
-
-/* Step 2, for a source. Takes the offer off the queue, and gives false if it was stale. */
-INLINE bool queue_claim(Host *host, Queue *queue, Offer *offer)
-{
-    const bool claimed = thread_claim(&host->locker, offer->thread);
-    if (claimed)
-        race_acquire(offer->thread);
-    perturb();
-    queue_remove(queue, offer);
-    return claimed;
-}
-
-/* The oldest offer that is not stale, claimed; or NULL. */
-INLINE Offer *queue_claim_first(Host *host, Queue *queue)
-{
-    while (!queue_is_empty(queue)) {
-        Offer *offer = offer_of(queue->offers.next);
-        if (queue_claim(host, queue, offer))
-            return offer;
-    }
-    return NULL;
-}
-
 /* For a claimed offer whose thread's other offers stay where they are. */
 INLINE void offer_retain_object(Offer *offer)
 {
@@ -145,7 +93,7 @@ INLINE void offer_retain_object(Offer *offer)
     }
 }
 
-/* Step 3. Gives the thread to wake. */
+/* Step 3. Returns the thread to wake. */
 INLINE Thread *offer_commit(Offer *offer, ssize_t result)
 {
     Thread *thread = offer->thread;
@@ -159,6 +107,13 @@ INLINE Thread *offer_commit(Offer *offer, ssize_t result)
 INLINE void offer_commit_to(List *woken, Offer *offer, ssize_t result)
 {
     list_append(woken, &offer_commit(offer, result)->task.link);
+}
+
+/* Step 4. */
+INLINE void offer_withdraw(Host *host, Offer *offer)
+{
+    if (load_acquire(&offer->queued))
+        offer->source->withdraw(host, offer);
 }
 
 #endif

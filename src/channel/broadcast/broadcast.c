@@ -17,7 +17,7 @@ typedef struct {
     _Atomic uint32_t subscribers; /* the subscriptions that are open */
     atomic_bool closed;
     Backlog backlog;
-    Queue senders;
+    WaitList senders;
     List awaited; /* the subscriptions that may have receivers waiting */
 } Broadcast;
 
@@ -26,7 +26,7 @@ typedef struct {
     Broadcast *broadcast; /* a reference */
     atomic_bool closed;
     Cursor cursor;
-    Queue receivers;
+    WaitList receivers;
     List link;      /* in `awaited`, or alone */
     size_t to_drop; /* once it is closed */
 } Subscription;
@@ -78,11 +78,11 @@ static NOINLINE void serve_receivers(Host *host, Broadcast *broadcast, List *wok
         Subscription *subscription = CONTAINER_OF(link, Subscription, link);
         link = link->next;
         for (Offer *offer = NULL;
-             unread(subscription) > 0 && (offer = queue_claim_first(host, &subscription->receivers));) {
+             unread(subscription) > 0 && (offer = wait_list_claim_first(host, &subscription->receivers));) {
             backlog_read_one(&broadcast->backlog, &subscription->cursor, offer->data);
             offer_commit_to(woken, offer, CML_OK);
         }
-        if (queue_is_empty(&subscription->receivers))
+        if (wait_list_is_empty(&subscription->receivers))
             stop_awaiting(subscription);
     }
 }
@@ -117,7 +117,7 @@ static NOINLINE void serve_senders(Host *host, Broadcast *broadcast, List *woken
 {
     const bool is_unheard = load_relaxed(&broadcast->subscribers) == 0;
     for (Offer *offer = NULL;
-         (is_unheard || room(broadcast) > 0) && (offer = queue_claim_first(host, &broadcast->senders));) {
+         (is_unheard || room(broadcast) > 0) && (offer = wait_list_claim_first(host, &broadcast->senders));) {
         if (is_unheard) {
             list_append(woken, &offer->thread->task.link);
             continue;
@@ -188,21 +188,14 @@ static ssize_t attempt_send(Host *host, const cml_event *event)
     return result > 0 ? CML_OK : again_as_not_ready(result);
 }
 
-static bool enrol_sender(Host *host, Offer *offer)
+static bool may_send_offered(const Offer *offer)
 {
-    Broadcast *broadcast = (Broadcast *)offer->object;
-    lock(&host->locker, &broadcast->lock, RANK_SOURCE);
-    const bool must_wait = !may_send(broadcast);
-    if (must_wait)
-        queue_add(&broadcast->senders, offer);
-    unlock(&host->locker, &broadcast->lock, RANK_SOURCE);
-    return must_wait;
+    return may_send((const Broadcast *)offer->object);
 }
 
-static void withdraw_sender(Host *host, Offer *offer)
+static bool enrol_sender(Host *host, Offer *offer)
 {
-    Broadcast *broadcast = (Broadcast *)offer->object;
-    queue_withdraw(host, &broadcast->lock, &broadcast->senders, offer);
+    return wait_list_enrol(host, &((Broadcast *)offer->object)->senders, offer, may_send_offered);
 }
 
 /* Receiving */
@@ -221,7 +214,7 @@ INLINE ssize_t receive(Host *host, Subscription *subscription, char *out, size_t
             backlog_read_one(&broadcast->backlog, &subscription->cursor, out);
         else
             cml_backlog_read(&broadcast->backlog, &subscription->cursor, out, (size_t)result);
-        if (!queue_is_empty(&broadcast->senders) && room(broadcast) > 0)
+        if (!wait_list_is_empty(&broadcast->senders) && room(broadcast) > 0)
             serve_senders(host, broadcast, &woken);
     } else {
         result = has_ended(subscription) ? CML_CLOSED : CML_AGAIN;
@@ -251,25 +244,20 @@ static ssize_t attempt_receive(Host *host, const cml_event *event)
     return result == CML_CLOSED ? channel_refuse(event->object_, RECEIVE, event->data_) : NOT_READY;
 }
 
-static bool enrol_receiver(Host *host, Offer *offer)
+/* A subscription whose receiver is about to wait joins those that the senders look at. */
+static bool may_receive_or_await(const Offer *offer)
 {
     Subscription *subscription = (Subscription *)offer->object;
-    Broadcast *broadcast = subscription->broadcast;
-    lock(&host->locker, &broadcast->lock, RANK_SOURCE);
-    const bool must_wait = !may_receive(subscription);
-    if (must_wait) {
-        queue_add(&subscription->receivers, offer);
-        if (list_is_empty(&subscription->link))
-            list_append(&broadcast->awaited, &subscription->link);
-    }
-    unlock(&host->locker, &broadcast->lock, RANK_SOURCE);
-    return must_wait;
+    if (may_receive(subscription))
+        return true;
+    if (list_is_empty(&subscription->link))
+        list_append(&subscription->broadcast->awaited, &subscription->link);
+    return false;
 }
 
-static void withdraw_receiver(Host *host, Offer *offer)
+static bool enrol_receiver(Host *host, Offer *offer)
 {
-    Subscription *subscription = (Subscription *)offer->object;
-    queue_withdraw(host, &subscription->broadcast->lock, &subscription->receivers, offer);
+    return wait_list_enrol(host, &((Subscription *)offer->object)->receivers, offer, may_receive_or_await);
 }
 
 /* The sending end */
@@ -332,7 +320,7 @@ static Broadcast *broadcast_new(size_t size, size_t capacity, const char *label)
     lock_init(&this_host()->locker, &broadcast->lock);
     atomic_init(&broadcast->subscribers, 0);
     atomic_init(&broadcast->closed, false);
-    queue_init(&broadcast->senders);
+    wait_list_init(&broadcast->senders, &broadcast->lock);
     list_init(&broadcast->awaited);
     return broadcast;
 }
@@ -458,7 +446,7 @@ void *cml_subscribe_raw(void *ch, const char *label)
     channel_init(&subscription->channel, &subscription_kind, broadcast->channel.size, broadcast->channel.drop, label);
     subscription->broadcast = cml_retain_raw(broadcast);
     atomic_init(&subscription->closed, false);
-    queue_init(&subscription->receivers);
+    wait_list_init(&subscription->receivers, &broadcast->lock);
     list_init(&subscription->link);
 
     Host *host = this_host();
@@ -483,9 +471,9 @@ static ssize_t attempt_wrong_end(Host *host, const cml_event *event)
     return -ENOTSUP;
 }
 
-static const Source sending = {peek_send, attempt_send, enrol_sender, withdraw_sender, "to send to", NULL};
-static const Source receiving = {peek_receive,      attempt_receive,   enrol_receiver,
-                                 withdraw_receiver, "to receive from", NULL};
+static const Source sending = {peek_send, attempt_send, enrol_sender, cml_wait_list_withdraw, "to send to", NULL};
+static const Source receiving = {peek_receive,           attempt_receive,   enrol_receiver,
+                                 cml_wait_list_withdraw, "to receive from", NULL};
 static const Source wrong_end = {.peek = peek_wrong_end, .attempt = attempt_wrong_end};
 
 static const Kind broadcast_kind = {

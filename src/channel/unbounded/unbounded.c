@@ -32,7 +32,7 @@ static void update_state(Unbounded *channel)
 {
     const unsigned closed = load_relaxed(&channel->state) & CLOSED;
     perturb();
-    store_release(&channel->state, closed | (queue_is_empty(&channel->waiters) ? 0 : ASKING | QUEUED));
+    store_release(&channel->state, closed | (wait_list_is_empty(&channel->waiters) ? 0 : ASKING | QUEUED));
 }
 
 /* Receives for the waiters in their order, under the lock. A waiter is claimed only once there is a value for it. */
@@ -40,7 +40,7 @@ static void serve(Host *host, Unbounded *channel, List *woken)
 {
     const uint32_t requests = load_acquire(&channel->requests);
     const bool closed = load_relaxed(&channel->state) & CLOSED;
-    while (!queue_is_empty(&channel->waiters)) {
+    while (!wait_list_is_empty(&channel->waiters)) {
         Offer *offer = offer_of(channel->waiters.offers.next);
         Thread *thread = offer->thread;
         lock(&host->locker, &thread->lock, RANK_LEAF);
@@ -50,7 +50,7 @@ static void serve(Host *host, Unbounded *channel, List *woken)
         unlock(&host->locker, &thread->lock, RANK_LEAF);
         if (status == CML_AGAIN)
             break;
-        queue_remove(&channel->waiters, offer);
+        wait_list_remove(&channel->waiters, offer);
         if (!is_stale)
             offer_commit_to(woken, offer, status);
     }
@@ -96,7 +96,7 @@ static bool hand_over(Host *host, Unbounded *channel, const void *value)
         return false;
     List woken;
     list_init(&woken);
-    Offer *waiter = has_requests(channel) ? NULL : queue_claim_first(host, &channel->waiters);
+    Offer *waiter = has_requests(channel) ? NULL : wait_list_claim_first(host, &channel->waiters);
     if (waiter)
         list_append(&woken, &channel_meet(SEND, (void *)(uintptr_t)value, waiter, channel->channel.size)->task.link);
     leave(host, channel, &woken);
@@ -275,7 +275,7 @@ static bool enrol(Host *host, Offer *offer)
         must_wait = !cml_segments_peek(host, &channel->segments, true);
     }
     if (must_wait)
-        queue_add(&channel->waiters, offer);
+        wait_list_add(&channel->waiters, offer);
     leave(host, channel, &woken);
     return must_wait;
 }
@@ -288,8 +288,7 @@ static void withdraw(Host *host, Offer *offer)
     lock(&host->locker, &channel->lock, RANK_SOURCE);
     if (unlikely(has_requests(channel)))
         serve(host, channel, &woken);
-    if (load_relaxed(&offer->queued))
-        queue_remove(&channel->waiters, offer);
+    wait_list_leave(offer);
     leave(host, channel, &woken);
 }
 
@@ -349,7 +348,7 @@ Channel *cml_unbounded_new(Host *host, size_t size)
     atomic_init(&channel->state, 0);
     channel->can_be_quick = size <= SMALL_VALUE && cml_fences_are_asymmetric;
     lock_init(&host->locker, &channel->lock);
-    queue_init(&channel->waiters);
+    wait_list_init(&channel->waiters, &channel->lock);
     atomic_init(&channel->requests, 0);
     atomic_init(&channel->requests_served, 0);
     return &channel->channel;

@@ -26,7 +26,7 @@ typedef struct {
     bool can_be_quick;      /* values are small, and the light fence is free */
     Segments segments;
     _Alignas(CACHE_LINE) Lock lock;
-    Queue waiters;
+    WaitList waiters;
     _Atomic uint32_t requests;
     _Atomic uint32_t requests_served; /* written under the lock */
 } Unbounded;

@@ -1,0 +1,17 @@
+#include "wait/timed.h"
+
+bool cml_park_outside_until(Host *host, Thread *self, cml_time deadline)
+{
+    const bool woken = cml_park_outside(host, deadline);
+    perturb();
+    if (!woken && !thread_claim(&host->locker, self))
+        cml_park_outside(host, CML_FOREVER);
+    race_acquire(self);
+    return woken;
+}
+
+void cml_park_until_deadline(Host *host, Thread *self)
+{
+    Times times = times_for(CML_FOREVER);
+    park_timed(host, self, &times, self->wait.deadline);
+}
