@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/descriptors.h"
 #include "os/fork.h"
 
 #define TRAILER "\n]}\n"
@@ -77,9 +78,8 @@ static int begin_file(void)
 static int open_file(const char *path)
 {
     /* Opening a pipe must not wait for a reader. */
-    file.fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-    if (file.fd < 0)
-        return -errno;
+    file.fd = cml_fd_open(path, O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
+    CML_TRY(file.fd);
     if (flock(file.fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         close(file.fd);
         return -EBUSY;

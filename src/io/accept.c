@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "os/descriptors.h"
 #include "os/syscalls.h"
 #include "reactor/operation.h"
 
@@ -31,16 +32,10 @@ static bool is_of_the_connection(const cml_io *listener, int status)
     }
 }
 
-static bool is_shortage(int status)
-{
-    return status == -EMFILE || status == -ENFILE || status == -ENOBUFS || status == -ENOMEM;
-}
-
 static ssize_t accept_one(cml_io *listener, const cml_event *event)
 {
     cml_io *connection = cml_io_new(); /* first, so that no connection is lost for want of memory */
-    const int fd =
-        connection ? (int)or_errno(accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) : -ENOMEM;
+    const int fd = connection ? cml_fd_accept(listener->fd) : -ENOMEM;
     if (fd >= 0) {
         cml_io_fill(connection, fd, (Traits){.is_socket = true, .is_tcp = listener->traits.is_tcp});
         *(cml_io **)event->data_ = connection;

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "io/launch.h"
+#include "os/descriptors.h"
 #include "os/syscalls.h"
 #include "reactor/operation.h"
 #include "thread/blocking.h"
@@ -52,14 +53,10 @@ int cml_process_signal(cml_process *process, int number)
     return status;
 }
 
-/* Unlike poll, waitid needs no memory, so it cannot leave the child unreaped. */
 static int block_until_end(void *arg)
 {
     const cml_process *process = arg;
-    const idtype_t by_pidfd = (idtype_t)3; /* P_PIDFD, which older headers lack */
-    while (waitid(by_pidfd, (id_t)process->child.handle->fd, &(siginfo_t){0}, WEXITED | WNOWAIT) < 0 &&
-           errno == EINTR) {
-    }
+    cml_fd_await_process(process->child.handle->fd);
     return CML_OK;
 }
 
@@ -68,7 +65,7 @@ static bool kill_for_good(cml_process *process)
 {
     if (process->leads_group)
         cml_process_signal(process, SIGKILL);
-    return syscall(SYS_pidfd_send_signal, process->child.handle->fd, SIGKILL, NULL, 0) == 0;
+    return cml_fd_kill_process(process->child.handle->fd);
 }
 
 static void shut_down(void *object)

@@ -4,39 +4,11 @@
  * from outside (D2). Sockets have a flag for each call. Pipes and terminals are opened a second time. What is left is
  * served on the pool. */
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <stdio.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
+#include "os/descriptors.h"
 #include "os/syscalls.h"
 #include "reactor/descriptor.h"
-
-/* The major number of /dev/tty, /dev/console and /dev/ptmx. Opening one again may give another terminal. */
-enum { TERMINAL_ALIAS_MAJOR = 5 };
-
-static bool is_tcp(int fd)
-{
-    int protocol = 0;
-    int domain = 0;
-    return getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof protocol}) == 0 &&
-           getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) == 0 &&
-           protocol == IPPROTO_TCP && (domain == AF_INET || domain == AF_INET6);
-}
-
-static bool can_reopen(int fd, const struct stat *file)
-{
-    return S_ISFIFO(file->st_mode) || (isatty(fd) && major(file->st_rdev) != TERMINAL_ALIAS_MAJOR);
-}
-
-/* Negative where there is no /proc, no permission or no descriptor left. */
-static int reopen(int fd, int flags)
-{
-    char path[sizeof "/proc/thread-self/fd/2147483647"];
-    (void)snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
-    return open(path, (flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-}
 
 static int classify(cml_io *io)
 {
@@ -49,12 +21,12 @@ static int classify(cml_io *io)
     traits->is_pipe = S_ISFIFO(file.st_mode);
     traits->is_socket = S_ISSOCK(file.st_mode);
     if (traits->is_socket) {
-        traits->is_tcp = is_tcp(io->fd);
+        traits->is_tcp = cml_fd_is_tcp(io->fd);
         return CML_OK;
     }
     /* A shell may make its own descriptors blocking again at any time. */
     if (traits->is_blocking || io->fd <= STDERR_FILENO) {
-        const int own_fd = can_reopen(io->fd, &file) ? reopen(io->fd, flags) : -1;
+        const int own_fd = cml_fd_reopen(io->fd);
         if (own_fd >= 0)
             io->own_fd = own_fd;
         else if (traits->is_blocking)
@@ -90,7 +62,7 @@ int cml_pipe(cml_io **reader, cml_io **writer)
     int fds[2];
     if (!reader || !writer)
         return -EINVAL;
-    CML_TRY(or_errno(pipe2(fds, O_NONBLOCK | O_CLOEXEC)));
+    CML_TRY(cml_fd_pipe(fds, O_NONBLOCK));
     return cml_io_wrap_pair(reader, writer, fds, (Traits){.is_pipe = true});
 }
 
@@ -103,10 +75,7 @@ typedef struct {
 static int open_file(void *arg)
 {
     const Opening *opening = arg;
-    const int flags = opening->flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    int fd = 0;
-    while ((fd = (int)or_errno(open(opening->path, flags, opening->mode))) == -EINTR) {
-    }
+    const int fd = cml_fd_open(opening->path, opening->flags | O_NONBLOCK, opening->mode);
     return fd == -EAGAIN ? -EBUSY : fd; /* another process holds a lease */
 }
 

@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "os/descriptors.h"
 #include "os/syscalls.h"
 #include "reactor/descriptor.h"
 #include "thread/blocking.h"
@@ -16,30 +17,15 @@ typedef struct {
     pid_t id;
 } Launch;
 
-static int duplicate_high(int fd)
-{
-    return (int)or_errno(fcntl(fd, F_DUPFD_CLOEXEC, STDIO_COUNT));
-}
-
-/* Takes fd over, which may be a status. */
-static int move_high(int fd)
-{
-    if (fd < 0 || fd >= STDIO_COUNT)
-        return fd;
-    const int moved = duplicate_high(fd);
-    close_fd(fd);
-    return moved;
-}
-
 /* Gives the child's end, which stays blocking. */
 static int make_pipe(cml_io **parent_end, bool child_reads)
 {
     int fds[2];
-    CML_TRY(or_errno(pipe2(fds, O_CLOEXEC)));
+    CML_TRY(cml_fd_pipe(fds, 0));
     fcntl(fds[child_reads], F_SETFL, O_NONBLOCK);
-    const int status = cml_io_wrap(parent_end, move_high(fds[child_reads]), (Traits){.is_pipe = true});
+    const int status = cml_io_wrap(parent_end, fds[child_reads], (Traits){.is_pipe = true});
     if (status == CML_OK)
-        return move_high(fds[!child_reads]);
+        return fds[!child_reads];
     close_fd(fds[!child_reads]);
     return status;
 }
@@ -53,13 +39,13 @@ static int prepare_end(Launch *launch, Child *child, int target, cml_stdio stdio
     case CML_STDIO_PIPE:
         return *end = make_pipe(&child->pipes[target], target == STDIN_FILENO);
     case CML_STDIO_NULL:
-        return *end = move_high((int)or_errno(open("/dev/null", O_RDWR | O_CLOEXEC)));
+        return *end = cml_fd_open("/dev/null", O_RDWR, 0);
     case CML_STDIO_FD:
-        return *end = duplicate_high(stdio.fd);
+        return *end = cml_fd_for_child(stdio.fd);
     case CML_STDIO_OUTPUT:
         if (target != STDERR_FILENO)
             return -EINVAL;
-        return *end = duplicate_high(launch->ends[STDOUT_FILENO] >= 0 ? launch->ends[STDOUT_FILENO] : STDOUT_FILENO);
+        return *end = cml_fd_duplicate(launch->ends[STDOUT_FILENO] >= 0 ? launch->ends[STDOUT_FILENO] : STDOUT_FILENO);
     default:
         return -EINVAL;
     }
@@ -126,7 +112,7 @@ int cml_launch(Child *child, const char *const *argv, const cml_process_options 
         close_fd(launch.ends[target]);
     CML_TRY(status);
     child->id = launch.id;
-    status = cml_io_wrap(&child->handle, (int)or_errno(syscall(SYS_pidfd_open, launch.id, 0)), (Traits){0});
+    status = cml_io_wrap(&child->handle, cml_fd_of_process(launch.id), (Traits){0});
     if (status == -ESRCH)
         return -ECHILD; /* somebody else has reaped it, and the number is no longer ours to kill */
     if (status != CML_OK && cml_blocking_aside(SHIELD_ABSOLUTE, undo_spawn, &launch) != CML_OK)

@@ -1,11 +1,10 @@
 /* A handler notes each signal in the subscriptions, and rings their bells. A signalfd would need the signal blocked on
  * every OS thread, and the library does not make them all. */
-#include <sys/eventfd.h>
-
+#include "os/signals.h"
 #include "base/memory.h"
 #include "base/spin.h"
+#include "os/descriptors.h"
 #include "os/fork.h"
-#include "os/signals.h"
 #include "os/syscalls.h"
 #include "reactor/operation.h"
 
@@ -140,7 +139,7 @@ int cml_signals_open(cml_signals **out, const int *numbers, size_t count)
     memory_zero(signals, sizeof *signals);
     object_init(&signals->object, &signals_kind, "a subscription to signals");
     signals->wanted = wanted;
-    int status = cml_io_wrap(&signals->bell, (int)or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), (Traits){0});
+    int status = cml_io_wrap(&signals->bell, cml_fd_bell(), (Traits){0});
     if (status == CML_OK)
         status = subscribe(signals);
     if (status == CML_OK)

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 
 #include "io/lookup.h"
+#include "os/descriptors.h"
 #include "os/syscalls.h"
 
 static void set_option(int fd, int level, int name, int value)
@@ -21,7 +22,7 @@ int cml_socket_for(const cml_address *address, int type)
 {
     if (address->size > sizeof address->storage)
         return -EINVAL;
-    const int fd = (int)or_errno(socket(address_family(address), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    const int fd = cml_fd_socket(address_family(address), type);
     if (fd >= 0 && is_tcp(address, type))
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, true); /* a listener passes it on to its connections */
     return fd;
@@ -98,7 +99,7 @@ int cml_socket_pair(cml_io **one, cml_io **other)
     int fds[2];
     if (!one || !other)
         return -EINVAL;
-    CML_TRY(or_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds)));
+    CML_TRY(cml_fd_socket_pair(fds));
     return cml_io_wrap_pair(one, other, fds, (Traits){.is_socket = true});
 }
 

@@ -2,11 +2,11 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 
 #include "base/memory.h"
 #include "os/clock.h"
+#include "os/descriptors.h"
 #include "os/syscalls.h"
 
 struct Selector {
@@ -28,8 +28,8 @@ int cml_selector_open(Selector **out)
     if (!selector)
         return -ENOMEM;
     race_ignore_begin();
-    selector->epoll = (int)or_errno(epoll_create1(EPOLL_CLOEXEC));
-    selector->bell = (int)or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    selector->epoll = cml_fd_take(epoll_create1(EPOLL_CLOEXEC));
+    selector->bell = cml_fd_bell();
     race_ignore_end();
     int status = MIN_OF(selector->epoll, selector->bell);
     if (status >= 0)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/sanitizer.h"
+#include "os/descriptors.h"
 
 enum { MOST_CORES = 8192 };
 
@@ -18,7 +19,7 @@ static void read_numbers(const char *folder, const char *name, long long numbers
 {
     char text[PATH_MAX];
     numbers[0] = numbers[1] = 0;
-    FILE *file = snprintf(text, sizeof text, "%s/%s", folder, name) < (int)sizeof text ? fopen(text, "re") : NULL;
+    FILE *file = snprintf(text, sizeof text, "%s/%s", folder, name) < (int)sizeof text ? cml_fd_open_text(text) : NULL;
     if (!file)
         return;
     char *rest = fgets(text, sizeof text, file);
@@ -70,7 +71,7 @@ unsigned cml_process_cores(void)
     if (sched_getaffinity(0, sizeof allowed, allowed) != 0)
         return 1;
     unsigned cores = (unsigned)CPU_COUNT_S(sizeof allowed, allowed);
-    FILE *groups = fopen("/proc/self/cgroup", "re");
+    FILE *groups = cml_fd_open_text("/proc/self/cgroup");
     if (!groups)
         return cores;
     for (char line[PATH_MAX]; fgets(line, sizeof line, groups);)
@@ -112,7 +113,7 @@ __attribute__((constructor)) static void watch_sanitizer_threads(void)
 unsigned cml_process_threads(void)
 {
 
-    FILE *status = fopen("/proc/self/status", "re");
+    FILE *status = cml_fd_open_text("/proc/self/status");
     if (!status)
         return 0;
     unsigned threads = 0;

@@ -16,6 +16,20 @@ INLINE ssize_t or_errno(ssize_t result)
     return likely(result >= 0) ? result : -errno;
 }
 
+/* Whether a status says that the system is short of descriptors or memory. */
+INLINE bool is_shortage(int status)
+{
+    return status == -EMFILE || status == -ENFILE || status == -ENOBUFS || status == -ENOMEM;
+}
+
+/* Returns the value of a socket's integer option, or -errno. */
+static inline int socket_option(int fd, int level, int name)
+{
+    int value = 0;
+    CML_TRY(or_errno(getsockopt(fd, level, name, &value, &(socklen_t){sizeof value})));
+    return value;
+}
+
 /* send, giving a count or -errno. In a process with threads libc's wrapper makes two atomic writes, for pthread_cancel,
  * and its return is mispredicted. The sanitizers need the wrapper. */
 INLINE ssize_t send_directly(int fd, const void *buffer, size_t size, int flags)

@@ -1,0 +1,54 @@
+/* Making descriptors. Every descriptor of the library's comes from here, is close-on-exec, and is never 0, 1 or 2: a
+ * program that has closed its standard output must not print into a socket.
+ *
+ * A function that makes one descriptor returns it, or -errno. A function that makes two returns CML_OK or -errno. */
+#ifndef OS_DESCRIPTORS_H
+#define OS_DESCRIPTORS_H
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+/* Takes over the result of a system call that makes a descriptor, and moves the descriptor above 2 if need be. */
+int cml_fd_take(long result);
+
+/* As open(2), but never returns -EINTR, and never gives the process a controlling terminal. */
+int cml_fd_open(const char *path, int flags, mode_t mode);
+
+/* Opens a file for reading with stdio. Returns NULL on failure. */
+FILE *cml_fd_open_text(const char *path);
+
+int cml_fd_duplicate(int fd);
+
+/* Opens a second, non-blocking description of a pipe, or of a terminal that has a name of its own. Returns -ENOTSUP for
+ * anything else. Needs /proc, and permission to open the file. */
+int cml_fd_reopen(int fd);
+
+/* Returns a descriptor for the same thing as fd that blocks, as programs expect of their standard streams. A pipe or
+ * terminal is opened again, if it can be. A socket cannot be, so fd loses O_NONBLOCK too, unless it is a listener. */
+int cml_fd_for_child(int fd);
+
+/* The flags are 0 or O_NONBLOCK. */
+int cml_fd_pipe(int fds[static 2], int flags);
+
+/* These three make non-blocking sockets. */
+int cml_fd_socket(int family, int type);
+int cml_fd_socket_pair(int fds[static 2]);
+int cml_fd_accept(int listener);
+
+/* Makes a bell, for bell_ring and bell_silence. */
+int cml_fd_bell(void);
+
+/* Makes a descriptor that stands for a child process, and becomes readable when the child ends. */
+int cml_fd_of_process(pid_t id);
+
+/* Sends SIGKILL through a descriptor from cml_fd_of_process. Returns false if the signal could not be sent. */
+bool cml_fd_kill_process(int fd);
+
+/* Blocks until that process has ended, and does not reap it. */
+void cml_fd_await_process(int fd);
+
+/* Whether fd is a TCP connection or listener. */
+bool cml_fd_is_tcp(int fd);
+
+#endif
