@@ -57,8 +57,10 @@ class Thread:
         fields = self.fields
         if not self.is_parked:
             return "is running"
+        if fields["life"]["is_in_blocking_call"]:
+            return "is in cml_blocking"
         if not fields["task"]["waiting"]:
-            return "is in cml_blocking" if fields["life"]["is_in_blocking_call"] else "is ready to run"
+            return "is ready to run"
         offers = [fields["wait"]["offers"][i] for i in range(int(fields["wait"]["offer_count"]))]
         events = [describe_offer(offer) for offer in offers if offer["source"]]
         durations = [int(offer["amount"]) for offer in offers if not offer["source"]]

@@ -83,8 +83,11 @@ CML_API_ int cml_within(cml_time limit, cml_fn *fn, void *arg) CML_CHECKED_;
 /* Gives fn(arg). fn's waits ignore cancellation and limits from outside. */
 CML_API_ int cml_shielded(cml_fn *fn, void *arg);
 
-/* Gives fn(arg), called on another OS thread while the worker goes on. Once started it runs to its end. An
- * outside thread calls fn itself. */
+/* Calls fn(arg) on an OS thread of the run's blocking pool while the worker goes on, and returns fn's result. While
+ * `blocking_threads` calls are running, further calls queue; a call that waits inside libcml does not count. Until fn
+ * starts, cancellation or a limit withdraws the call, which returns CML_CANCELED or CML_TIMEOUT. Once started, fn runs
+ * to its end. Returns -EAGAIN without calling fn if no OS thread can be made and no call is running. An outside thread
+ * calls fn itself. */
 CML_API_ int cml_blocking(cml_fn *fn, void *arg) CML_CHECKED_;
 
 #endif

@@ -89,10 +89,12 @@ static void describe(Host *host, Green *green, void *arg)
     lock(&host->locker, &thread->lock, RANK_LEAF);
     if (!context_is_saved(&thread->context))
         state = " is running";
+    else if (load_relaxed(&thread->life.is_in_blocking_call))
+        state = " is in cml_blocking";
     else if (thread->task.waiting)
         describe_offers(lines->text.stream, thread);
     else
-        state = load_relaxed(&thread->life.is_in_blocking_call) ? " is in cml_blocking" : " is ready to run";
+        state = " is ready to run";
     unlock(&host->locker, &thread->lock, RANK_LEAF);
     end_line(lines, state);
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "io/address.h"
 #include "reactor/reactor.h"
+#include "thread/blocking.h"
 #include "thread/run_state.h"
 
 static const struct addrinfo *find(const struct addrinfo *entry, int family, bool is_of_family)

@@ -107,7 +107,7 @@ static int perform(Run *run)
     const bool is_observed = run->is_traced || run->options.shuffled;
     CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, is_observed ? &cml_observer_hooks : NULL, &run->options));
     Host *host = this_host();
-    cml_pool_init(&run->pool);
+    cml_pool_init(&run->pool, run->options.blocking_threads);
     Dumper dumper;
     Newborn *first = cml_newborn_for(host, "main", run_main, run);
     run->closer = first ? cml_newborn_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
@@ -118,7 +118,9 @@ static int perform(Run *run)
 
         cml_registry_add(run);
         newborn_schedule(host, first);
+        host_note_wait(host, true);
         cml_scheduler_work(&run->scheduler);
+        host_note_wait(host, false);
         cml_dumper_stop(&dumper);
     } else {
         cml_newborn_discard(host, run->closer);

@@ -28,7 +28,7 @@ IN_FORKED_CHILD(forget_other_hosts)
 {
     pthread_mutex_init(&mutex, NULL);
     free_hosts = NULL;
-    if (cml_host && (cml_host->worker || cml_host->serves_run)) {
+    if (cml_host && (cml_host->worker || cml_host->listener)) {
         is_stranded = true;
         cml_host = NULL;
         pthread_setspecific(exit_key, NULL);
@@ -48,7 +48,7 @@ static void detach(void *arg)
     cml_signal_stack_remove(host);
     cml_stacks_destroy(&host->stacks);
     free(host->outside.life.run_error);
-    host->serves_run = false;
+    host->listener = NULL;
     cml_host = NULL;
     locker_sleep(&host->locker);
 

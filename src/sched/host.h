@@ -13,6 +13,11 @@
 /* A thread goes behind the others at its 256th call without blocking. */
 enum { CALLS_PER_TURN = 256 };
 
+/* Hears when an outside thread begins and ends a wait for other threads inside the library. */
+typedef struct WaitListener {
+    void (*note_wait)(struct WaitListener *listener, bool begins);
+} WaitListener;
+
 typedef struct Host {
     _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
     _Atomic uint64_t calls;               /* thieves read it, to judge how much work lies between calls */
@@ -33,7 +38,7 @@ typedef struct Host {
     void *signal_stack;
     Crowding crowding;
     struct Host *next_free;
-    bool serves_run; /* with blocking calls */
+    WaitListener *listener; /* NULL unless the OS thread belongs to a run's blocking pool */
 } Host;
 
 extern HIDDEN __thread Host *cml_host __attribute__((tls_model("initial-exec")));
@@ -68,6 +73,12 @@ INLINE cml_time run_now(void)
 INLINE cml_time run_soon(void)
 {
     return clock_soon_by(this_host()->clock);
+}
+
+INLINE void host_note_wait(const Host *host, bool begins)
+{
+    if (host->listener)
+        host->listener->note_wait(host->listener, begins);
 }
 
 INLINE void host_begin_turn(Host *host)

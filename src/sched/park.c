@@ -83,11 +83,13 @@ bool cml_park_outside(Host *host, cml_time deadline)
     perturb();
     if (seen == OUTSIDE_ASLEEP ||
         (seen == OUTSIDE_AWAKE && atomic_compare_exchange_strong(state, &seen, OUTSIDE_ASLEEP))) {
+        host_note_wait(host, true);
         locker_sleep(&host->locker);
         bool in_time = true;
         while (in_time && load_acquire(state) == OUTSIDE_ASLEEP)
             in_time = futex_wait(state, OUTSIDE_ASLEEP, deadline);
         locker_wake(&host->locker);
+        host_note_wait(host, false);
         if (!in_time)
             return false;
     }

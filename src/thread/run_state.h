@@ -3,7 +3,7 @@
 #define THREAD_RUN_STATE_H
 
 #include "sched/scheduler.h"
-#include "thread/blocking.h"
+#include "thread/pool.h"
 
 typedef struct Run {
     Scheduler scheduler;
