@@ -1,21 +1,22 @@
-/* The OS thread that answers a run's dump_signal. It is apart from the workers, which may all be stuck. */
+/* The OS thread that answers a run's dump_signal. The thread is apart from the workers, which may all be stuck. */
 #ifndef DEBUG_DUMPER_H
 #define DEBUG_DUMPER_H
 
 #include <pthread.h>
 
-#include "base/compiler.h"
+#include "os/signals.h"
 
 typedef struct {
     int signal; /* 0: there is no thread */
+    SignalListener listener;
     pthread_t thread;
     atomic_bool is_stopping;
 } Dumper;
 
-/* Does nothing for signal 0. Gives 0 or -errno. */
+/* Does nothing for signal 0. Returns 0 or -errno. */
 int cml_dumper_start(Dumper *dumper, int signal);
 
-/* The signal's former action returns when its last dumper stops. */
+/* Ends the OS thread, and stops listening to the signal. */
 void cml_dumper_stop(Dumper *dumper);
 
 #endif

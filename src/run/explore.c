@@ -1,12 +1,12 @@
 /* Running a test under many schedules, until one of them breaks it. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/options.h"
 #include "debug/observer.h"
+#include "os/signals.h"
 #include "run/environment.h"
 #include "thread/run_state.h"
 
@@ -22,34 +22,16 @@ static void print_seed(uint64_t seed)
     (void)!write(STDERR_FILENO, line, (size_t)(end - line));
 }
 
-/* A failed assert never lets its run return. */
-static void on_abort(int signal)
+/* A failed assert never lets its run return. Every explorer hears the signal, and the first one prints. */
+static void on_abort(SignalListener *listener, int number)
 {
+    (void)listener;
+    (void)number;
+    static _Atomic uint64_t printed_seed;
     const Host *host = host_if_any();
-    if (host && host->worker && host->worker->observer && host->worker->observer->shuffles)
+    if (host && host->worker && host->worker->observer && host->worker->observer->shuffles &&
+        atomic_exchange(&printed_seed, host->scheduler->seed) != host->scheduler->seed)
         print_seed(host->scheduler->seed);
-    (void)raise(signal);
-}
-
-static void replace_abort_handler(void (*expected)(int), void (*handler)(int))
-{
-    struct sigaction present;
-    if (sigaction(SIGABRT, NULL, &present) == 0 && present.sa_handler == expected)
-        sigaction(SIGABRT, &(struct sigaction){.sa_handler = handler, .sa_flags = (int)SA_RESETHAND}, NULL);
-}
-
-/* The handler is there while anybody explores, unless the program has its own. */
-static void count_explorers(int change)
-{
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    static int explorers;
-    pthread_mutex_lock(&mutex);
-    explorers += change;
-    if (explorers > 0)
-        replace_abort_handler(SIG_DFL, on_abort);
-    else
-        replace_abort_handler(on_abort, SIG_DFL);
-    pthread_mutex_unlock(&mutex);
 }
 
 typedef struct {
@@ -87,12 +69,13 @@ int cml_explore_raw(cml_fn *fn, void *arg, unsigned schedules, const cml_options
     CML_TRY(cml_environment_fill(&known));
     const uint64_t replayed = known.seed;
 
-    count_explorers(1);
+    SignalListener witness = {.wanted = signal_bit(SIGABRT), .hear = on_abort, .is_witness = true};
+    CML_TRY(cml_signal_listen(&witness));
     int status = CML_OK;
     for (unsigned done = 0; done < (replayed != 0 ? 1 : schedules) && status == CML_OK; done++) {
         known.seed = replayed != 0 ? replayed : done + 1;
         status = try_schedule(fn, arg, &known);
     }
-    count_explorers(-1);
+    cml_signal_unlisten(&witness);
     return status;
 }
