@@ -4,7 +4,7 @@
 
 #include "sched/host.h"
 
-/* Installs the handler, unless the program has put its own in the place of this one. */
+/* Installs the SIGSEGV handler, unless the program has replaced that handler with its own. */
 void cml_overflow_install(void);
 
 #endif
