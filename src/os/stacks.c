@@ -13,16 +13,14 @@ enum {
     ADVICE_GUARD_INSTALL = 102, /* MADV_GUARD_INSTALL, from Linux 6.13: a guard that splits no mapping */
     ADVICE_POPULATE_READ = 22,  /* MADV_POPULATE_READ, which is older, and fails on a guard */
     STACK_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK,
-    TOP_OFFSETS = 23,
-    FEWEST_SLOTS = 8,
-    LARGEST_SLAB = 256 << 20,
-    WARM_KEPT = 128,
-    TRIMMED_AT_ONCE = 4096,
-#if defined(__aarch64__)
-    GUARD_SIZE = 64 << 10, /* what gcc's stack probes assume */
-#else
-    GUARD_SIZE = 16 << 10, /* a page would do, were libc built with probes */
-#endif
+    TOP_OFFSETS = 23,         /* spreads the tops over this many cache lines, and leaves most of the top page usable */
+    FEWEST_SLOTS = 8,         /* a small run needs only one mapping */
+    LARGEST_SLAB = 256 << 20, /* slabs double up to this size, so that a burst's slabs can be unmapped one by one */
+    WARM_KEPT = 128,          /* stacks that keep their memory, so that a small burst takes no page faults */
+    TRIMMED_AT_ONCE = 4096,   /* bounds how long a trim holds the pool's mutex */
+    /* The exported flags probe once in 64 KiB, and glibc has unprobed frames of 33 KiB. The further 16 KiB catch the
+     * frame of a signal that arrives while the stack pointer is deep in the guard. */
+    GUARD_SIZE = (64 + 16) << 10,
 };
 
 struct Slab {
