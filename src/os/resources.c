@@ -90,8 +90,15 @@ static void *note_id(void *id)
 }
 
 /* The sanitizer has threads of its own: one from the program's first pthread_create on, and one after a fork. They are
- * counted where the program can have no other. */
+ * counted where the program can have no other thread. This function must start no thread, since the sanitizer kills a
+ * child that does so after a fork from several threads. */
 static void count_sanitizer_threads(void)
+{
+    sanitizer_threads = 0;
+    sanitizer_threads = MAX_OF(cml_process_threads(), 1) - 1;
+}
+
+__attribute__((constructor)) static void watch_sanitizer_threads(void)
 {
     pid_t helper = 0;
     pthread_t thread;
@@ -99,12 +106,6 @@ static void count_sanitizer_threads(void)
         pthread_join(thread, NULL);
     while (helper != 0 && syscall(SYS_tgkill, getpid(), helper, 0) == 0)
         sched_yield(); /* a joined thread is listed a little longer */
-    sanitizer_threads = 0;
-    sanitizer_threads = MAX_OF(cml_process_threads(), 1) - 1;
-}
-
-__attribute__((constructor)) static void watch_sanitizer_threads(void)
-{
     count_sanitizer_threads();
     pthread_atfork(NULL, NULL, count_sanitizer_threads);
 }
@@ -112,7 +113,6 @@ __attribute__((constructor)) static void watch_sanitizer_threads(void)
 
 unsigned cml_process_threads(void)
 {
-
     FILE *status = cml_fd_open_text("/proc/self/status");
     if (!status)
         return 0;

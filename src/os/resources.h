@@ -2,10 +2,10 @@
 #ifndef OS_RESOURCES_H
 #define OS_RESOURCES_H
 
-/* The cores that it may use, by its affinity and its cgroup's quota. At least 1. */
+/* Returns how many cores the process may use, by its affinity and its cgroup's quota: at least 1. */
 unsigned cml_process_cores(void);
 
-/* The OS threads that could run the program's code, or 0 if that cannot be told. */
+/* Returns how many OS threads could run the program's code, or 0 if the count is unknown. */
 unsigned cml_process_threads(void);
 
 #endif
