@@ -5,6 +5,7 @@
 #   CML_LIBRARY_FLAGS  what the library is compiled with
 
 include(CheckCCompilerFlag)
+include(CheckSymbolExists)
 
 add_compile_options(
     -Wall -Wextra -Wconversion -Wformat=2 -Wimplicit-fallthrough -Wpointer-arith -Wshadow -Wundef
@@ -34,6 +35,11 @@ list(APPEND CML_LIBRARY_FLAGS "$<$<CONFIG:Release>:-O3>" -falign-functions=64 -f
 # "none" comes first because from gcc 14 on these flags add up.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     list(APPEND CML_LIBRARY_FLAGS -fcf-protection=none -fcf-protection=branch)
+else()
+    check_symbol_exists(__ARM_FEATURE_GCS_DEFAULT "" CML_CLAIMS_GCS)
+    if(CML_CLAIMS_GCS)
+        list(APPEND CML_LIBRARY_FLAGS -mbranch-protection=pac-ret+bti)
+    endif()
 endif()
 
 if(CML_PERTURB)

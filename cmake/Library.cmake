@@ -6,6 +6,8 @@ add_library(cml_objects OBJECT ${sources})
 target_include_directories(cml_objects PRIVATE include src)
 target_compile_options(cml_objects PRIVATE ${CML_LIBRARY_FLAGS})
 set_target_properties(cml_objects PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+# Under LTO the link's flags would decide the ELF notes, and could claim a shadow stack. This file's note forbids that.
+set_source_files_properties("${PROJECT_SOURCE_DIR}/src/os/module.c" PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 foreach(kind static shared)
     string(TOUPPER ${kind} type)

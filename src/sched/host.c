@@ -6,6 +6,7 @@
 #include "base/spin.h"
 #include "os/clock.h"
 #include "os/fork.h"
+#include "os/module.h"
 #include "sched/signal_stack.h"
 
 /* Calls without a status need a host too, so the first ones cost no allocation. */
@@ -56,6 +57,12 @@ static void detach(void *arg)
     host->next_free = free_hosts;
     free_hosts = host;
     pthread_mutex_unlock(&mutex);
+}
+
+/* This is not part of set_up_process, whose caller could deadlock on the dynamic loader's lock. */
+__attribute__((constructor)) static void stay_loaded(void)
+{
+    cml_module_pin();
 }
 
 static void set_up_process(void)
