@@ -127,7 +127,8 @@ CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_
 #define cml_try_choose(...) CML_AMONG_(cml_try_choose_n, __VA_ARGS__)
 
 /* As cml_choose_n, but of the events that are ready it takes the first, so a busy event starves those after it. Nor
- * does a race make it pass over an earlier event on a channel or the like that was ready first. A choice inside a
+ * does a race make it pass over an earlier event on a channel or the like that was ready first, or one on a descriptor
+ * that was ready when the choice began. A choice inside a
  * branch keeps its own rule among its own events. */
 CML_API_ cml_choice cml_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 

@@ -1,7 +1,6 @@
 #include "channel/bounded.h"
 
 #include "channel/crowding.h"
-#include "wait/scope.h"
 
 static bool can_move(const Bounded *channel, Side side)
 {
@@ -173,32 +172,31 @@ static void withdraw(Host *host, Offer *offer)
     unlock_both(host, channel);
 }
 
-static int close_channel(Object *object)
+static bool seal(Host *host, Object *object, List *woken)
 {
     Bounded *channel = (Bounded *)object;
-    Host *host = this_host();
-    List woken;
-    list_init(&woken);
-    race_release(channel);
     lock_both(host, channel);
     const bool was_closed = load_relaxed(&channel->closed);
     store_release(&channel->closed, true);
-    channel_refuse_all(host, &channel->channel, SEND, &channel->waiters[SEND], &woken);
-    channel_refuse_all(host, &channel->channel, RECEIVE, &channel->waiters[RECEIVE], &woken);
+    channel_refuse_all(host, &channel->channel, SEND, &channel->waiters[SEND], woken);
+    channel_refuse_all(host, &channel->channel, RECEIVE, &channel->waiters[RECEIVE], woken);
     unlock_both(host, channel);
-    wake_all(host, &woken);
-    return was_closed ? CML_CLOSED : CML_OK;
+    return !was_closed;
 }
 
-static void drop_values_and_free(void *arg)
+static int close_channel(Object *object)
+{
+    return cml_close_with(object, seal);
+}
+
+static void *take_leftover(void *arg)
 {
     Bounded *channel = arg;
-    while (can_move(channel, RECEIVE)) {
-        void *value = channel->ends[RECEIVE].cursor;
-        bounded_move(channel, RECEIVE, NULL, false);
-        channel->channel.drop(value);
-    }
-    memory_free(channel);
+    if (!can_move(channel, RECEIVE))
+        return NULL;
+    void *value = channel->ends[RECEIVE].cursor;
+    bounded_move(channel, RECEIVE, NULL, false);
+    return value;
 }
 
 static void destroy(Object *object)
@@ -206,21 +204,19 @@ static void destroy(Object *object)
     Bounded *channel = (Bounded *)object;
     cml_lock_drain(&channel->ends[SEND].lock, rank_of(SEND));
     cml_lock_drain(&channel->ends[RECEIVE].lock, rank_of(RECEIVE));
-    if (channel->channel.drop)
-        cml_run_callbacks(drop_values_and_free, channel);
-    else
-        memory_free(channel);
+    cml_drop_each(channel, channel->channel.drop, take_leftover, memory_free);
 }
 
-static const Source sending = {peek, attempt, enrol_sender, withdraw, "to send to", NULL};
-static const Source receiving = {peek, attempt, enrol_receiver, withdraw, "to receive from", NULL};
-const Kind cml_bounded_kind = {
-    .give = &sending,
-    .take = &receiving,
-    .close = close_channel,
-    .destroy = destroy,
-    .channel = &(const ChannelKind){.move_run = move_run, .inspect = inspect},
-    .buffer = BUFFER_BOUNDED,
+static const Source sending = {peek, attempt, enrol_sender, withdraw, .purpose = "to send to"};
+static const Source receiving = {peek, attempt, enrol_receiver, withdraw, .purpose = "to receive from"};
+const ChannelKind cml_bounded_kind = {
+    .kind = {.give = &sending,
+             .take = &receiving,
+             .close = close_channel,
+             .destroy = destroy,
+             .discard = cml_channel_discard},
+    .move_run = move_run,
+    .inspect = inspect,
 };
 
 Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
@@ -228,7 +224,7 @@ Channel *cml_bounded_new(Host *host, size_t size, size_t capacity)
     Bounded *channel = memory_new(sizeof *channel, capacity, size);
     if (!channel)
         return NULL;
-    object_init(&channel->channel.object, &cml_bounded_kind, NULL);
+    object_init(&channel->channel.object, &cml_bounded_kind.kind, NULL);
     channel->capacity = capacity;
     channel->wrap_at = channel->ring + capacity * size;
     atomic_init(&channel->closed, false);

@@ -52,7 +52,7 @@ INLINE bool bounded_may_move(const Host *host, Bounded *channel, Side side)
     if (!wait_list_is_empty(&channel->waiters[opposite(side)]) || (side == SEND && load_relaxed(&channel->closed)))
         return false;
     const size_t limit = bounded_reach(channel, side);
-    store_relaxed(&end->limit, limit);
+    store_release(&end->limit, limit);
     store_relaxed(&end->is_chasing, !host->worker && load_relaxed(&channel->ends[opposite(side)].last) != host);
     return done != limit;
 }

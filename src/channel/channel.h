@@ -18,28 +18,34 @@ typedef struct {
     bool is_closed;
 } ChannelState;
 
-typedef struct ChannelKind {
-    /* Moves up to `count` values at once, and gives how many. After 0 a single attempt may still succeed. May be NULL.
-     */
+/* The Kind of every Channel is the start of a ChannelKind. */
+typedef struct {
+    Kind kind;
+    /* Moves up to `count` values at once, and returns their number. After 0, a single attempt may still succeed. May be
+     * NULL. */
     size_t (*move_run)(Host *host, Channel *channel, Side side, char *values, size_t count);
     ChannelState (*inspect)(Host *host, Channel *channel);
 } ChannelKind;
 
-extern HIDDEN const Kind cml_rendezvous_kind, cml_bounded_kind, cml_unbounded_kind;
+extern HIDDEN const ChannelKind cml_rendezvous_kind, cml_bounded_kind, cml_unbounded_kind;
 
-/* Each gives a channel with only its own fields set, or NULL. */
+/* Each returns a channel with only its own fields set, or NULL. */
 Channel *cml_rendezvous_new(Host *host);
 Channel *cml_bounded_new(Host *host, size_t size, size_t capacity);
 Channel *cml_unbounded_new(Host *host, size_t size);
 
-INLINE bool is_channel(const Object *object)
+/* The Kind.discard of every channel. */
+Discard cml_channel_discard(const Object *object);
+
+INLINE const ChannelKind *channel_kind(const Channel *channel)
 {
-    return object->kind->channel != NULL;
+    return (const ChannelKind *)channel->object.kind;
 }
 
-INLINE void channel_init(Channel *channel, const Kind *kind, size_t size, void (*drop)(void *), const char *label)
+INLINE void channel_init(Channel *channel, const ChannelKind *kind, size_t size, void (*drop)(void *),
+                         const char *label)
 {
-    object_init(&channel->object, kind, label);
+    object_init(&channel->object, &kind->kind, label);
     channel->size = size;
     channel->drop = drop;
 }
@@ -64,14 +70,14 @@ INLINE int channel_refuse(const Channel *channel, Side side, void *data)
     return CML_CLOSED;
 }
 
-/* Commits every offer in the queue with CML_CLOSED. */
-static inline void channel_refuse_all(Host *host, const Channel *channel, Side side, WaitList *queue, List *woken)
+/* Commits every offer in the list with CML_CLOSED. */
+static inline void channel_refuse_all(Host *host, const Channel *channel, Side side, WaitList *list, List *woken)
 {
-    for (Offer *offer = NULL; (offer = wait_list_claim_first(host, queue));)
+    for (Offer *offer = NULL; (offer = wait_list_claim_first(host, list));)
         offer_commit_to(woken, offer, channel_refuse(channel, side, offer->data));
 }
 
-/* Passes a value between the caller and a claimed offer of the opposite side. Gives the thread to wake. */
+/* Passes a value between the caller and a claimed offer of the opposite side. Returns the thread to wake. */
 INLINE Thread *channel_meet(Side side, void *data, Offer *partner, size_t size)
 {
     void *to = side == SEND ? partner->data : data;

@@ -1,9 +1,15 @@
-/* A channel's length, capacity and closedness. */
+/* What any channel can be asked: its length, capacity, closedness and drop function. */
 #include "channel/channel.h"
+
+Discard cml_channel_discard(const Object *object)
+{
+    const Channel *channel = (const Channel *)object;
+    return (Discard){channel->drop, channel->size};
+}
 
 static ChannelState inspect(Channel *channel)
 {
-    return channel->object.kind->channel->inspect(this_host(), channel);
+    return channel_kind(channel)->inspect(this_host(), channel);
 }
 
 size_t cml_chan_length_raw(void *ch)

@@ -66,28 +66,24 @@ static bool enrol(Host *host, Offer *offer)
     return wait_list_enrol(host, &((Ivar *)offer->object)->readers, offer, is_written);
 }
 
-static void drop_value_and_free(void *arg)
+static void *take_leftover(void *arg)
 {
     Ivar *ivar = arg;
-    if (load_relaxed(&ivar->written)) {
-        store_relaxed(&ivar->written, false);
-        race_acquire(ivar);
-        ivar->drop(ivar->value);
-    }
-    memory_free(ivar);
+    if (!load_relaxed(&ivar->written))
+        return NULL;
+    store_relaxed(&ivar->written, false);
+    race_acquire(ivar);
+    return ivar->value;
 }
 
 static void destroy(Object *object)
 {
     Ivar *ivar = (Ivar *)object;
     cml_lock_drain(&ivar->lock, RANK_SOURCE);
-    if (ivar->drop)
-        cml_run_callbacks(drop_value_and_free, ivar);
-    else
-        memory_free(ivar);
+    cml_drop_each(ivar, ivar->drop, take_leftover, memory_free);
 }
 
-static const Source reading = {peek, attempt, enrol, cml_wait_list_withdraw, "for", NULL};
+static const Source reading = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for"};
 static const Kind ivar_kind = {.take = &reading, .destroy = destroy};
 
 void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label)

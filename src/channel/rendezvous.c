@@ -82,13 +82,9 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
 }
 
-static int close_channel(Object *object)
+static bool seal(Host *host, Object *object, List *woken)
 {
     Rendezvous *channel = (Rendezvous *)object;
-    Host *host = this_host();
-    List woken;
-    list_init(&woken);
-    race_release(channel);
     lock(&host->locker, &channel->lock, RANK_SOURCE);
     const bool was_closed = is_closed(channel);
     for (Side side = SEND; side <= RECEIVE && !was_closed; side++) {
@@ -100,11 +96,15 @@ static int close_channel(Object *object)
         store_relaxed(&refused.length, load_relaxed(&queue->length));
         store_release(&queue->length, RENDEZVOUS_CLOSED);
         perturb();
-        channel_refuse_all(host, &channel->channel, side, &refused, &woken);
+        channel_refuse_all(host, &channel->channel, side, &refused, woken);
     }
     unlock(&host->locker, &channel->lock, RANK_SOURCE);
-    wake_all(host, &woken);
-    return was_closed ? CML_CLOSED : CML_OK;
+    return !was_closed;
+}
+
+static int close_channel(Object *object)
+{
+    return cml_close_with(object, seal);
 }
 
 /* Whoever sees a call's effect here has taken the lock after it, or was woken after it: nobody is still inside. */
@@ -123,15 +123,16 @@ static ChannelState inspect(Host *host, Channel *base)
 }
 
 const Source cml_rendezvous_sources[2] = {
-    {peek, attempt, rendezvous_enrol_sender, cml_wait_list_withdraw, "to send to", NULL},
-    {peek, attempt, rendezvous_enrol_receiver, cml_wait_list_withdraw, "to receive from", NULL},
+    {peek, attempt, rendezvous_enrol_sender, cml_wait_list_withdraw, .purpose = "to send to"},
+    {peek, attempt, rendezvous_enrol_receiver, cml_wait_list_withdraw, .purpose = "to receive from"},
 };
-const Kind cml_rendezvous_kind = {
-    .give = &cml_rendezvous_sources[SEND],
-    .take = &cml_rendezvous_sources[RECEIVE],
-    .close = close_channel,
-    .destroy = destroy,
-    .channel = &(const ChannelKind){.inspect = inspect},
+const ChannelKind cml_rendezvous_kind = {
+    .kind = {.give = &cml_rendezvous_sources[SEND],
+             .take = &cml_rendezvous_sources[RECEIVE],
+             .close = close_channel,
+             .destroy = destroy,
+             .discard = cml_channel_discard},
+    .inspect = inspect,
 };
 
 Channel *cml_rendezvous_new(Host *host)
@@ -139,7 +140,7 @@ Channel *cml_rendezvous_new(Host *host)
     Rendezvous *channel = memory_new(sizeof *channel, 0, 0);
     if (!channel)
         return NULL;
-    object_init(&channel->channel.object, &cml_rendezvous_kind, NULL);
+    object_init(&channel->channel.object, &cml_rendezvous_kind.kind, NULL);
     lock_init(&host->locker, &channel->lock);
     for (Side side = SEND; side <= RECEIVE; side++) {
         channel->passed_over[side] = 0;

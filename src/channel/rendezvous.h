@@ -89,10 +89,4 @@ INLINE bool rendezvous_enrol_receiver(Host *host, Offer *offer)
     return rendezvous_enrol(host, (Rendezvous *)offer->object, RECEIVE, offer);
 }
 
-/* For an offer whose source is one of cml_rendezvous_sources. */
-INLINE bool rendezvous_enrol_offer(Host *host, Offer *offer)
-{
-    return rendezvous_enrol(host, (Rendezvous *)offer->object, (Side)(offer->source - cml_rendezvous_sources), offer);
-}
-
 #endif

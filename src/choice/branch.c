@@ -214,7 +214,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
 cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order)
 {
     Thread *self = host->current;
-    const bool is_plain = count == 1 && limit == CML_FOREVER && events->kind_ >= CML_GIVE_ && !drop_of(events);
+    const bool is_plain = count == 1 && limit == CML_FOREVER && events->kind_ >= CML_GIVE_ && !discard_of(events).drop;
     return is_plain && can_offer_plainly(self) && !load_relaxed(&self->wait.alert)
                ? offer_plainly(self, events)
                : offer_generally(host, events, count, limit, in_order);

@@ -15,7 +15,7 @@ INLINE cml_choice choose_at_root(Host *host, const cml_event *events, uint32_t c
 {
     cml_choice choice = {NEEDS_TREE, 0};
     if (count == 0 || events->kind_ != CML_BRANCH_)
-        choice = in_order ? cml_decide_in_order(events, count, limit, &(Order){NULL})
+        choice = in_order ? cml_decide_in_order(host, events, count, limit, &(Order){NULL})
                           : cml_decide(host, events, count, limit);
     if (choice.index == NEEDS_TREE)
         choice = cml_choose_tree(host, events, count, limit, in_order);
@@ -74,12 +74,9 @@ static cml_choice choose_in_order(const cml_event *events, size_t count, cml_tim
     if (ARE_INVALID(events, count))
         return (cml_choice){-1, -EINVAL};
     Host *host = host_if_any();
-    if (count_usual_wait(host, false)) {
-        const cml_choice choice = cml_take_first_ready(host, events, (uint32_t)count);
-        if (likely(choice.index >= 0))
-            return choice;
-    }
-    return choose_anywhere(events, (uint32_t)count, limit, true);
+    if (!count_usual_wait(host, false))
+        return choose_anywhere(events, (uint32_t)count, limit, true);
+    return choose_at_root(host, events, (uint32_t)count, limit, true);
 }
 
 cml_choice cml_choose_first_n(const cml_event *events, size_t count)

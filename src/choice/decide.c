@@ -14,9 +14,28 @@ static bool has_come(Times *times, cml_time instant)
     return instant <= times->now;
 }
 
-/* Gives 1, 0 or NEEDS_TREE. */
-static int peek_other(Host *host, Times *times, const cml_event *event)
+/* How thoroughly a scan asks the sources of CML_SOURCE_ events, whose peeks may lag behind the kernel. */
+typedef enum {
+    SCAN_PEEKING,
+    SCAN_IN_ORDER,
+    SCAN_ASKING, /* every such event is to be attempted */
+} Scan;
+
+/* Whether a choice in order is to attempt the CML_SOURCE_ event. A peek that lags would let a later event pass this
+ * event over, and a peek that is only a hint would let this event pass an earlier event over. */
+static NOINLINE bool may_be_first(Host *host, const cml_event *event, bool is_first, bool may_lag)
 {
+    const Source *source = event->source_;
+    if (may_lag && !source->peek(host, event))
+        return false;
+    return is_first || !source->probe || source->probe(host, event);
+}
+
+/* Returns 1, 0 or NEEDS_TREE. */
+INLINE int peek(Host *host, Times *times, const cml_event *event)
+{
+    if (is_rendezvous(event))
+        return quick_peek(event);
     if (event->kind_ == CML_AFTER_) {
         times->after = MIN_OF(times->after, event->amount_);
         return has_elapsed(times, event->amount_);
@@ -25,19 +44,62 @@ static int peek_other(Host *host, Times *times, const cml_event *event)
         times->at = MIN_OF(times->at, event->amount_);
         return has_come(times, event->amount_);
     }
-    if ((event->kind_ == CML_BRANCH_ && event->fn_) || drop_of(event))
+    if (unlikely((event->kind_ == CML_BRANCH_ && event->fn_) || discard_of(event).drop))
         return NEEDS_TREE;
-    const Source *source = cml_source_of(event);
+    const Source *source = source_of(event);
     return source && source->peek(host, event);
 }
 
-/* Does one of the events that seem ready, drawn uniformly. `picks` has their indices. Gives index -1 if none is. */
+/* Puts the indices of the events that seem ready, rising, at the end of `picks`. Returns their number, or NEEDS_TREE.
+ * It goes from last to first, so that a choice in order finds whatever was ready before the event that it takes. */
+INLINE int scan(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks, Times *times,
+                Scan how)
+{
+    uint32_t first = count;
+    for (uint32_t i = count; i-- > 0;) {
+        const cml_event *event = &events[i];
+        int answer = event->kind_ == CML_SOURCE_;
+        if (how == SCAN_IN_ORDER && answer)
+            answer = may_be_first(host, event, i == 0, i == count - 1 && !has_elapsed(times, limit));
+        else if (how != SCAN_ASKING || !answer)
+            answer = peek(host, times, event);
+        if (unlikely(answer == NEEDS_TREE))
+            return NEEDS_TREE;
+        picks[first - 1] = i;
+        first -= (uint32_t)answer;
+        if (how == SCAN_IN_ORDER) {
+            atomic_thread_fence(memory_order_acquire); /* see Source.peek */
+            perturb();
+        }
+    }
+    return (int)(count - first);
+}
+
+INLINE ssize_t attempt(Host *host, const cml_event *event)
+{
+    return is_rendezvous(event) ? quick_attempt(host, event) : event_attempt(host, event);
+}
+
+/* Returns false if the event may be ready. An event with no source gets an empty offer. `rendezvous` is a constant:
+ * true where the event is known to be a rendezvous. */
+INLINE bool enrol(Host *host, Thread *self, const cml_event *event, Offer *offer, bool outranks, bool rendezvous)
+{
+    if (rendezvous || is_rendezvous(event))
+        return quick_offer(host, offer, self, event);
+    offer_init(offer, self, source_of(event), event->object_, event->data_);
+    offer->amount = event->amount_;
+    offer->outranks = outranks;
+    return !offer->source || offer->source->enrol(host, offer);
+}
+
+/* Does one of the events that seem ready, drawn uniformly. `picks` has their indices. Returns index -1 if no event is
+ * ready. */
 INLINE cml_choice draw(Host *host, const cml_event *events, uint32_t *picks, uint32_t ready)
 {
     while (ready > 0) {
         const uint32_t drawn = random_below(&host->random, ready);
         perturb();
-        const ssize_t result = event_attempt(host, &events[picks[drawn]]);
+        const ssize_t result = attempt(host, &events[picks[drawn]]);
         if (likely(result != NOT_READY))
             return (cml_choice){(int)picks[drawn], result};
         picks[drawn] = picks[--ready];
@@ -52,7 +114,7 @@ static void withdraw_all(Offer *offers, uint32_t count)
         offer_withdraw(host, &offers[i]);
 }
 
-/* For a thread that has been woken. Gives index -1 if it was only poked. */
+/* For a thread that has been woken. Returns index -1 if it was only poked. */
 INLINE cml_choice end_wait(Thread *self, Offer *offers, uint32_t count)
 {
     Offer *chosen = self->wait.chosen;
@@ -100,26 +162,29 @@ static NOINLINE cml_choice end_try(Host *host, Offer *offers, uint32_t count)
     return choice.index >= 0 ? choice : (cml_choice){-1, CML_OK};
 }
 
-static bool are_rendezvous(const cml_event *events, uint32_t count)
+/* Whether a claimant may withdraw the thread's other offers. */
+INLINE bool are_listed(const cml_event *events, uint32_t count)
 {
-    for (uint32_t i = 0; i < count; i++)
-        if (!is_rendezvous(&events[i]))
+    for (uint32_t i = 0; i < count; i++) {
+        const Source *source = is_rendezvous(&events[i]) ? NULL : source_of(&events[i]);
+        if (source && source->withdraw != cml_wait_list_withdraw)
             return false;
+    }
     return true;
 }
 
-/* Enrols every event, and waits. Gives index -1 if the caller must look again; for a try, unless with CML_AGAIN. */
+/* Enrols every event, and waits. Returns index -1 if the caller must look again; for a try, unless with CML_AGAIN. */
 INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, uint32_t count, cml_time limit,
-                            Times *times, bool rendezvous)
+                            Times *times, bool in_order, bool rendezvous)
 {
     Thread *self = host->current;
-    const Leftovers leftovers = count == 1                                    ? LEFTOVERS_NONE
-                                : rendezvous || are_rendezvous(events, count) ? LEFTOVERS_LISTED
-                                                                              : LEFTOVERS_ANY;
+    const Leftovers leftovers = count == 1                                ? LEFTOVERS_NONE
+                                : rendezvous || are_listed(events, count) ? LEFTOVERS_LISTED
+                                                                          : LEFTOVERS_ANY;
     if (unlikely(!wait_begin(host, self, offers, count, leftovers, limit != JUST_TRY)))
         return (cml_choice){-1, CML_OK};
     for (uint32_t i = 0; i < count; i++)
-        if (unlikely(!event_enrol(host, self, &events[i], &offers[i], rendezvous)))
+        if (unlikely(!enrol(host, self, &events[i], &offers[i], in_order && i + 1 < count, rendezvous)))
             return back_out(host, events, offers, i);
     if (unlikely(limit == JUST_TRY))
         return end_try(host, offers, count);
@@ -136,109 +201,110 @@ static bool has_several_objects(const cml_event *events, uint32_t count)
     return objects > 1;
 }
 
-/* Draws from all the events. Gives index -1 if none is ready, or NEEDS_TREE. */
-INLINE cml_choice look(Host *host, const cml_event *events, uint32_t count, uint32_t *picks, Times *times)
+static bool has_source_event(const cml_event *events, uint32_t count)
 {
-    uint32_t ready = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const cml_event *event = &events[i];
-        const int answer =
-            is_rendezvous(event) ? rendezvous_peek(event->object_, side_of(event)) : peek_other(host, times, event);
-        if (unlikely(answer == NEEDS_TREE))
-            return (cml_choice){NEEDS_TREE, 0};
-        picks[ready] = i;
-        ready += (uint32_t)answer;
-    }
-    return draw(host, events, picks, ready);
-}
-
-/* As look. It goes from last to first, so that whatever was ready before the event that it finds is found too. */
-static NOINLINE cml_choice look_in_order(Host *host, const cml_event *events, uint32_t count, uint32_t *picks,
-                                         Times *times, const Order *order)
-{
-    uint32_t first = count;
-    for (uint32_t i = count; i-- > 0;) {
-        const int answer = peek_other(host, times, &events[i]);
-        if (answer == NEEDS_TREE)
-            return (cml_choice){NEEDS_TREE, 0};
-        if (answer)
-            picks[--first] = i;
-        perturb();
-    }
-    return cml_draw_in_order(host, events, order, picks + first, count - first);
-}
-
-/* A descriptor's peek knows only what the reactor has heard so far. Before a choice gives up, it asks the kernel. */
-static NOINLINE cml_choice ask_sources(Host *host, const cml_event *events, uint32_t count, uint32_t *picks,
-                                       const Order *order)
-{
-    uint32_t sources = 0;
     for (uint32_t i = 0; i < count; i++)
         if (events[i].kind_ == CML_SOURCE_)
-            picks[sources++] = i;
-    return order ? cml_draw_in_order(host, events, order, picks, sources) : draw(host, events, picks, sources);
+            return true;
+    return false;
 }
 
-INLINE cml_choice take_if_ready(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks,
-                                Times *times, const Order *order)
+/* A descriptor's peek knows only what the reactor has heard so far. So before a timer wins, or the choice gives up, the
+ * descriptors join the draw, and their attempts ask the kernel. */
+static NOINLINE cml_choice ask_sources(Host *host, const cml_event *events, uint32_t count, uint32_t *picks,
+                                       Times *times)
 {
-    const cml_choice choice = unlikely(order) ? look_in_order(host, events, count, picks, times, order)
-                                              : look(host, events, count, picks, times);
-    return choice.index == -1 && has_elapsed(times, limit) ? ask_sources(host, events, count, picks, order) : choice;
+    const uint32_t ready = (uint32_t)scan(host, events, count, 0, picks, times, SCAN_ASKING);
+    return draw(host, events, picks + count - ready, ready);
 }
 
-static cml_choice decide_with(const cml_event *events, uint32_t count, cml_time limit, Times times, uint32_t *picks,
-                              Offer *offers, const Order *order)
+INLINE bool is_time_up(const Times *times)
 {
-    for (;;) {
+    return has_elapsed(times, times->after) || (times->now != TIME_UNKNOWN && times->at <= times->now);
+}
+
+/* Does one of the events that are ready. Returns index -1 if no event is ready, or NEEDS_TREE. */
+INLINE cml_choice look(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks,
+                       Times *times, const Order *order)
+{
+    const int ready = order ? scan(host, events, count, limit, picks, times, SCAN_IN_ORDER)
+                            : scan(host, events, count, limit, picks, times, SCAN_PEEKING);
+    if (unlikely(ready == NEEDS_TREE))
+        return (cml_choice){NEEDS_TREE, 0};
+    uint32_t *first = picks + count - ready;
+    if (order)
+        return cml_draw_in_order(host, events, order, first, (uint32_t)ready);
+    if (unlikely(is_time_up(times)) && has_source_event(events, count))
+        return ask_sources(host, events, count, picks, times);
+    return draw(host, events, first, (uint32_t)ready);
+}
+
+/* Room for one choice. */
+typedef struct {
+    Offer *offers;
+    uint32_t *picks;
+} Room;
+
+/* Waits and looks in turn until the choice is decided. With `has_looked`, the caller has just looked in vain. */
+static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, cml_time limit, Times *times,
+                            const Order *order, bool has_looked)
+{
+    for (;; has_looked = false) {
         Host *host = this_host();
         Thread *self = host->current;
-        const int reason = limit != JUST_TRY && load_relaxed(&self->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
-        if (reason != CML_OK)
-            return (cml_choice){-1, reason};
-        times.after = limit;
-        times.at = CML_FOREVER;
-        cml_choice choice = take_if_ready(host, events, count, limit, picks, &times, order);
-        if (choice.index != -1)
-            return choice;
-        if (has_elapsed(&times, limit) && limit != JUST_TRY)
+        if (!has_looked) {
+            const int reason = limit != JUST_TRY && load_relaxed(&self->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
+            if (reason != CML_OK)
+                return (cml_choice){-1, reason};
+            times->after = limit;
+            times->at = CML_FOREVER;
+            const cml_choice choice = look(host, events, count, limit, room.picks, times, order);
+            if (choice.index != -1)
+                return choice;
+        }
+        if (has_elapsed(times, limit) && limit != JUST_TRY)
             return (cml_choice){-1, CML_TIMEOUT};
         if (limit == JUST_TRY && !has_several_objects(events, count))
-            return choice;
+            return (cml_choice){-1, CML_AGAIN};
         if (self->wait.deadline != CML_FOREVER)
             cml_notice_time(self);
-        const cml_time before = times.now;
-        choice = offer_all(host, events, offers, count, limit, &times, false);
-        if (choice.index >= 0)
+        const cml_time before = times->now;
+        const cml_choice choice = offer_all(host, events, room.offers, count, limit, times, order != NULL, false);
+        if (choice.index >= 0 || (limit == JUST_TRY && choice.result == CML_AGAIN))
             return choice;
-        if (limit == JUST_TRY && choice.result == CML_AGAIN)
-            return choice;
-        if (times.now == before && before != TIME_UNKNOWN)
-            times.now = run_now();
+        if (times->now == before && before != TIME_UNKNOWN)
+            times->now = run_now();
     }
 }
 
-INLINE cml_choice decide_in_room(const cml_event *events, uint32_t count, cml_time limit, Times times,
-                                 const Order *order)
+static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t count, cml_time limit, Times *times,
+                                            const Order *order, bool has_looked)
 {
     if (count <= FEW_EVENTS) {
         uint32_t picks[FEW_EVENTS];
         Offer offers[FEW_EVENTS];
-        return decide_with(events, count, limit, times, picks, offers, order);
+        return decide_in((Room){offers, picks}, events, count, limit, times, order, has_looked);
     }
     Offer *offers = memory_new(0, count, sizeof(Offer) + sizeof(uint32_t));
     if (!offers)
         return (cml_choice){-1, -ENOMEM};
-    const cml_choice choice =
-        decide_with(events, count, limit, times, (uint32_t *)(void *)(offers + count), offers, order);
+    const Room room = {offers, (uint32_t *)(void *)(offers + count)};
+    const cml_choice choice = decide_in(room, events, count, limit, times, order, has_looked);
     memory_free(offers);
     return choice;
 }
 
-static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t count, cml_time limit, cml_time began,
-                                            cml_time now)
+/* The first look needs no offers, so it has a small frame of its own. */
+INLINE cml_choice decide(Host *host, const cml_event *events, uint32_t count, cml_time limit, const Order *order)
 {
-    return decide_in_room(events, count, limit, (Times){.began = began, .now = now}, NULL);
+    Times times = times_for(limit);
+    if (likely(count <= FEW_EVENTS)) {
+        uint32_t picks[FEW_EVENTS];
+        const cml_choice choice = look(host, events, count, limit, picks, &times, order);
+        if (choice.index != -1)
+            return choice;
+    }
+    return decide_generally(events, count, limit, &times, order, count <= FEW_EVENTS);
 }
 
 cml_choice cml_await_one_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
@@ -246,12 +312,12 @@ cml_choice cml_await_one_rendezvous(Host *host, const cml_event *events, uint32_
     Times times = times_for(limit);
     if (likely(limit > 0)) {
         Offer offer;
-        offer_init(&offer, host->current, &cml_rendezvous_sources[side_of(events)], events->object_, events->data_);
-        const ssize_t result = await_offer(host, &offer, rendezvous_enrol_offer, &times);
+        quick_offer_init(&offer, host->current, events);
+        const ssize_t result = await_offer(host, &offer, quick_enrol, &times);
         if (likely(result != NOT_READY))
             return (cml_choice){0, result};
     }
-    return decide_generally(events, count, limit, times.began, times.now);
+    return decide_generally(events, count, limit, &times, NULL, false);
 }
 
 cml_choice cml_await_few_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
@@ -259,26 +325,26 @@ cml_choice cml_await_few_rendezvous(Host *host, const cml_event *events, uint32_
     Offer offers[FEW_EVENTS];
     Times times = times_for(CML_FOREVER);
     if (likely(limit == CML_FOREVER && host->current->wait.deadline == CML_FOREVER)) {
-        const cml_choice choice = offer_all(host, events, offers, count, CML_FOREVER, &times, true);
+        const cml_choice choice = offer_all(host, events, offers, count, CML_FOREVER, &times, false, true);
         if (likely(choice.index >= 0))
             return choice;
     }
-    return decide_generally(events, count, limit, TIME_UNKNOWN, TIME_UNKNOWN);
+    return decide_generally(events, count, limit, &times, NULL, false);
 }
 
 cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index)
 {
-    const int status = rendezvous_attempt(host, events[index].object_, side_of(&events[index]), events[index].data_);
-    return likely(status != CML_AGAIN) ? (cml_choice){(int)index, status} : cml_decide(host, events, count, limit);
+    const ssize_t result = quick_attempt(host, &events[index]);
+    return likely(result != NOT_READY) ? (cml_choice){(int)index, result} : cml_decide(host, events, count, limit);
 }
 
 cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_time limit)
 {
-    (void)host;
-    return decide_generally(events, count, limit, TIME_UNKNOWN, TIME_UNKNOWN);
+    return decide(host, events, count, limit, NULL);
 }
 
-cml_choice cml_decide_in_order(const cml_event *events, uint32_t count, cml_time limit, const Order *order)
+__attribute__((nonnull(5))) cml_choice cml_decide_in_order(Host *host, const cml_event *events, uint32_t count,
+                                                           cml_time limit, const Order *order)
 {
-    return decide_in_room(events, count, limit, (Times){.began = TIME_UNKNOWN, .now = TIME_UNKNOWN}, order);
+    return decide(host, events, count, limit, order);
 }

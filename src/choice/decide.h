@@ -2,7 +2,7 @@
 #ifndef CHOICE_DECIDE_H
 #define CHOICE_DECIDE_H
 
-#include "channel/channel.h"
+#include "choice/events.h"
 #include "choice/order.h"
 
 /* An index that says: nothing was done, since some event needs cml_choose_tree. */
@@ -19,15 +19,6 @@ enum { FEW_EVENTS = 8 };
 cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_time limit);
 
 /* As cml_decide, where some events outrank others. */
-cml_choice cml_decide_in_order(const cml_event *events, uint32_t count, cml_time limit, const Order *order);
-
-typedef void Drop(void *value);
-
-/* The function that must get the event's value, if it is a receive into NULL on a channel that has one. */
-INLINE Drop *drop_of(const cml_event *event)
-{
-    const bool discards = event->kind_ == CML_TAKE_ && !event->data_ && event->object_ && is_channel(event->object_);
-    return discards ? ((const Channel *)event->object_)->drop : NULL;
-}
+cml_choice cml_decide_in_order(Host *host, const cml_event *events, uint32_t count, cml_time limit, const Order *order);
 
 #endif

@@ -14,7 +14,7 @@ static ssize_t settled_result(Host *host, const cml_event *event)
 }
 
 /* cml_always, and any event that makes no sense. */
-static const Source settled = {is_ready, settled_result, NULL, NULL, NULL, NULL};
+static const Source settled = {.peek = is_ready, .attempt = settled_result};
 
 const Source *cml_source_of(const cml_event *event)
 {

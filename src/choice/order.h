@@ -10,11 +10,7 @@ typedef struct {
 } Order;
 
 /* Does one of the events that seem ready, drawn uniformly from those that no other outranks. `picks` has their
- * indices, rising. Gives index -1 if none is ready. */
+ * indices, rising. Returns index -1 if none is ready. */
 cml_choice cml_draw_in_order(Host *host, const cml_event *events, const Order *order, uint32_t *picks, uint32_t ready);
-
-/* The usual case: a flat choice among objects. Does the first that is ready, or gives index -1 and leaves the choice to
- * the general way. */
-cml_choice cml_take_first_ready(Host *host, const cml_event *events, uint32_t count);
 
 #endif

@@ -1,9 +1,45 @@
-/* The usual choice is among a few rendezvous events. This is its first look, inline in each way into a choice. */
+/* The fast path, and the only part of a choice that knows a source by more than its Source. The usual choice is among a
+ * few rendezvous events, and a call through a pointer for each event would cost more than the hand-off. */
 #ifndef CHOICE_QUICK_H
 #define CHOICE_QUICK_H
 
+#include "channel/rendezvous.h"
 #include "choice/decide.h"
-#include "choice/events.h"
+
+INLINE bool is_rendezvous(const cml_event *event)
+{
+    return likely(is_on_object(event)) && likely(event->object_) && likely(event->data_) &&
+           likely(((const Object *)event->object_)->kind == &cml_rendezvous_kind.kind);
+}
+
+/* The next three functions are the functions of Source, for an event that is_rendezvous. */
+INLINE bool quick_peek(const cml_event *event)
+{
+    return rendezvous_peek(event->object_, side_of(event));
+}
+
+INLINE ssize_t quick_attempt(Host *host, const cml_event *event)
+{
+    return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
+}
+
+INLINE bool quick_enrol(Host *host, Offer *offer)
+{
+    return rendezvous_enrol(host, (Rendezvous *)offer->object, (Side)(offer->source - cml_rendezvous_sources), offer);
+}
+
+INLINE void quick_offer_init(Offer *offer, Thread *self, const cml_event *event)
+{
+    offer_init(offer, self, &cml_rendezvous_sources[side_of(event)], event->object_, event->data_);
+}
+
+/* As quick_offer_init and quick_enrol. */
+INLINE bool quick_offer(Host *host, Offer *offer, Thread *self, const cml_event *event)
+{
+    const Side side = side_of(event);
+    quick_offer_init(offer, self, event);
+    return rendezvous_enrol(host, event->object_, side, offer);
+}
 
 typedef cml_choice Decider(Host *host, const cml_event *events, uint32_t count, cml_time limit);
 
@@ -33,7 +69,7 @@ INLINE cml_choice decide_quickly(Host *host, const cml_event *events, uint32_t c
     for (const cml_event *event = events + count; event-- != events;) {
         if (unlikely(!is_rendezvous(event)))
             return otherwise(host, events, count, limit);
-        flags = 16 * flags + rendezvous_peek(event->object_, side_of(event));
+        flags = 16 * flags + quick_peek(event);
     }
     if (flags != 0)
         return cml_meet_rendezvous(host, events, count, limit, count == 1 ? 0 : draw_flag(host, flags));

@@ -56,10 +56,10 @@ bool cml_tree_append(Level *level, const cml_event *event, int index)
     Tree *tree = level->tree;
     if (unlikely(tree->count == tree->room) && !grow(tree))
         return false;
-    Drop *drop = drop_of(event);
-    if (unlikely(drop))
-        tree->discard_size = MAX_OF(tree->discard_size, ((const Channel *)event->object_)->size + 1);
-    tree_add(tree, event, (Origin){level, index, drop});
+    const Discard discard = discard_of(event);
+    if (unlikely(discard.drop))
+        tree->discard_size = MAX_OF(tree->discard_size, discard.size + 1);
+    tree_add(tree, event, (Origin){level, index, discard.drop});
     /* Later guards may take their time, and a duration counts from here. */
     if (event->kind_ == CML_AFTER_)
         tree->events[tree->count - 1] = cml_at(time_after(run_now(), event->amount_));
@@ -130,8 +130,9 @@ static cml_choice try_level(const Tree *tree, const Level *level)
 {
     for (uint32_t i = 0; i < level->first; i++)
         tree->events[i] = cml_never();
-    return tree->has_order ? cml_decide_in_order(tree->events, level->end, JUST_TRY, &(Order){tree->origins})
-                           : cml_decide(this_host(), tree->events, level->end, JUST_TRY);
+    return tree->has_order
+               ? cml_decide_in_order(this_host(), tree->events, level->end, JUST_TRY, &(Order){tree->origins})
+               : cml_decide(this_host(), tree->events, level->end, JUST_TRY);
 }
 
 /* The limit of cml_sync_for wins only if its event is not ready. Gives the event that does. */
@@ -158,7 +159,7 @@ void cml_tree_decide(Level *root, cml_time limit)
         choice.result = -ENOMEM;
     if (likely(choice.result == CML_OK))
         choice = unlikely(tree->has_order)
-                     ? cml_decide_in_order(tree->events, tree->count, limit, &(Order){tree->origins})
+                     ? cml_decide_in_order(host, tree->events, tree->count, limit, &(Order){tree->origins})
                      : decide_quickly(host, tree->events, tree->count, limit, cml_decide);
     if (choice.index < 0) {
         cml_tree_conclude(root, choice, NULL, false);
@@ -177,18 +178,17 @@ void cml_tree_decide(Level *root, cml_time limit)
     cml_tree_conclude(origin->level, (cml_choice){origin->index, choice.result}, NULL, true);
 }
 
-static void drop_once(void *arg)
+static void *take_discarded(void *arg)
 {
     Tree *tree = arg;
-    Drop *drop = tree->drop;
+    void *value = tree->drop ? tree->discard : NULL;
     tree->drop = NULL;
-    if (drop)
-        drop(tree->discard);
+    return value;
 }
 
 void cml_tree_drop(Tree *tree)
 {
-    cml_run_callbacks(drop_once, tree);
+    cml_drop_each(tree, tree->drop, take_discarded, NULL);
 }
 
 void cml_tree_free(Tree *tree)

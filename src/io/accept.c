@@ -89,7 +89,7 @@ static void withdraw(Host *host, Offer *offer)
 }
 
 static const Operation accepting = {
-    {peek, cml_operation_attempt, enrol, withdraw, "to accept on", cml_operation_finish},
+    {peek, cml_operation_attempt, enrol, withdraw, "to accept on", cml_operation_finish, NULL},
     READING,
     .call = accept_one,
     .heeds_flags = true,

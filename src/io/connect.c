@@ -169,7 +169,7 @@ static void withdraw(Host *host, Offer *offer)
     cml_gate_withdraw(host, gate_of(race), offer);
 }
 
-static const Source racing = {cml_may_be_ready, attempt, enrol, withdraw, "to connect", NULL};
+static const Source racing = {cml_may_be_ready, attempt, enrol, withdraw, .purpose = "to connect"};
 
 static int hold_race(Race *race, const cml_connect_request *request)
 {

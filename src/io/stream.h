@@ -42,9 +42,9 @@ bool cml_stream_enrol(Host *host, Offer *offer);
 void cml_stream_withdraw(Host *host, Offer *offer);
 ssize_t cml_stream_finish(const cml_event *event);
 
-#define STREAM_SOURCE(purpose)                                                                                 \
-    {                                                                                                          \
-        cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_stream_withdraw, purpose, cml_stream_finish \
+#define STREAM_SOURCE(purpose)                                                                                       \
+    {                                                                                                                \
+        cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_stream_withdraw, purpose, cml_stream_finish, NULL \
     }
 
 /* One read or write of the transport. They give a count, a status, or what a step passes on. */

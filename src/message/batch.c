@@ -28,7 +28,7 @@ static ssize_t move_rest(Channel *channel, Side side, char *values, size_t moved
 {
     while (moved < count) {
         char *next = values + moved * channel->size;
-        const ChannelKind *kind = channel->object.kind->channel;
+        const ChannelKind *kind = channel_kind(channel);
         const size_t run = kind->move_run ? kind->move_run(this_host(), channel, side, next, count - moved) : 0;
         moved += run;
         if (run > 0)
@@ -136,8 +136,8 @@ static ssize_t finish(const cml_event *event)
 }
 
 static const Source sources[2] = {
-    {peek, attempt, enrol, withdraw, "to send to", finish},
-    {peek, attempt, enrol, withdraw, "to receive from", finish},
+    {peek, attempt, enrol, withdraw, "to send to", finish, peek},
+    {peek, attempt, enrol, withdraw, "to receive from", finish, peek},
 };
 
 static cml_event batch_event(Channel *channel, Side side, void *values, size_t count)

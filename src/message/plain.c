@@ -12,6 +12,11 @@
 /* With room for a batch, it pays to look less often. */
 enum { ROOMY_CAPACITY = 64, ROOMY_PAUSES = 8 };
 
+INLINE bool is_of_kind(const Object *object, const ChannelKind *kind)
+{
+    return object->kind == &kind->kind;
+}
+
 static NOINLINE int call_generally(void *channel, Side side, void *data, cml_time limit)
 {
     const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, channel, data, 0);
@@ -72,19 +77,20 @@ static NOINLINE int attempt_other(Host *host, Object *object, Side side, void *d
 
 INLINE int attempt_buffered(Host *host, Object *channel, Side side, void *data)
 {
-    if (channel->kind->buffer < 0)
+    if (is_of_kind(channel, &cml_bounded_kind))
         return cml_bounded_attempt(host, (Bounded *)channel, side, data);
-    return channel->kind->buffer > 0 ? cml_unbounded_receive(host, (Unbounded *)channel, data)
-                                     : attempt_other(host, channel, side, data);
+    return is_of_kind(channel, &cml_unbounded_kind) ? cml_unbounded_receive(host, (Unbounded *)channel, data)
+                                                    : attempt_other(host, channel, side, data);
 }
 
 /* An outside thread first waits a little without enrolling. The other end then gets ahead undisturbed, and most often
  * neither has to go into the kernel. */
 static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *data)
 {
-    const bool is_roomy = channel->kind != &cml_bounded_kind || ((const Bounded *)channel)->capacity >= ROOMY_CAPACITY;
+    const bool is_roomy =
+        !is_of_kind(channel, &cml_bounded_kind) || ((const Bounded *)channel)->capacity >= ROOMY_CAPACITY;
     int status = CML_AGAIN;
-    if (channel->kind->buffer > 0)
+    if (is_of_kind(channel, &cml_unbounded_kind))
         cml_note_catching_up(host, channel, CML_UNBOUNDED);
     cml_patience_begin(&host->patience, CML_FOREVER);
     while (status == CML_AGAIN && cml_patience_wait(&host->patience, is_roomy ? ROOMY_PAUSES : 1))
@@ -108,13 +114,13 @@ static int receive_buffered(Host *host, Unbounded *channel, void *out)
 /* For a call that has been counted. `waits` is a constant: false for a try. */
 INLINE int call_by_kind(Host *host, Object *channel, Side side, void *data, bool waits)
 {
-    if (channel->kind == &cml_rendezvous_kind)
+    if (is_of_kind(channel, &cml_rendezvous_kind))
         return waits ? (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data)
                      : call_rendezvous(host, (Rendezvous *)channel, side, data, false);
-    if (channel->kind->buffer < 0) {
+    if (is_of_kind(channel, &cml_bounded_kind)) {
         if (likely(bounded_attempt_quickly(host, (Bounded *)channel, side, data)))
             return CML_OK;
-    } else if (likely(channel->kind->buffer != 0)) {
+    } else if (likely(is_of_kind(channel, &cml_unbounded_kind))) {
         Receiver *otherwise = waits ? receive_buffered : cml_unbounded_receive;
         return side == SEND ? unbounded_send(host, (Unbounded *)channel, data)
                             : unbounded_receive_or(host, (Unbounded *)channel, data, otherwise);

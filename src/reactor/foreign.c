@@ -67,8 +67,8 @@ static void withdraw(Host *host, Offer *offer)
     forget_duplicate(offer);
 }
 
-static const Source readable = {cml_may_be_ready, attempt, enrol, withdraw, "for input on", NULL};
-static const Source writable = {cml_may_be_ready, attempt, enrol, withdraw, "for room on", NULL};
+static const Source readable = {cml_may_be_ready, attempt, enrol, withdraw, .purpose = "for input on"};
+static const Source writable = {cml_may_be_ready, attempt, enrol, withdraw, .purpose = "for room on"};
 
 cml_event cml_on_readable(int fd)
 {

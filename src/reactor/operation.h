@@ -24,7 +24,7 @@ ssize_t cml_operation_finish(const cml_event *event);
 #define OPERATION_SOURCE(purpose)                                                                        \
     {                                                                                                    \
         cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_operation_withdraw, purpose, \
-            cml_operation_finish                                                                         \
+            cml_operation_finish, NULL                                                                   \
     }
 
 /* For a descriptor that is served after the commit: CML_OK if a call would commit, NOT_READY, or a status. */

@@ -88,21 +88,20 @@ static bool enrol(Host *host, Offer *offer)
     return is_repeated(offer) || wait_list_enrol(host, &((cml_barrier *)offer->object)->waiters, offer, would_pass);
 }
 
-static int close_barrier(Object *object)
+static bool seal(Host *host, Object *object, List *woken)
 {
     cml_barrier *barrier = (cml_barrier *)object;
-    Host *host = this_host();
-    List woken;
-    list_init(&woken);
-    race_release(barrier);
     lock(&host->locker, &barrier->lock, RANK_SOURCE);
     const bool was_closed = load_relaxed(&barrier->closed);
-    store_relaxed(&barrier->closed, true);
-    for (Offer *offer = NULL; (offer = wait_list_claim_first(host, &barrier->waiters));)
-        offer_commit_to(&woken, offer, CML_CLOSED);
+    store_release(&barrier->closed, true);
+    wait_list_commit_all(host, &barrier->waiters, CML_CLOSED, woken);
     unlock(&host->locker, &barrier->lock, RANK_SOURCE);
-    wake_all(host, &woken);
-    return was_closed ? CML_CLOSED : CML_OK;
+    return !was_closed;
+}
+
+static int close_barrier(Object *object)
+{
+    return cml_close_with(object, seal);
 }
 
 static void destroy(Object *object)
@@ -111,7 +110,7 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source arriving = {peek, attempt, enrol, cml_wait_list_withdraw, "for the other parties of", NULL};
+static const Source arriving = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for the other parties of"};
 static const Kind barrier_kind = {.take = &arriving, .close = close_barrier, .destroy = destroy};
 
 cml_barrier *cml_barrier_new_raw(size_t parties, const char *label)

@@ -29,7 +29,7 @@ static void signal_and_unlock(Host *host, cml_condition *condition, Signal signa
     list_init(&woken);
     while (signal != SIGNAL_NONE && !list_is_empty(&condition->waiters)) {
         Waiter *waiter = CONTAINER_OF(list_pop(&condition->waiters), Waiter, link);
-        store_relaxed(&waiter->signal, signal);
+        store_release(&waiter->signal, signal);
         Offer *offer = wait_list_claim_first(host, &waiter->offer);
         if (offer)
             offer_commit_to(&woken, offer, CML_OK);
@@ -156,7 +156,7 @@ static void destroy(Object *object)
     memory_free(condition);
 }
 
-static const Source waiting = {peek, attempt, enrol, cml_wait_list_withdraw, "for a signal of", NULL};
+static const Source waiting = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for a signal of"};
 static const Kind condition_kind = {.take = &waiting, .destroy = destroy};
 
 cml_condition *cml_condition_new_raw(cml_mutex *mutex, const char *label)

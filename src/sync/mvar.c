@@ -3,7 +3,6 @@
  *
  * It is a Channel, so that plain calls and choices put, take and drop as they send and receive. */
 #include "channel/channel.h"
-#include "wait/scope.h"
 
 typedef enum { PUT, TAKE, READ, SWAP, ACTION_COUNT } Action;
 
@@ -55,7 +54,7 @@ INLINE void act(Mvar *mvar, Action action, void *data)
         copy_value(mvar->value, data, mvar->channel.size);
     else if (data)
         copy_value(data, mvar->value, mvar->channel.size);
-    store_relaxed(&mvar->full, action != TAKE);
+    store_release(&mvar->full, action != TAKE);
 }
 
 static Offer *claim_next(Host *host, Mvar *mvar)
@@ -126,24 +125,20 @@ static bool enrol(Host *host, Offer *offer)
     return wait_list_enrol(host, list_for((Mvar *)offer->object, action_of(offer->source)), offer, can_act);
 }
 
-static void drop_value_and_free(void *arg)
+static void *take_leftover(void *arg)
 {
     Mvar *mvar = arg;
-    if (load_relaxed(&mvar->full)) {
-        act(mvar, TAKE, NULL);
-        mvar->channel.drop(mvar->value);
-    }
-    memory_free(mvar);
+    if (!load_relaxed(&mvar->full))
+        return NULL;
+    act(mvar, TAKE, NULL);
+    return mvar->value;
 }
 
 static void destroy(Object *object)
 {
     Mvar *mvar = (Mvar *)object;
     cml_lock_drain(&mvar->lock, RANK_SOURCE);
-    if (mvar->channel.drop)
-        cml_run_callbacks(drop_value_and_free, mvar);
-    else
-        memory_free(mvar);
+    cml_drop_each(mvar, mvar->channel.drop, take_leftover, memory_free);
 }
 
 static ChannelState inspect(Host *host, Channel *channel)
@@ -153,16 +148,14 @@ static ChannelState inspect(Host *host, Channel *channel)
 }
 
 static const Source sources[ACTION_COUNT] = {
-    [PUT] = {peek, attempt_put, enrol, cml_wait_list_withdraw, "to put into", NULL},
-    [TAKE] = {peek, attempt_take, enrol, cml_wait_list_withdraw, "to take from", NULL},
-    [READ] = {peek, attempt_other, enrol, cml_wait_list_withdraw, "to read", NULL},
-    [SWAP] = {peek, attempt_other, enrol, cml_wait_list_withdraw, "to swap with", NULL},
+    [PUT] = {peek, attempt_put, enrol, cml_wait_list_withdraw, .purpose = "to put into"},
+    [TAKE] = {peek, attempt_take, enrol, cml_wait_list_withdraw, .purpose = "to take from"},
+    [READ] = {peek, attempt_other, enrol, cml_wait_list_withdraw, .purpose = "to read", .probe = peek},
+    [SWAP] = {peek, attempt_other, enrol, cml_wait_list_withdraw, .purpose = "to swap with", .probe = peek},
 };
-static const Kind mvar_kind = {
-    .give = &sources[PUT],
-    .take = &sources[TAKE],
-    .destroy = destroy,
-    .channel = &(const ChannelKind){.inspect = inspect},
+static const ChannelKind mvar_kind = {
+    .kind = {.give = &sources[PUT], .take = &sources[TAKE], .destroy = destroy, .discard = cml_channel_discard},
+    .inspect = inspect,
 };
 
 void *cml_mvar_new_raw(size_t size, void (*drop)(void *), const char *label)

@@ -11,6 +11,7 @@
 #include "base/exceptions.h"
 #include "base/memory.h"
 #include "choice/choose.h"
+#include "wait/wait_list.h"
 
 typedef struct {
     Object object;
@@ -155,8 +156,8 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source locking = {peek, attempt_mutex, enrol, cml_wait_list_withdraw, "to lock", NULL};
-static const Source acquiring = {peek, attempt_semaphore, enrol, cml_wait_list_withdraw, "for a permit of", NULL};
+static const Source locking = {peek, attempt_mutex, enrol, cml_wait_list_withdraw, .purpose = "to lock"};
+static const Source acquiring = {peek, attempt_semaphore, enrol, cml_wait_list_withdraw, .purpose = "for a permit of"};
 static const Kind mutex_kind = {.take = &locking, .destroy = destroy};
 static const Kind semaphore_kind = {.take = &acquiring, .destroy = destroy};
 

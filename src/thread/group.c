@@ -39,8 +39,8 @@ void cml_group_leave(Host *host, cml_group *group, Member *member, int result)
     list_remove(&member->link);
     if (unlikely(is_error(result)))
         note_error(host, group, result, &woken);
-    subtract_relaxed(&group->members, 1);
-    const bool was_last = load_relaxed(&group->members) == 0;
+    const bool was_last = load_relaxed(&group->members) == 1;
+    store_release(&group->members, load_relaxed(&group->members) - 1);
     if (was_last) {
         race_acquire(group);
         wait_list_commit_all(host, &group->waiters, group->error, &woken);
@@ -98,7 +98,7 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source awaiting = {peek, attempt, enrol, cml_wait_list_withdraw, "for the members of", NULL};
+static const Source awaiting = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for the members of"};
 static const Kind group_kind = {.take = &awaiting, .destroy = destroy};
 
 cml_group *cml_group_make(cml_group_mode mode)

@@ -253,7 +253,7 @@ static void withdraw(Host *host, Offer *offer)
 
 cml_event cml_pool_on_job(Job *job)
 {
-    static const Source job_end = {job_has_ended, attempt, enrol, withdraw, "for a blocking call", NULL};
+    static const Source job_end = {job_has_ended, attempt, enrol, withdraw, .purpose = "for a blocking call"};
     return source_event(&job_end, NULL, job, 0);
 }
 

@@ -1,5 +1,8 @@
 #include "wait/object.h"
 
+#include "sched/wake.h"
+#include "wait/scope.h"
+
 void *cml_retain_raw(void *object)
 {
     if (object)
@@ -24,4 +27,39 @@ int cml_close_raw(void *object)
 {
     Object *closable = object;
     return closable && closable->kind->close ? closable->kind->close(closable) : -EINVAL;
+}
+
+int cml_close_with(Object *object, Sealer *seal)
+{
+    Host *host = this_host();
+    List woken;
+    list_init(&woken);
+    race_release(object);
+    const bool was_open = seal(host, object, &woken);
+    wake_all(host, &woken);
+    return was_open ? CML_OK : CML_CLOSED;
+}
+
+typedef struct {
+    void *container;
+    Drop *drop;
+    void *(*next)(void *container);
+    void (*finish)(void *container);
+} Dropping;
+
+static void drop_rest(void *arg)
+{
+    const Dropping *dropping = arg;
+    for (void *value = NULL; (value = dropping->next(dropping->container));)
+        dropping->drop(value);
+    if (dropping->finish)
+        dropping->finish(dropping->container);
+}
+
+void cml_drop_each(void *container, Drop *drop, void *(*next)(void *container), void (*finish)(void *container))
+{
+    if (drop)
+        cml_run_callbacks(drop_rest, &(Dropping){container, drop, next, finish});
+    else if (finish)
+        finish(container);
 }

@@ -33,6 +33,9 @@ typedef struct cml_source_ {
     /* Returns the result after AFTER_COMMIT, or after a claimant has committed the offer with CML_OK. It runs once the
      * losers have ended, and may wait. Only sources of CML_SOURCE_ events may have it. */
     ssize_t (*finish)(const cml_event *event);
+    /* For a choice in order: as peek, but the answer is exact, even if that takes a system call. Only sources of
+     * CML_SOURCE_ events need it. Where it is NULL, such a choice attempts the event whatever peek says. */
+    bool (*probe)(Host *host, const cml_event *event);
 } Source;
 
 INLINE cml_event source_event(const Source *source, void *object, const void *data, int64_t amount)
@@ -48,16 +51,24 @@ INLINE cml_event invalid_event(void)
     return cml_event_(CML_TAKE_, NULL, NULL, 0);
 }
 
-/* The buffers that plain calls have inline. One test of the sign tells all three apart. */
-enum { BUFFER_BOUNDED = -1, BUFFER_OTHER, BUFFER_UNBOUNDED };
+typedef void Drop(void *value);
 
+/* What becomes of a value that is taken into NULL. */
 typedef struct {
-    const Source *give, *take;
-    int (*close)(Object *object);      /* may be NULL */
-    void (*destroy)(Object *object);   /* may run users' callbacks, and so switch threads */
-    void (*shut_down)(void *object);   /* what its owner's shutdown does to it; may be NULL */
-    const struct ChannelKind *channel; /* NULL unless the object is a Channel */
-    int8_t buffer;
+    Drop *drop; /* NULL if the value needs nothing done */
+    size_t size;
+} Discard;
+
+/* What the objects of one type share. Each function but `destroy` may be NULL. */
+typedef struct {
+    const Source *give, *take; /* of its CML_GIVE_ and CML_TAKE_ events */
+    int (*close)(Object *object);
+    void (*destroy)(Object *object); /* may run users' callbacks, and so switch threads */
+    void (*shut_down)(void *object); /* what its owner's shutdown does to the object */
+    Discard (*discard)(const Object *object);
+    /* For reports: the thread that holds the object, or NULL. The thread may have ended, so only compare the address.
+     */
+    const Thread *(*holder)(const Object *object);
 } Kind;
 
 struct Object {
@@ -90,5 +101,17 @@ INLINE void object_release(Object *object)
         object->kind->destroy(object);
     }
 }
+
+/* Marks an object as closed and commits the offers that wait on it, adding their threads to `woken`. Returns false if
+ * the object was closed already. */
+typedef bool Sealer(Host *host, Object *object, List *woken);
+
+/* Does the work of Kind.close. */
+int cml_close_with(Object *object, Sealer *seal);
+
+/* Calls drop as a user's callback for each value that `next` takes out of the container, and then calls `finish`. If a
+ * drop fails its thread, the unwinding goes on with the next value. If drop is NULL, it only calls `finish`,
+ * which may be NULL. */
+void cml_drop_each(void *container, Drop *drop, void *(*next)(void *container), void (*finish)(void *container));
 
 #endif

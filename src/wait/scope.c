@@ -93,6 +93,16 @@ INLINE int call_in_scope(Thread *self, Scope *scope, cml_fn *fn, void *arg)
     return result;
 }
 
+/* A wait or a turn that ends inside a shield does not look at the limits outside, yet starts a new count of calls. A
+ * loop of such calls would never notice its limit (K4), so leaving the shield looks at the clock. */
+INLINE int call_shielded(Thread *self, Shield strength, cml_fn *fn, void *arg)
+{
+    const int result = call_in_scope(self, &(Scope){.deadline = CML_FOREVER, .shield = (uint8_t)strength}, fn, arg);
+    if (cml_interruption(this_host()) == CML_OK)
+        cml_notice_time(self);
+    return result;
+}
+
 NOINLINE int cml_within(cml_time limit, cml_fn *fn, void *arg)
 {
     if (!fn)
@@ -108,7 +118,7 @@ NOINLINE int cml_shielded(cml_fn *fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
-    return call_in_scope(this_thread(), &(Scope){.deadline = CML_FOREVER, .shield = SHIELD_PLAIN}, fn, arg);
+    return call_shielded(this_thread(), SHIELD_PLAIN, fn, arg);
 }
 
 NOINLINE int cml_call_aside(Shield strength, cml_fn *fn, void *arg)
@@ -116,7 +126,7 @@ NOINLINE int cml_call_aside(Shield strength, cml_fn *fn, void *arg)
     Thread *self = this_thread();
     struct Branch *guard = self->wait.strand.guard;
     self->wait.strand.guard = NULL;
-    const int result = call_in_scope(self, &(Scope){.deadline = CML_FOREVER, .shield = (uint8_t)strength}, fn, arg);
+    const int result = call_shielded(self, strength, fn, arg);
     self->wait.strand.guard = guard;
     return result;
 }

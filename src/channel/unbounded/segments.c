@@ -188,20 +188,36 @@ bool cml_segments_peek(Host *host, Segments *queue, bool exactly)
     return found;
 }
 
-void cml_segments_destroy(Segments *queue, size_t size, void (*drop)(void *))
+/* Frees the first segment of a queue that nobody else uses. Returns false if there is no segment left. */
+static bool dispose_first(Segments *queue)
 {
-    for (Retirable *first = NULL; (first = load_relaxed(&queue->ends[RECEIVE]));) {
+    Retirable *first = load_relaxed(&queue->ends[RECEIVE]);
+    if (!first)
+        return false;
+    Segment *next = load_relaxed(&segment_of(first)->next);
+    store_relaxed(&queue->ends[RECEIVE], next && next != segment_of(first) ? &next->retirable : NULL);
+    cml_hazard_dispose(&this_host()->hazard, first);
+    return true;
+}
+
+void *cml_segments_take_leftover(Segments *queue, size_t size)
+{
+    for (Retirable *first = NULL; (first = load_relaxed(&queue->ends[RECEIVE])); dispose_first(queue)) {
         Segment *segment = segment_of(first);
         Tickets *receivers = &segment->tickets[RECEIVE];
         _Atomic uint64_t *position =
             load_relaxed(&receivers->next) < TICKETS_BIASED ? &receivers->next : &receivers->own;
-        for (uint64_t ticket = 0; drop && (ticket = load_relaxed(position)) < segment->count;) {
+        for (uint64_t ticket = 0; (ticket = load_relaxed(position)) < segment->count;) {
             store_relaxed(position, ticket + 1);
             if (load_relaxed(&segment->cells[ticket].full))
-                drop(segment->values + ticket * size);
+                return segment->values + ticket * size;
         }
-        Segment *next = load_relaxed(&segment->next);
-        store_relaxed(&queue->ends[RECEIVE], next && next != segment ? &next->retirable : NULL);
-        cml_hazard_dispose(&this_host()->hazard, first);
+    }
+    return NULL;
+}
+
+void cml_segments_destroy(Segments *queue)
+{
+    while (dispose_first(queue)) {
     }
 }

@@ -65,9 +65,10 @@ bool cml_segments_take(Host *host, Segments *queue, void *out, size_t size, bool
 /* False as for cml_segments_take. With `exactly`, false also means that no sender has a place. */
 bool cml_segments_peek(Host *host, Segments *queue, bool exactly);
 
-/* For a queue that nobody else uses any more. Calls drop, unless NULL, for each value. May be called again if drop
- * does not return. */
-void cml_segments_destroy(Segments *queue, size_t size, void (*drop)(void *));
+/* These two are for a queue that nobody else uses any more. The first returns the oldest value, which stays in place
+ * until the next call, or NULL. */
+void *cml_segments_take_leftover(Segments *queue, size_t size);
+void cml_segments_destroy(Segments *queue);
 
 INLINE Segment *segment_of(Retirable *retirable)
 {

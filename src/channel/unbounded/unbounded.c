@@ -2,7 +2,6 @@
 
 #include "channel/crowding.h"
 #include "channel/unbounded/spans.h"
-#include "wait/scope.h"
 
 static bool has_requests(const Unbounded *channel)
 {
@@ -33,6 +32,8 @@ static void update_state(Unbounded *channel)
     const unsigned closed = load_relaxed(&channel->state) & CLOSED;
     perturb();
     store_release(&channel->state, closed | (wait_list_is_empty(&channel->waiters) ? 0 : ASKING | QUEUED));
+    if (wait_list_is_empty(&channel->waiters))
+        store_relaxed(&channel->is_outranking, false);
 }
 
 /* Receives for the waiters in their order, under the lock. A waiter is claimed only once there is a value for it. */
@@ -80,7 +81,9 @@ static void serve_or_request(Host *host, Unbounded *channel)
         atomic_fetch_add(&channel->requests, 1);
         perturb();
         cml_fence_heavy();
-        if (!lock_unless_stalled(&host->locker, &channel->lock, RANK_SOURCE))
+        if (load_relaxed(&channel->is_outranking))
+            lock(&host->locker, &channel->lock, RANK_SOURCE);
+        else if (!lock_unless_stalled(&host->locker, &channel->lock, RANK_SOURCE))
             return;
     }
     List woken;
@@ -276,6 +279,12 @@ static bool enrol(Host *host, Offer *offer)
     }
     if (must_wait)
         wait_list_add(&channel->waiters, offer);
+    if (must_wait && unlikely(offer->outranks)) {
+        store_relaxed(&channel->is_outranking, true);
+        fence_light(); /* pairs with the heavy fence in serve_or_request */
+        if (has_requests(channel))
+            serve(host, channel, &woken);
+    }
     leave(host, channel, &woken);
     return must_wait;
 }
@@ -292,49 +301,54 @@ static void withdraw(Host *host, Offer *offer)
     leave(host, channel, &woken);
 }
 
-static int close_channel(Object *object)
+static bool seal(Host *host, Object *object, List *woken)
 {
     Unbounded *channel = (Unbounded *)object;
-    Host *host = this_host();
-    List woken;
-    list_init(&woken);
-    race_release(channel);
     object_retain(object);
     lock(&host->locker, &channel->lock, RANK_SOURCE);
     const bool was_closed = atomic_fetch_or(&channel->state, CLOSED) & CLOSED;
     perturb();
-    serve(host, channel, &woken);
-    leave(host, channel, &woken);
+    serve(host, channel, woken);
+    leave(host, channel, woken);
     object_release(object);
-    return was_closed ? CML_CLOSED : CML_OK;
+    return !was_closed;
 }
 
-static void drop_values_and_free(void *arg)
+static int close_channel(Object *object)
+{
+    return cml_close_with(object, seal);
+}
+
+static void *take_leftover(void *arg)
 {
     Unbounded *channel = arg;
-    cml_segments_destroy(&channel->segments, channel->channel.size, channel->channel.drop);
+    return cml_segments_take_leftover(&channel->segments, channel->channel.size);
+}
+
+static void free_channel(void *arg)
+{
+    Unbounded *channel = arg;
+    cml_segments_destroy(&channel->segments);
     memory_free(channel);
 }
 
 static void destroy(Object *object)
 {
     race_acquire(object);
-    if (((Channel *)object)->drop)
-        cml_run_callbacks(drop_values_and_free, object);
-    else
-        drop_values_and_free(object);
+    cml_drop_each(object, ((Channel *)object)->drop, take_leftover, free_channel);
 }
 
 /* A send is always ready, so it is never offered. */
-static const Source sending = {peek, attempt, NULL, NULL, "to send to", NULL};
-static const Source receiving = {peek, attempt, enrol, withdraw, "to receive from", NULL};
-const Kind cml_unbounded_kind = {
-    .give = &sending,
-    .take = &receiving,
-    .close = close_channel,
-    .destroy = destroy,
-    .channel = &(const ChannelKind){.move_run = move_run, .inspect = inspect},
-    .buffer = BUFFER_UNBOUNDED,
+static const Source sending = {peek, attempt, NULL, NULL, .purpose = "to send to"};
+static const Source receiving = {peek, attempt, enrol, withdraw, .purpose = "to receive from"};
+const ChannelKind cml_unbounded_kind = {
+    .kind = {.give = &sending,
+             .take = &receiving,
+             .close = close_channel,
+             .destroy = destroy,
+             .discard = cml_channel_discard},
+    .move_run = move_run,
+    .inspect = inspect,
 };
 
 Channel *cml_unbounded_new(Host *host, size_t size)
@@ -344,11 +358,12 @@ Channel *cml_unbounded_new(Host *host, size_t size)
         memory_free(channel);
         return NULL;
     }
-    object_init(&channel->channel.object, &cml_unbounded_kind, NULL);
+    object_init(&channel->channel.object, &cml_unbounded_kind.kind, NULL);
     atomic_init(&channel->state, 0);
     channel->can_be_quick = size <= SMALL_VALUE && cml_fences_are_asymmetric;
     lock_init(&host->locker, &channel->lock);
     wait_list_init(&channel->waiters, &channel->lock);
+    atomic_init(&channel->is_outranking, false);
     atomic_init(&channel->requests, 0);
     atomic_init(&channel->requests_served, 0);
     return &channel->channel;

@@ -12,7 +12,9 @@
  *
  * While QUEUED is set, every value inside is on its way to a waiter, and newcomers find the channel empty. Nobody who
  * need not wait is held up by the lock: if its holder has stalled, a sender leaves a request for the holder instead,
- * and until that is served newcomers help themselves. */
+ * and until that is served newcomers help themselves. The exception is a waiter whose offer outranks others: the
+ * sender's next action could commit a later event of that choice, so the sender waits for the lock and serves the
+ * waiter first. */
 #ifndef CHANNEL_UNBOUNDED_UNBOUNDED_H
 #define CHANNEL_UNBOUNDED_UNBOUNDED_H
 
@@ -27,6 +29,7 @@ typedef struct {
     Segments segments;
     _Alignas(CACHE_LINE) Lock lock;
     WaitList waiters;
+    atomic_bool is_outranking; /* an offer of a choice in order may be waiting; written under the lock */
     _Atomic uint32_t requests;
     _Atomic uint32_t requests_served; /* written under the lock */
 } Unbounded;

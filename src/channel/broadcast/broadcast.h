@@ -1,0 +1,91 @@
+/* A broadcast and its subscriptions: one backlog under one lock. broadcast.c is the sending end, subscription.c the
+ * receiving end, and serve.c has what either end does for the other end's waiters.
+ *
+ * Receivers wait only while their subscription is empty, and senders only while the backlog is full. A call that
+ * changes either serves those waiters itself, so nobody overtakes.
+ *
+ * Counted values get a reference for each subscription as they enter the backlog. From then on a subscription owns
+ * its unread values as any channel does, and no code of the user's has to run under the lock. */
+#ifndef CHANNEL_BROADCAST_BROADCAST_H
+#define CHANNEL_BROADCAST_BROADCAST_H
+
+#include "channel/broadcast/backlog.h"
+#include "channel/channel.h"
+
+typedef struct {
+    Channel channel; /* values are counted if it has a drop function */
+    size_t capacity;
+    size_t counter_offset;
+    Lock lock;                    /* covers the rest, and the subscriptions; peeks read the atomic fields without it */
+    _Atomic uint32_t subscribers; /* the subscriptions that are open */
+    atomic_bool closed;
+    Backlog backlog;
+    WaitList senders;
+    List awaited; /* the subscriptions that may have receivers waiting */
+} Broadcast;
+
+typedef struct {
+    Channel channel;
+    Broadcast *broadcast; /* a reference */
+    atomic_bool closed;
+    Cursor cursor;
+    WaitList receivers;
+    List link;      /* in `awaited`, or alone */
+    size_t to_drop; /* once the subscription is closed; this field and the next belong to the thread that closed it */
+    void *dropped;  /* the value that the drop function is looking at */
+} Subscription;
+
+extern HIDDEN const ChannelKind cml_broadcast_kind;
+
+/* A receive on the sending end, or a send on a subscription: ready with -ENOTSUP. */
+extern HIDDEN const Source cml_wrong_end;
+
+/* The rest works under the lock. */
+
+void cml_broadcast_serve_receivers(Host *host, Broadcast *broadcast, List *woken);
+void cml_broadcast_serve_senders(Host *host, Broadcast *broadcast, List *woken);
+void cml_broadcast_refuse_receivers(Host *host, Subscription *subscription, List *woken);
+
+/* Turns the sender's reference to each value into a reference for each subscription. */
+void cml_broadcast_add_references(const Broadcast *broadcast, const char *values, size_t count);
+
+INLINE void unlock_and_wake(Host *host, Broadcast *broadcast, List *woken)
+{
+    unlock(&host->locker, &broadcast->lock, RANK_SOURCE);
+    wake_all(host, woken);
+}
+
+/* Without the lock, 0 means that the room was 0 at some instant. */
+INLINE size_t room(const Broadcast *broadcast)
+{
+    const uint64_t end = load_acquire(&broadcast->backlog.end.position);
+    const uint64_t oldest = load_acquire(&broadcast->backlog.oldest.position);
+    return broadcast->capacity - (end - MIN_OF(oldest, end));
+}
+
+INLINE size_t unread(const Subscription *subscription)
+{
+    return load_relaxed(&subscription->closed)
+               ? 0
+               : backlog_after(&subscription->broadcast->backlog, &subscription->cursor);
+}
+
+INLINE bool has_ended(const Subscription *subscription)
+{
+    return load_relaxed(&subscription->closed) || load_relaxed(&subscription->broadcast->closed);
+}
+
+/* For a broadcast with subscribers and room. Returns how many values were sent: fewer only without memory. */
+INLINE size_t publish(Host *host, Broadcast *broadcast, const char *values, size_t count, List *woken)
+{
+    race_release(broadcast);
+    const size_t sent = count == 1 ? backlog_write_one(&broadcast->backlog, values)
+                                   : cml_backlog_write(&broadcast->backlog, values, count);
+    if (broadcast->channel.drop)
+        cml_broadcast_add_references(broadcast, values, sent);
+    if (!list_is_empty(&broadcast->awaited))
+        cml_broadcast_serve_receivers(host, broadcast, woken);
+    return sent;
+}
+
+#endif
