@@ -1,6 +1,8 @@
 # Works out the compiler flags, and turns on the warnings for all of the project's own code.
 #
 #   CML_USER_FLAGS     what programs that use libcml compile with
+#   CML_GCC_FLAGS      what they add under gcc
+#   CML_CLANG_FLAGS    what they add under clang
 #   CML_LINK_FLAGS     what they link with
 #   CML_LIBRARY_FLAGS  what the library is compiled with
 
@@ -21,6 +23,12 @@ set(CML_LINK_FLAGS -pthread)
 check_c_compiler_flag("-Werror -fstack-clash-protection" CML_HAVE_STACK_CLASH_PROTECTION)
 if(CML_HAVE_STACK_CLASH_PROTECTION)
     list(APPEND CML_USER_FLAGS -fstack-clash-protection)
+    # A probe on every page would make unused buffers resident. One in 64 KiB still meets the guard of os/stacks.c.
+    # The last flag is for clang and its tools, which meet gcc's flags through pkg-config and compile_commands.json.
+    set(CML_GCC_FLAGS --param=stack-clash-protection-guard-size=16 --param=stack-clash-protection-probe-interval=16
+        -Wno-unused-command-line-argument)
+    # Before version 18, clang heeds -mstack-probe-size only on Windows, so this flag sets the attribute directly.
+    set(CML_CLANG_FLAGS "-Xclang -default-function-attr -Xclang stack-probe-size=65536")
 else()
     message(WARNING "This compiler lacks -fstack-clash-protection, so a frame larger than a stack's guard can "
                     "overflow unnoticed. gcc has it on every supported target.")

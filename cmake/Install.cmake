@@ -17,7 +17,8 @@ file(RELATIVE_PATH pc_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_I
 string(REGEX REPLACE "/$" "" pc_prefix "${pc_prefix}")
 file(RELATIVE_PATH pc_libdir "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 file(RELATIVE_PATH pc_includedir "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-string(JOIN " " pc_cflags ${CML_USER_FLAGS})
+# pkg-config cannot tell which compiler asks. Clang ignores gcc's flags, but gcc refuses clang's, which are a variable.
+string(JOIN " " pc_cflags ${CML_USER_FLAGS} ${CML_GCC_FLAGS})
 string(JOIN " " pc_link_flags ${CML_LINK_FLAGS})
 configure_file(cmake/cml.pc.in cml.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/cml.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

@@ -17,7 +17,9 @@ foreach(kind static shared)
     target_include_directories(cml_${kind} INTERFACE
         "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
     target_compile_features(cml_${kind} INTERFACE c_std_11)
-    target_compile_options(cml_${kind} INTERFACE ${CML_USER_FLAGS})
+    target_compile_options(cml_${kind} INTERFACE ${CML_USER_FLAGS}
+        "$<$<OR:$<COMPILE_LANG_AND_ID:C,GNU>,$<COMPILE_LANG_AND_ID:CXX,GNU>>:${CML_GCC_FLAGS}>"
+        "$<$<OR:$<COMPILE_LANG_AND_ID:C,Clang>,$<COMPILE_LANG_AND_ID:CXX,Clang>>:SHELL:${CML_CLANG_FLAGS}>")
     target_link_options(cml_${kind} PUBLIC ${CML_LINK_FLAGS})
 endforeach()
 

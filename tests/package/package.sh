@@ -15,7 +15,7 @@ foreach(target cml static shared)
 endforeach()
 END
     "$CMAKE" -S . -B build -G "Unix Makefiles" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-    expect_line build/compile_commands.json '-fstack-clash-protection.*sieve_cml'
+    expect_line build/compile_commands.json '-fstack-clash-protection.*(probe-interval=16|probe-size=65536).*sieve_cml'
 }
 
 test_pkg_config_shared() {
