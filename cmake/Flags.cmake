@@ -34,7 +34,7 @@ else()
                     "overflow unnoticed. gcc has it on every supported target.")
 endif()
 
-set(CML_LIBRARY_FLAGS ${CML_USER_FLAGS} -D_GNU_SOURCE -fno-semantic-interposition)
+set(CML_LIBRARY_FLAGS ${CML_USER_FLAGS} -D_GNU_SOURCE -DCML_LIBRARY_ -fno-semantic-interposition)
 
 # Packing pairs of pointers into vector registers lengthens the hot paths.
 list(APPEND CML_LIBRARY_FLAGS "$<$<CONFIG:Release>:-O3>" -falign-functions=64 -fno-tree-slp-vectorize)

@@ -26,7 +26,8 @@
 #include "cml/thread.h"
 #include "cml/version.h"
 
-/* Last, since its macros take the names of functions. */
+/* Last, since their macros take the names of functions. */
+#include "cml/c_functions.h"
 #include "cml/cxx_exceptions.h"
 
 #endif

@@ -40,7 +40,7 @@ typedef int cml_fn(void *arg);
 
 /* Adds a reference to a channel, ivar, MVar or other counted object, and returns it. Whoever makes an
  * object holds its first reference. */
-#define cml_retain(object) CML_LIKE_(object, cml_retain_raw(CML_OBJECT_(object)))
+#define cml_retain(object) CML_LIKE_(cml_retain_raw, object)
 
 /* Gives up a reference; the last one frees the object. A null one is ignored. */
 #define cml_release(object) cml_release_raw(CML_OBJECT_(object))

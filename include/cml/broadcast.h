@@ -25,8 +25,7 @@
 /* A channel that receives each value sent from now on, and then the broadcast's close. The caller releases it. ch is
  * either end of a broadcast. Threads that share a subscription share out its values. Closing or freeing it drops what
  * it has not read, and lets senders go on. NULL for any other channel, and when out of memory. Never waits. */
-#define cml_subscribe(ch) \
-    ((cml_chan(CML_TYPE_(ch)))cml_subscribe_raw(CML_KIND_(ch, 1), "the subscription made at " CML_HERE_))
+#define cml_subscribe(ch) CML_LIKE_CHANNEL_(cml_subscribe_raw, ch, "the subscription made at " CML_HERE_)
 
 #define CML_BROADCAST_LABEL_(T) "the broadcast of " #T " made at " CML_HERE_
 

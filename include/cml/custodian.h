@@ -23,7 +23,7 @@ CML_API_ int cml_contained(cml_fn *fn, void *arg);
 
 /* Gives the caller's reference to the current custodian, and returns the object. On failure it releases the
  * object and returns NULL. Needs a run. */
-#define cml_own(object) CML_LIKE_(object, cml_own_raw(CML_OBJECT_(object)))
+#define cml_own(object) CML_LIKE_(cml_own_raw, object)
 
 /* As cml_own, for anything that release(thing) disposes of. */
 CML_API_ void *cml_own_with(void *thing, void (*release)(void *));

@@ -74,7 +74,6 @@ CML_CHECKED_ inline int checked(int status)
 #define cml_blocking(...) cml_::checked(cml_::carry(cml_blocking, __VA_ARGS__))
 #define cml_with_group(...) cml_::checked(cml_::carry(cml_with_group, __VA_ARGS__))
 #define cml_with_mutex(...) cml_::checked(cml_::carry(cml_with_mutex, __VA_ARGS__))
-#define cml_with_mutex(...) cml_::checked(cml_::carry(cml_with_mutex, __VA_ARGS__))
 #define cml_with_custodian(...) cml_::carry(cml_with_custodian, __VA_ARGS__)
 #define cml_contained(...) cml_::carry(cml_contained, __VA_ARGS__)
 

@@ -41,6 +41,22 @@ template <class T, std::size_t kind> void *object(T (*(*handle)[])[kind])
     }
 CML_EACH_OBJECT_(CML_OBJECT_OVERLOAD_)
 
+/* Each returns the call's result with the type of the object. */
+template <class Object> Object like(void *(*call)(void *), Object thing)
+{
+    return static_cast<Object>(call(object(thing)));
+}
+
+template <class Object> Object like_object(void *(*call)(void *, const char *), Object thing, const char *text)
+{
+    return static_cast<Object>(call(object(thing), text));
+}
+
+template <class Channel> Channel like_channel(void *(*call)(void *, const char *), Channel channel, const char *text)
+{
+    return static_cast<Channel>(call(of_kind<1>(channel), text));
+}
+
 /* Stands in for a compound literal. As a temporary, it lasts until the call that it is an argument of has returned. */
 template <class T> struct Box {
     T value;
@@ -72,8 +88,14 @@ template <class T> T *target(std::nullptr_t)
     return nullptr;
 }
 
-template <class Pointer>
-constexpr std::size_t copy_size = sizeof(typename Bytes<std::remove_reference_t<Pointer>>::Type);
+template <class Given> constexpr std::size_t copy_size()
+{
+    using Copied = std::remove_pointer_t<std::decay_t<Given>>;
+    static_assert(!std::is_void<Copied>::value && !std::is_same<const Copied, const char>::value, CML_NO_SIZE_);
+    static_assert(std::extent<std::remove_reference_t<Given>>::value <= 1, CML_FIRST_ONLY_);
+    static_assert(std::is_pointer<std::decay_t<Given>>::value, "a spawn copies what a pointer points to");
+    return sizeof(typename Bytes<Copied>::Type);
+}
 
 template <class Options> Box<Options> copying(std::size_t size)
 {
@@ -104,8 +126,10 @@ template <std::size_t size> std::enable_if_t<size == sizeof(std::size_t), std::s
 #define CML_IN_(h, ...) cml_::source<CML_TYPE_(h)>(__VA_ARGS__)
 #define CML_OUT_(h, out) cml_::target<CML_TYPE_(h)>(out)
 #define CML_OBJECT_(o) cml_::object(o)
-#define CML_LIKE_(o, pointer) static_cast<std::decay_t<decltype(o)>>(pointer)
-#define CML_COPY_SIZE_(...) cml_::copy_size<decltype(*(__VA_ARGS__))>
+#define CML_LIKE_(call, o) cml_::like(call, o)
+#define CML_LIKE_OBJECT_(call, o, text) cml_::like_object(call, o, text)
+#define CML_LIKE_CHANNEL_(call, h, text) cml_::like_channel(call, h, text)
+#define CML_COPY_SIZE_(...) cml_::copy_size<decltype(__VA_ARGS__)>()
 #define CML_COPYING_(size) cml_::copying<cml_spawn_options>(size).address()
 #define CML_COUNTER_(T, member) \
     cml_::counter_at<sizeof(std::declval<T>()->member)>(offsetof(std::remove_pointer_t<T>, member))

@@ -7,7 +7,7 @@
 /* Gives a channel, ivar, mutex or the like the name by which dumps and reports know it, and returns the object. Call
  * it before other threads use the object. The name is not copied, so it must last as long as the object does. A null
  * object or name is ignored. */
-#define cml_named(object, name) CML_LIKE_(object, cml_named_raw(CML_OBJECT_(object), (name)))
+#define cml_named(object, name) CML_LIKE_OBJECT_(cml_named_raw, object, (name))
 
 /* Describes the threads of every run in the process: a line for each, with like threads folded together. The runs go on
  * meanwhile. The caller frees the text. NULL when out of memory. Never waits, but is not for signal handlers: see

@@ -39,42 +39,14 @@
 #define CML_DECLARE_(name) struct name;
 CML_EACH_OBJECT_(CML_DECLARE_)
 
+/* Why a spawn refuses to copy. */
+#define CML_NO_SIZE_ "a void pointer or a string has no size to copy: give the size in cml_spawn_options.copy"
+#define CML_FIRST_ONLY_ "only the first element would be copied: pass &array for all, or &array[0] for the first"
+
 #ifdef __cplusplus
 #include "cxx_macros.h"
 #else
-
-/* M1: a value of the wrong type does not compile. As flags, these would make g++ complain. */
-#pragma GCC diagnostic error "-Wincompatible-pointer-types"
-#pragma GCC diagnostic error "-Wint-conversion"
-
-/* A handle points to an incomplete type that carries the value's type and the kind of object. */
-#define CML_HANDLE_(T, kind) __typeof__(__typeof__(T)(*(*)[])[kind])
-#define CML_TYPE_(h) __typeof__(****(h))
-
-/* clang-format off */
-#define CML_KIND_(h, kind) ((void *)_Generic(**(h), CML_TYPE_(h) (*)[kind]: (h)))
-#define CML_VALUE_(h, ...) ((void)sizeof(****(h) = (__VA_ARGS__)), (CML_TYPE_(h)[1]){__VA_ARGS__})
-#define CML_IN_(h, ...) \
-    _Generic((__VA_ARGS__), CML_TYPE_(h) *: (__VA_ARGS__), CML_TYPE_(h) const *: (__VA_ARGS__))
-#define CML_OUT_(h, out) _Generic(1 ? (out) : (CML_TYPE_(h) *)0, CML_TYPE_(h) *: (out))
-#define CML_COUNTER_(T, member) _Generic(&((T)0)->member, _Atomic size_t *: offsetof(__typeof__(*(T)0), member))
-#define CML_ANY_ ((CML_HANDLE_(char, 1))0)
-#define CML_AS_ANY_(name) struct name *: CML_ANY_,
-#define CML_AS_HANDLE_(o) \
-    _Generic((o), \
-        CML_EACH_OBJECT_(CML_AS_ANY_) \
-        default: (o))
-#define CML_OBJECT_(o) \
-    ((void *)_Generic(**CML_AS_HANDLE_(o), \
-        CML_TYPE_(CML_AS_HANDLE_(o)) (*)[1]: (o), \
-        CML_TYPE_(CML_AS_HANDLE_(o)) (*)[2]: (o), \
-        CML_TYPE_(CML_AS_HANDLE_(o)) (*)[3]: (o)))
-/* clang-format on */
-#define CML_LIKE_(o, pointer) ((__typeof__(o))(pointer))
-#define CML_COPY_SIZE_(...) (sizeof *(__VA_ARGS__))
-#define CML_COPYING_(size) (&(cml_spawn_options){.copy = (size)})
-#define CML_AMONG_(choose, ...) \
-    choose((const cml_event[]){__VA_ARGS__}, sizeof((cml_event[]){__VA_ARGS__}) / sizeof(cml_event))
-
+#include "c_macros.h"
 #endif
+
 #endif

@@ -66,7 +66,9 @@ CML_INLINE_ CML_CHECKED_ int cml_spawn(cml_fn *fn, void *arg)
 #define cml_spawn_with(...) cml_spawn_raw(CML_HERE_, sizeof(cml_spawn_options), __VA_ARGS__)
 #define cml_spawn(...) cml_spawn_with(NULL, __VA_ARGS__)
 
-/* Starts a thread whose fn gets its own copy of what the pointer points to. The copy lasts until fn returns. */
+/* Starts a thread whose fn gets its own copy of what the pointer points to. The copy lasts until fn returns.
+ * A void pointer, a char pointer or an array of several elements does not compile, since only a part would be copied:
+ * pass &array, or give the size in cml_spawn_options.copy. */
 #define cml_spawn_copy(fn, ...) cml_spawn_with(CML_COPYING_(CML_COPY_SIZE_(__VA_ARGS__)), (fn), (__VA_ARGS__))
 
 /* Goes behind the threads that are ready on this worker. Gives CML_OK, or what a wait would give here:

@@ -23,6 +23,7 @@ set(environment
     "LIBDIR=${stage}${CMAKE_INSTALL_FULL_LIBDIR}" "PKG_CONFIG_PATH=${stage}${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
 add_script_tests(package package.sh FIXTURE installed ENVIRONMENT ${environment})
 add_script_tests(package distribution.sh FIXTURE installed ENVIRONMENT ${environment})
+add_script_tests(header header.sh FIXTURE installed ENVIRONMENT ${environment})
 add_script_tests(cxx cxx.sh FIXTURE installed ENVIRONMENT ${environment})
 add_script_tests(wrong_type wrong_type.sh FIXTURE installed ENVIRONMENT ${environment} DIALECT=c)
 add_script_tests(wrong_type_cxx wrong_type.sh FIXTURE installed ENVIRONMENT ${environment} DIALECT=c++)

@@ -13,7 +13,7 @@ test_macros() {
 
 # A macro's C++ form is checked only where it is expanded.
 test_every_macro_is_used() {
-    sed -En 's/^#define (cml_\w+)\(.*/\1/p' "$SOURCE"/include/cml/*.h | sort -u >defined
+    sed -En '/CML_CALL_TWIN_/d; s/^#define (cml_\w+)\(.*/\1/p' "$SOURCE"/include/cml/*.h | sort -u >defined
     expect_line defined '^cml_send$'
     grep -ohE '\bcml_\w+' "$programs"/*.cpp | sort -u | comm -13 - defined | diff /dev/null -
 }
@@ -21,7 +21,7 @@ test_every_macro_is_used() {
 test_each_header_stands_alone() {
     local header
     for header in "$SOURCE"/include/cml/*.h; do
-        [[ $header == */cxx_macros.h ]] || echo "#include <cml/${header##*/}>" >"${header##*/}.cpp"
+        [[ $header == *_macros.h ]] || echo "#include <cml/${header##*/}>" >"${header##*/}.cpp"
     done
     printf 'extern "C" {\n#include <cml.h>\n}\n' >wrapped.cpp
     build_cxx -Wno-unused-command-line-argument -fsyntax-only ./*.cpp

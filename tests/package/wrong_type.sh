@@ -2,6 +2,8 @@
 # M1: a value of the wrong type does not compile. DIALECT is c or c++.
 . "$(dirname "$0")/../cases.sh"
 
+c_flags=()
+
 compile() {
     cat >snippet.c <<END
 #include <cml.h>
@@ -23,6 +25,8 @@ Point a_point;
 Size a_size;
 int takes_void(void *arg);
 int takes_int(int *arg);
+void drops_void(void *arg);
+int an_array[4];
 #ifdef __cplusplus
 #define __auto_type auto
 struct Owner { ~Owner(); } an_owner;
@@ -30,7 +34,7 @@ struct Pixel : Point { int colour; } a_pixel;
 #endif
 void snippet(void) { __auto_type result = $1; (void)result; }
 END
-    local compiler=("$CC" -std=gnu11)
+    local compiler=("$CC" -std=gnu11 "${c_flags[@]}")
     [ "$DIALECT" = c ] || compiler=("$CXX" -std=c++17)
     # As a system header, as it is once installed, where the compiler is at its most lenient.
     pkg-config --cflags cml | sed -E 's/(^| )-I/ -isystem /g' |
@@ -85,11 +89,33 @@ test_batch_and_mvar() {
 }
 
 test_handle() {
-    only_first_compiles 'ints = cml_chan_new(int, 0)' 'ints = cml_chan_new(long, 0)' 'ints = cml_ivar_new(int)'
-    only_first_compiles 'ints = cml_retain(ints)' 'ints = cml_retain(longs)' 'ints = cml_own(longs)'
     only_first_compiles 'cml_send(ints, 1)' 'cml_send(int_ivar, 1)' 'cml_send(group, 1)' 'cml_send(anything, 1)'
     only_first_compiles 'cml_ivar_read(int_ivar, NULL)' 'cml_ivar_read(ints, NULL)'
     only_first_compiles '(cml_release(group), 0)' '(cml_release(a_text), 0)' '(cml_release(&ints), 0)'
+}
+
+# An assignment is the program's own code, so in C the program's own flags decide whether a wrong one is an error.
+test_assigned_handle() {
+    [ "$DIALECT" = c++ ] || c_flags=(-Werror=incompatible-pointer-types)
+    only_first_compiles 'ints = cml_chan_new(int, 0)' 'ints = cml_chan_new(long, 0)' 'ints = cml_ivar_new(int)'
+    only_first_compiles 'ints = cml_retain(ints)' 'ints = cml_retain(longs)' 'ints = cml_own(longs)' \
+        'ints = cml_named(longs, "")' 'ints = cml_subscribe(longs)' 'cml_subscribe(int_ivar)' 'cml_own(anything)'
+}
+
+test_function_of_a_scoped_call() {
+    for call in 'cml_within(1,' 'cml_shielded(' 'cml_blocking(' 'cml_contained(' 'cml_with_custodian(NULL,' \
+        'cml_with_mutex(NULL,' 'cml_group_spawn(group,' 'cml_spawn_with(NULL,'; do
+        only_first_compiles "$call takes_void, &an_int)" "$call takes_int, &an_int)" "$call takes_void, an_int)"
+    done
+    only_first_compiles 'cml_run(takes_void, NULL, NULL)' 'cml_run(takes_int, NULL, NULL)' \
+        'cml_explore(takes_int, NULL, 1, NULL)' 'cml_with_group(CML_TOGETHER, takes_void, NULL)'
+}
+
+test_callback() {
+    for call in 'cml_chan_new_drop(int, 0,' 'cml_ivar_new_drop(int,' 'cml_mvar_new_drop(int,' 'cml_own_with(a_text,'; do
+        only_first_compiles "$call drops_void)" "$call takes_int)"
+    done
+    only_first_compiles 'cml_at_shutdown(drops_void, NULL)' 'cml_at_shutdown(takes_void, NULL)'
 }
 
 test_function() {
@@ -100,7 +126,7 @@ test_function() {
 test_event() {
     only_first_compiles 'cml_sync(cml_on_recv(ints, NULL))' 'cml_sync(cml_recv(ints, NULL))'
     only_first_compiles 'cml_choose(cml_on_recv(ints, NULL), cml_never())' 'cml_choose(ints, cml_never())' \
-        'cml_choose(cml_never(), cml_recv(ints, NULL))'
+        'cml_choose(cml_never(), cml_recv(ints, NULL))' 'cml_choose(cml_never(), ints)'
 }
 
 test_event_counts_as_setting_its_place() {
@@ -111,6 +137,11 @@ test_event_counts_as_setting_its_place() {
 
 test_what_is_copied() {
     only_first_compiles 'cml_spawn_copy(takes_void, &a_point)' 'cml_spawn_copy(takes_void, a_point)'
+    for spawn in 'cml_spawn_copy(' 'cml_group_spawn_copy(group,'; do
+        only_first_compiles "$spawn takes_void, &an_array)" "$spawn takes_void, an_array)" \
+            "$spawn takes_void, anything)" "$spawn takes_void, (const void *)anything)" "$spawn takes_void, a_text)" \
+            "$spawn takes_void, \"text\")" "$spawn takes_void, L\"text\")" "$spawn takes_void, takes_void)"
+    done
     [ "$DIALECT" = c++ ] || return 0
     only_first_compiles 'cml_chan_new(Owner *, 0)' 'cml_chan_new(Owner, 0)' 'cml_ivar_new(Owner)' \
         'cml_mvar_new(Owner)' 'cml_broadcast_new(Owner, 1)'
