@@ -3,8 +3,9 @@
  * A cml_io is a counted object. Whoever makes one holds its first reference, and the last release closes it. Any number
  * of threads, of any run, may use it at once. cml_close and cml_release work on any OS thread.
  *
- * Besides the statuses in its own comment, a call on a descriptor gives CML_CLOSED once that is closed, and -errno for
- * an error of the system, but never -EINTR or -EAGAIN. A call that makes one sets *out only on success. */
+ * Besides the statuses in its own comment, a call on a descriptor returns CML_CLOSED once that is closed, and -errno
+ * for an error of the system, but never -EINTR or -EAGAIN. A call that makes a descriptor sets *out only on success.
+ * New descriptors are close-on-exec, and are never 0, 1 or 2. */
 #ifndef CML_IO_H
 #define CML_IO_H
 
@@ -14,11 +15,14 @@
 typedef struct cml_io cml_io;
 struct iovec;
 
-/* Takes fd over, and closes it on failure. The flags of fd never change. Never waits. Needs a run. */
+/* Takes fd over, and closes it on failure. fd keeps its flags, though a blocking listener, or a blocking device such as
+ * a terminal's master, has O_NONBLOCK during each system call. A TCP connection gets the options that net.h names.
+ * Never waits. Needs a run. */
 CML_API_ int cml_io_adopt(cml_io **out, int fd) CML_CHECKED_;
 
-/* As cml_close, but leaves the system's descriptor open and gives it; the caller closes it. One that the library made
- * is non-blocking. The caller keeps its reference. Never waits. */
+/* As cml_close, but leaves the system's descriptor open and returns it; the caller closes it. One that the library made
+ * is non-blocking, unless it is a socket that has been given to a child. The caller keeps its reference. Never waits.
+ */
 CML_API_ int cml_io_detach(cml_io *io) CML_CHECKED_;
 
 /* The system's descriptor, which still belongs to io. Never waits. */
@@ -30,22 +34,24 @@ CML_API_ int cml_io_shutdown(cml_io *io, int how);
 /* Makes a pipe; the caller releases both ends. Never waits. Needs a run. */
 CML_API_ int cml_pipe(cml_io **reader, cml_io **writer) CML_CHECKED_;
 
-/* Opens a file with the flags and mode of open(2), as a cml_blocking call; the caller releases it. It does not wait for
- * the other end of a FIFO. Needs a run. */
+/* Opens a file with the flags and mode of open(2); the caller releases it. It is a wait that commits at once, as
+ * cml_blocking is. It does not wait for the other end of a FIFO, but a read waits for the first writer. Needs a run. */
 CML_API_ int cml_file_open(cml_io **out, const char *path, int flags, mode_t mode) CML_CHECKED_;
 
-/* Waits for input, and gives the count of bytes read, or 0 at the end. A size of 0 gives 0 at once. Needs a run. */
+/* Waits for input, and returns the count of bytes read, or 0 at the end. A size of 0 returns 0 at once. Needs a run. */
 CML_API_ ssize_t cml_read(cml_io *io, void *buffer, size_t size) CML_CHECKED_;
 
-/* Waits for room, and gives the count of bytes written, perhaps only a part. A broken socket or pipe gives -EPIPE or
- * -ECONNRESET, and no SIGPIPE. Needs a run. */
+/* Waits for room, and returns the count of bytes written, perhaps only a part. A broken socket or pipe returns -EPIPE
+ * or -ECONNRESET, and no SIGPIPE. Needs a run. */
 CML_API_ ssize_t cml_write(cml_io *io, const void *buffer, size_t size) CML_CHECKED_;
 
-/* As cml_write, from several pieces. */
+/* As cml_write, from any number of pieces. On a datagram socket they make one datagram. */
 CML_API_ ssize_t cml_writev(cml_io *io, const struct iovec *pieces, size_t count) CML_CHECKED_;
 
-/* Writes until all is written, and gives CML_OK. In a branch it commits at its first write. Whatever the status,
- * *written says how far it got, unless written is NULL. Needs a run. */
+/* Writes until all is written, and returns CML_OK. Calls of this function and of cml_writev_all on one cml_io take
+ * turns, so their bytes never interleave. In a branch it commits at its first write; a losing branch that then calls it
+ * on the same cml_io gets -EDEADLK. Whatever the status, *written says how far it got, unless written is NULL. Needs a
+ * run. */
 CML_API_ int cml_write_all(cml_io *io, const void *buffer, size_t size, size_t *written) CML_CHECKED_;
 
 /* As cml_write_all, from several pieces. */
@@ -60,9 +66,9 @@ CML_API_ cml_event cml_on_write(cml_io *io, const void *buffer, size_t size) CML
 /* cml_writev as an event. If it loses, it has sent no byte. */
 CML_API_ cml_event cml_on_writev(cml_io *io, const struct iovec *pieces, size_t count) CML_CHECKED_;
 
-/* For a descriptor that another library owns: ready, with CML_OK, while a read would not block. Gives -EBADF if fd is
- * not open. A blocked wait holds a duplicate of fd, and gives -EMFILE if it can get none; nothing of it outlives the
- * choice. Needs a run. */
+/* For a descriptor that another library owns: ready, with CML_OK, while a read would not block. Returns -EBADF if fd is
+ * not open. The wait uses no other descriptor, and nothing of it outlives the choice. As with poll(2), closing fd does
+ * not end a wait. Needs a run. */
 CML_API_ cml_event cml_on_readable(int fd) CML_CHECKED_;
 
 /* As cml_on_readable, for a write. */

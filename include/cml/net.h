@@ -1,8 +1,9 @@
 /* Addresses, names and sockets. What io.h says of descriptors holds here too.
  *
  * A host is a name, or an IPv4 or IPv6 address in text. A name is looked up without holding the worker, and an unknown
- * one gives -EHOSTUNREACH. In a branch that lookup is guard work, except in cml_lookup and the events. TCP sockets have
- * TCP_NODELAY set. */
+ * one returns -EHOSTUNREACH; a resolver that fails for the moment returns CML_NO_ANSWER. In a branch that lookup is
+ * guard work, except in cml_lookup and the events. Every TCP connection has TCP_NODELAY and keep-alive, with probes
+ * after 15 s of silence. */
 #ifndef CML_NET_H
 #define CML_NET_H
 
@@ -19,7 +20,7 @@ enum {
     CML_MOST_ADDRESSES = 16,     /* of one name */
 };
 
-/* The address of a Unix socket. A path that starts with '@' is an abstract name. Gives -ENAMETOOLONG if it does not
+/* The address of a Unix socket. A path that starts with '@' is an abstract name. Returns -ENAMETOOLONG if it does not
  * fit. Never waits. */
 CML_API_ int cml_unix_address(cml_address *out, const char *path) CML_CHECKED_;
 
@@ -35,9 +36,8 @@ CML_API_ int cml_local_address(cml_io *io, cml_address *out) CML_CHECKED_;
 /* The address of a socket's peer. Never waits. */
 CML_API_ int cml_peer_address(cml_io *io, cml_address *out) CML_CHECKED_;
 
-/* Waits for the addresses of a host, best first with the families taking turns, and gives how many it has stored. A
- * NULL host gives the wildcards. A lookup that is abandoned goes on unseen, and the run's end waits for it. Needs a
- * run. */
+/* Waits for the addresses of a host, best first with the families taking turns, and returns how many it has stored. A
+ * NULL host returns the wildcards. A lookup that is abandoned goes on unseen. Needs a run. */
 CML_API_ int cml_lookup(const char *host, uint16_t port, cml_address *addresses, size_t capacity) CML_CHECKED_;
 
 /* The arguments of cml_lookup. */
@@ -51,25 +51,27 @@ typedef struct {
 /* cml_lookup as an event. The request must last as long as the event is used. */
 CML_API_ cml_event cml_on_lookup(const cml_lookup_request *request) CML_CHECKED_;
 
-/* Listens on the host's first address that this machine has; on NULL, on every address. Port 0 picks a free port. The
- * caller releases the listener. It waits only to look up a name. Needs a run. */
+/* Listens on the host's first address that this machine has, which for "localhost" is 127.0.0.1; on NULL, on every
+ * address. The port is free again once cml_close has returned. Port 0 picks a free port. The caller releases the
+ * listener. It waits only to look up a name. Needs a run. */
 CML_API_ int cml_tcp_listen(cml_io **out, const char *host, uint16_t port) CML_CHECKED_;
 
-/* Listens on a Unix socket; the caller releases it, and removes the file. Gives -EADDRINUSE if that exists. Never
+/* Listens on a Unix socket; the caller releases it, and removes the file. Returns -EADDRINUSE if that exists. Never
  * waits. Needs a run. */
 CML_API_ int cml_unix_listen(cml_io **out, const char *path) CML_CHECKED_;
 
 /* Waits for a connection, which the caller releases. Where one is pending and the system is short of descriptors or
- * memory, it gives -EMFILE, -ENFILE, -ENOBUFS or -ENOMEM. The connection then stays pending and the listener rests for
- * 10 ms, so that a loop which tries again does not spin. Needs a run. */
+ * memory, it returns -EMFILE, -ENFILE, -ENOBUFS or -ENOMEM. The connection then stays pending and the listener rests
+ * for 10 ms, so that a loop which tries again does not spin. Needs a run. */
 CML_API_ int cml_accept(cml_io *listener, cml_io **out) CML_CHECKED_;
 
 /* cml_accept as an event. If it loses, it has taken no connection. */
 CML_API_ cml_event cml_on_accept(cml_io *listener, cml_io **out) CML_CHECKED_;
 
 /* Waits for a connection to the host, which the caller releases. Its addresses race as in Happy Eyeballs (RFC 8305):
- * the next starts when one fails, or after 250 ms. If all fail it gives the first error from the network. If it is
- * interrupted or loses, its sockets are closed before it returns. Needs a run. */
+ * the next starts when one fails, or after 250 ms. If all fail it returns the first error from the network. A socket
+ * that has connected to itself counts as -ECONNREFUSED. If it is interrupted or loses, its sockets are closed before it
+ * returns. Needs a run. */
 CML_API_ int cml_tcp_connect(cml_io **out, const char *host, uint16_t port) CML_CHECKED_;
 
 /* As cml_tcp_connect, to a Unix socket. It waits while the listener's backlog is full. */
@@ -111,10 +113,10 @@ typedef struct {
     bool truncated;   /* it was longer than the room, and the rest is lost */
 } cml_datagram;
 
-/* Waits for one datagram, and gives the count of bytes stored, which may be 0. Needs a run. */
+/* Waits for one datagram, and returns the count of bytes stored, which may be 0. Needs a run. */
 CML_API_ ssize_t cml_recv_from(cml_io *io, cml_datagram *datagram) CML_CHECKED_;
 
-/* Waits to send one datagram, and gives its size. Gives -EMSGSIZE if it is too long. Needs a run. */
+/* Waits to send one datagram, and returns its size. Returns -EMSGSIZE if it is too long. Needs a run. */
 CML_API_ ssize_t cml_send_to(cml_io *io, const cml_datagram *datagram) CML_CHECKED_;
 
 /* cml_recv_from as an event. If it loses, it has taken no datagram. */

@@ -3,14 +3,13 @@
  * A connection that cannot be accepted for want of descriptors stays pending, so its listener stays ready, and no
  * notice tells when a descriptor is free again. So the listener rests, and its waiters wait for a timer in place of the
  * gate. */
-#include <sys/socket.h>
-
-#include "base/memory.h"
+#include "io/socket.h"
 #include "os/descriptors.h"
 #include "os/syscalls.h"
-#include "reactor/operation.h"
+#include "reactor/rest.h"
 
-#define REST CML_MS(10)
+#define SHORTAGE_REST CML_MS(10) /* keeps a loop that tries again from spinning */
+#define RIVAL_REST CML_US(200)   /* lets another process finish its accept on a blocking listener */
 
 /* Errors of the one connection, which accept(2) says to pass over. */
 static bool is_of_the_connection(const cml_io *listener, int status)
@@ -37,6 +36,9 @@ static ssize_t accept_one(cml_io *listener, const cml_event *event)
     cml_io *connection = cml_io_new(); /* first, so that no connection is lost for want of memory */
     const int fd = connection ? cml_fd_accept(listener->fd) : -ENOMEM;
     if (fd >= 0) {
+        /* The library's own listeners pass these options on. An adopted listener is left as it is. */
+        if (listener->traits.is_tcp && listener->traits.is_adopted)
+            cml_tcp_adopt_options(fd);
         cml_io_fill(connection, fd, (Traits){.is_socket = true, .is_tcp = listener->traits.is_tcp});
         *(cml_io **)event->data_ = connection;
         return CML_OK;
@@ -47,52 +49,49 @@ static ssize_t accept_one(cml_io *listener, const cml_event *event)
     /* The kernel looks for a number before it looks for a connection. */
     if (probe(listener->fd, POLLIN) == -EAGAIN)
         return -EAGAIN;
-    store_relaxed(&listener->rests_until, run_now() + REST);
+    store_relaxed(&listener->rests_until, run_now() + SHORTAGE_REST);
     return fd;
 }
 
-static bool is_resting(const Host *host, const cml_io *listener)
+static ssize_t accept_without_blocking(cml_io *listener, const cml_event *event)
+{
+    if (!listener->traits.is_blocking)
+        return accept_one(listener, event);
+    const ssize_t result = cml_call_with_lent_flag(accept_one, READING, event);
+    if (result == NOT_READY)
+        store_relaxed(&listener->rests_until, run_now() + RIVAL_REST);
+    return result;
+}
+
+/* Returns when the listener's rest ends, or 0 if it is not resting. */
+static cml_time end_of_rest(const Host *host, const cml_io *listener)
 {
     const cml_time until = load_relaxed(&listener->rests_until);
-    return unlikely(until != 0) && host->worker && !io_is_closed(listener) && run_now() < until;
+    return unlikely(until != 0) && host->worker && !io_is_closed(listener) && run_now() < until ? until : 0;
 }
 
 static bool peek(Host *host, const cml_event *event)
 {
-    return !is_resting(host, event->object_) && cml_operation_peek(host, event);
+    return end_of_rest(host, event->object_) == 0 && cml_operation_peek(host, event);
 }
 
-/* From here on the offer's data is its timer, or NULL if it waits at the gate. */
+static ssize_t attempt(Host *host, const cml_event *event)
+{
+    const cml_io *listener = event->object_;
+    if (!listener->traits.is_socket && host->worker && !io_is_closed(listener))
+        return -ENOTSOCK;
+    return end_of_rest(host, listener) == 0 ? cml_operation_attempt(host, event) : NOT_READY;
+}
+
 static bool enrol(Host *host, Offer *offer)
 {
-    const cml_io *listener = (const cml_io *)offer->object;
-    Timer *timer = offer->data = is_resting(host, listener) ? memory_new(sizeof *timer, 0, 0) : NULL;
-    if (!timer)
-        return cml_operation_enrol(host, offer);
-    timer->deadline = load_relaxed(&listener->rests_until);
-    timer->duration = 0;
-    timer->thread = offer->thread;
-    timer_arm(&host->locker, &host->worker->wheel, timer);
-    store_relaxed(&offer->queued, true);
-    return true;
-}
-
-static void withdraw(Host *host, Offer *offer)
-{
-    if (!offer->data) {
-        cml_operation_withdraw(host, offer);
-        return;
-    }
-    timer_disarm(&host->locker, offer->data);
-    memory_free(offer->data);
-    store_relaxed(&offer->queued, false);
+    return cml_rest_enrol(host, offer, end_of_rest(host, (const cml_io *)offer->object));
 }
 
 static const Operation accepting = {
-    {peek, cml_operation_attempt, enrol, withdraw, "to accept on", cml_operation_finish, NULL},
+    {peek, attempt, enrol, cml_rest_withdraw, .purpose = "to accept on", .probe = cml_operation_probe},
     READING,
-    .call = accept_one,
-    .heeds_flags = true,
+    .call = accept_without_blocking,
 };
 
 cml_event cml_on_accept(cml_io *listener, cml_io **out)

@@ -38,7 +38,7 @@ static Gate *gate_of(const Race *race)
     return &race->readiness->gates[WRITING];
 }
 
-/* Gives its socket. */
+/* Removes a runner from the race, and returns its socket. */
 static int take_out(Race *race, size_t index)
 {
     const int fd = race->sockets[index].fd;
@@ -80,14 +80,24 @@ static void start_next(Race *race, cml_time now)
     race->next_start = time_after(now, race->stagger);
 }
 
-/* CML_OK if it has connected, -EAGAIN if the gate will tell, or its error. */
+/* Resets a socket that has connected to itself, so that it leaves no TIME_WAIT state on the server's port. */
+static int refuse_self_connection(int fd, const cml_address *address)
+{
+    if (!cml_socket_meets_itself(fd, address))
+        return CML_OK;
+    const struct linger not_at_all = {.l_onoff = true};
+    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &not_at_all, sizeof not_at_all);
+    return -ECONNREFUSED;
+}
+
+/* Returns CML_OK if the runner has connected, -EAGAIN if the gate will tell, or the runner's error. */
 static int judge(Race *race, size_t index)
 {
     const struct pollfd *entry = &race->sockets[index];
     if (entry->revents) {
-        int error = 0;
-        CML_TRY(or_errno(getsockopt(entry->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error})));
-        return -error;
+        const int error = entry->revents == POLLOUT ? 0 : socket_option(entry->fd, SOL_SOCKET, SO_ERROR);
+        CML_TRY(error);
+        return error != 0 ? -error : refuse_self_connection(entry->fd, race->runners[index].address);
     }
     if (!race->runners[index].is_registered)
         CML_TRY(cml_reactor_add(entry->fd, NOTICE_WRITABLE, race->readiness));
@@ -95,7 +105,8 @@ static int judge(Race *race, size_t index)
     return -EAGAIN;
 }
 
-/* Drops those that have failed. Gives CML_OK once there is a winner, and else NOT_READY or an error of its own. */
+/* Drops the runners that have failed. Returns CML_OK once there is a winner, and else NOT_READY or an error of its own.
+ */
 static ssize_t find_winner(Race *race)
 {
     if (race->running > 0)
@@ -153,6 +164,7 @@ static bool enrol(Host *host, Offer *offer)
     Race *race = offer->data;
     if (!cml_gate_enrol(host, gate_of(race), offer))
         return false;
+    host->worker->clock_holds += !race->addresses; /* a lookup stops virtual time */
     if (has_more_to_start(race)) {
         race->timer.deadline = race->next_start;
         race->timer.thread = offer->thread;
@@ -166,6 +178,7 @@ static void withdraw(Host *host, Offer *offer)
     Race *race = offer->data;
     if (has_more_to_start(race))
         timer_disarm(&host->locker, &race->timer);
+    host->worker->clock_holds -= !race->addresses;
     cml_gate_withdraw(host, gate_of(race), offer);
 }
 

@@ -1,7 +1,12 @@
 /* Datagrams, each with the address of its peer. */
 #include "io/address.h"
 #include "os/syscalls.h"
-#include "reactor/operation.h"
+#include "reactor/rest.h"
+
+/* No notice tells an unconnected Unix socket that its peer has room again, so the sender rests and tries again. Each
+ * rest is a quarter of the time for which the peer has been full, within these bounds. */
+#define SHORTEST_REST CML_US(50) /* keeps up with a receiver that is only a little slower */
+#define LONGEST_REST CML_MS(10)  /* makes a long wait cost next to no processor time */
 
 static ssize_t receive_datagram(cml_io *io, const cml_event *event)
 {
@@ -21,18 +26,54 @@ static ssize_t receive_datagram(cml_io *io, const cml_event *event)
     return result;
 }
 
+static bool is_to_unix_peer(const cml_datagram *datagram)
+{
+    return address_family(&datagram->peer) == AF_UNIX;
+}
+
 static ssize_t send_datagram(cml_io *io, const cml_event *event)
 {
     const cml_datagram *datagram = event->data_;
     const cml_address *peer = &datagram->peer;
     if (peer->size > sizeof peer->storage)
         return -EINVAL;
-    return or_errno(sendto(io->fd, datagram->data, datagram->size, MSG_DONTWAIT | MSG_NOSIGNAL,
-                           peer->size > 0 ? &address_view(peer)->any : NULL, peer->size));
+    const ssize_t result = or_errno(sendto(io->fd, datagram->data, datagram->size, MSG_DONTWAIT | MSG_NOSIGNAL,
+                                           peer->size > 0 ? &address_view(peer)->any : NULL, peer->size));
+    if (!is_to_unix_peer(datagram))
+        return result;
+    if (result != -EAGAIN)
+        store_relaxed(&io->full_since, 0);
+    else if (load_relaxed(&io->full_since) == 0)
+        store_relaxed(&io->full_since, run_now());
+    return result == -EAGAIN ? NOT_READY : result;
 }
 
-static const Operation receiving = {OPERATION_SOURCE("for a datagram on"), READING, .call = receive_datagram};
-static const Operation sending = {OPERATION_SOURCE("to send a datagram on"), WRITING, .call = send_datagram};
+static bool peek_sending(Host *host, const cml_event *event)
+{
+    return is_to_unix_peer(event->data_) || cml_operation_peek(host, event);
+}
+
+static bool enrol_sending(Host *host, Offer *offer)
+{
+    if (!is_to_unix_peer(offer->data))
+        return cml_rest_enrol(host, offer, 0);
+    const cml_time now = run_now();
+    const cml_time since = load_relaxed(&((const cml_io *)offer->object)->full_since);
+    const cml_time rest = since != 0 ? (now - since) / 4 : 0;
+    return cml_rest_enrol(host, offer, now + MIN_OF(MAX_OF(rest, SHORTEST_REST), LONGEST_REST));
+}
+
+static const Operation receiving = {
+    INPUT_SOURCE("for a datagram on", cml_operation_finish),
+    READING,
+    .call = receive_datagram,
+};
+static const Operation sending = {
+    {peek_sending, cml_operation_attempt, enrol_sending, cml_rest_withdraw, "to send a datagram on",
+     cml_operation_finish, NULL},
+    WRITING,
+    .call = send_datagram,
+};
 
 static cml_event on_datagram(const Operation *operation, cml_io *io, const cml_datagram *datagram)
 {
@@ -52,10 +93,12 @@ cml_event cml_on_send_to(cml_io *io, const cml_datagram *datagram)
 
 ssize_t cml_recv_from(cml_io *io, cml_datagram *datagram)
 {
-    return cml_sync(cml_on_recv_from(io, datagram));
+    const cml_event event = cml_on_recv_from(io, datagram);
+    return operation_sync(&receiving, &event);
 }
 
 ssize_t cml_send_to(cml_io *io, const cml_datagram *datagram)
 {
-    return cml_sync(cml_on_send_to(io, datagram));
+    const cml_event event = cml_on_send_to(io, datagram);
+    return datagram && is_to_unix_peer(datagram) ? cml_sync(event) : operation_sync(&sending, &event);
 }

@@ -1,42 +1,86 @@
 /* Adopting descriptors, and opening pipes and files.
  *
- * O_NONBLOCK belongs to a description, which a shell or another process may share, so it is never set on one that came
- * from outside (D2). Sockets have a flag for each call. Pipes and terminals are opened a second time. What is left is
- * served on the pool. */
+ * O_NONBLOCK belongs to a description, which a shell or another process may share, so it is never left set on one that
+ * came from outside (D2). Sockets have a flag for each call. Pipes and terminals are opened a second time, or failing
+ * that are served on the pool. Listeners and other devices have the flag just during a call. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
+#include "io/socket.h"
 #include "os/descriptors.h"
 #include "os/syscalls.h"
-#include "reactor/descriptor.h"
+#include "os/transfers.h"
+#include "reactor/operation.h"
 
-static int classify(cml_io *io)
+static void classify_socket(cml_io *io)
 {
-    struct stat file;
-    const int flags = (int)or_errno(fcntl(io->fd, F_GETFL));
-    CML_TRY(flags);
-    CML_TRY(or_errno(fstat(io->fd, &file)));
     Traits *traits = &io->traits;
-    traits->is_blocking = !(flags & O_NONBLOCK);
-    traits->is_pipe = S_ISFIFO(file.st_mode);
-    traits->is_socket = S_ISSOCK(file.st_mode);
-    if (traits->is_socket) {
-        traits->is_tcp = cml_fd_is_tcp(io->fd);
+    const bool is_listener = socket_option(io->fd, SOL_SOCKET, SO_ACCEPTCONN) > 0;
+    traits->is_tcp = cml_fd_is_tcp(io->fd);
+    traits->has_messages = !traits->is_tcp && socket_option(io->fd, SOL_SOCKET, SO_TYPE) > SOCK_STREAM;
+    traits->holds_address = is_listener || traits->has_messages;
+    store_relaxed(&io->readiness->is_exposed, true);
+    if (traits->is_tcp && !is_listener)
+        cml_tcp_adopt_options(io->fd);
+}
+
+/* A shell's other jobs use its pipes and terminals at any moment, and must never find O_NONBLOCK on them. */
+static bool may_lend_flag(const cml_io *io)
+{
+    char name[32];
+    return !io->traits.is_pipe && (!isatty(io->fd) || ptsname_r(io->fd, name, sizeof name) == 0);
+}
+
+/* For a pipe or a device. */
+static int choose_access(cml_io *io)
+{
+    Traits *traits = &io->traits;
+    /* A shell may make its own descriptors blocking again at any time. */
+    const int own_fd = traits->is_blocking || io->fd <= STDERR_FILENO ? cml_fd_reopen(io->fd) : -1;
+    if (own_fd >= 0)
+        io->own_fd = own_fd;
+    const int status = cml_io_register(this_host(), io);
+    if (status == -EPERM) {
+        traits->access = ACCESS_FILE;
         return CML_OK;
     }
-    /* A shell may make its own descriptors blocking again at any time. */
-    if (traits->is_blocking || io->fd <= STDERR_FILENO) {
-        const int own_fd = cml_fd_reopen(io->fd);
-        if (own_fd >= 0)
-            io->own_fd = own_fd;
-        else if (traits->is_blocking)
-            traits->access = ACCESS_PROBED;
+    if (traits->is_blocking && own_fd < 0) {
+        traits->lends_flag = may_lend_flag(io);
+        traits->access = traits->lends_flag ? ACCESS_DIRECT : ACCESS_PROBED;
     }
-    const int status = S_ISREG(file.st_mode) ? -EPERM : cml_io_register(this_host(), io);
-    if (status != -EPERM)
-        return status;
-    traits->access = ACCESS_FILE;
+    return status;
+}
+
+static int classify(cml_io *io, int flags)
+{
+    struct stat file;
+    CML_TRY(or_errno(fstat(io->fd, &file)));
+    io->traits.is_blocking = !(flags & O_NONBLOCK);
+    io->traits.is_pipe = S_ISFIFO(file.st_mode);
+    io->traits.is_socket = S_ISSOCK(file.st_mode);
+    if (io->traits.is_socket) {
+        classify_socket(io);
+    } else if (S_ISREG(file.st_mode)) {
+        io->traits.access = ACCESS_FILE;
+        store_relaxed(&io->may_be_cached, cml_flags_use_cache(flags));
+    } else {
+        return choose_access(io);
+    }
     return CML_OK;
+}
+
+/* Takes fd over, which may be a status. */
+static int wrap_and_classify(cml_io **out, int fd, int flags, bool is_adopted)
+{
+    cml_io *io = NULL;
+    CML_TRY(cml_io_wrap(&io, fd, (Traits){.is_adopted = is_adopted}));
+    const int status = classify(io, flags);
+    if (status == CML_OK)
+        *out = io;
+    else
+        cml_release(io);
+    return status;
 }
 
 int cml_io_adopt(cml_io **out, int fd)
@@ -45,16 +89,10 @@ int cml_io_adopt(cml_io **out, int fd)
         close_fd(fd);
         return -EINVAL;
     }
-    /* Asked first, or the reactor might get the very number. */
-    CML_TRY(or_errno(fcntl(fd, F_GETFD)));
-    cml_io *io = NULL;
-    CML_TRY(cml_io_wrap(&io, fd, (Traits){.is_adopted = true}));
-    const int status = classify(io);
-    if (status == CML_OK)
-        *out = io;
-    else
-        cml_release(io);
-    return status;
+    /* Asked first, or the reactor might get the very number of a descriptor that is not open. */
+    const int flags = (int)or_errno(fcntl(fd, F_GETFL));
+    CML_TRY(flags);
+    return wrap_and_classify(out, fd, flags, true);
 }
 
 int cml_pipe(cml_io **reader, cml_io **writer)
@@ -75,7 +113,7 @@ typedef struct {
 static int open_file(void *arg)
 {
     const Opening *opening = arg;
-    const int fd = cml_fd_open(opening->path, opening->flags | O_NONBLOCK, opening->mode);
+    const int fd = cml_fd_open(opening->path, opening->flags, opening->mode);
     return fd == -EAGAIN ? -EBUSY : fd; /* another process holds a lease */
 }
 
@@ -84,7 +122,10 @@ int cml_file_open(cml_io **out, const char *path, int flags, mode_t mode)
     if (!out || !path)
         return -EINVAL;
     CML_TRY(cml_reactor_start());
-    const int fd = cml_blocking(open_file, &(Opening){path, flags, mode});
-    CML_TRY(fd);
-    return cml_io_adopt(out, fd);
+    Opening opening = {path, flags | O_NONBLOCK, mode};
+    const bool may_block = may_hold_worker(this_host());
+    if (may_block && !count_usual_wait(this_host(), false))
+        CML_TRY(cml_sync(cml_always())); /* the commit point, as in cml_blocking */
+    const int fd = may_block ? open_file(&opening) : cml_blocking(open_file, &opening);
+    return wrap_and_classify(out, fd, opening.flags, false);
 }

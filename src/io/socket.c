@@ -3,10 +3,14 @@
 
 #include <limits.h>
 #include <netinet/tcp.h>
+#include <string.h>
 
 #include "io/lookup.h"
 #include "os/descriptors.h"
 #include "os/syscalls.h"
+
+/* With the system's nine probes, a vanished peer is noticed in 150 s instead of two hours. Go uses the same times. */
+enum { KEEP_ALIVE_SECONDS = 15 };
 
 static void set_option(int fd, int level, int name, int value)
 {
@@ -18,17 +22,48 @@ static bool is_tcp(const cml_address *address, int type)
     return type == SOCK_STREAM && address_is_ip(address);
 }
 
+static void set_tcp_options(int fd, bool has_keep_alive)
+{
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
+    if (has_keep_alive)
+        return;
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEP_ALIVE_SECONDS);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEP_ALIVE_SECONDS);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, true);
+}
+
+void cml_tcp_adopt_options(int fd)
+{
+    set_tcp_options(fd, socket_option(fd, SOL_SOCKET, SO_KEEPALIVE) > 0);
+}
+
+static int get_address(int fd, cml_address *out, bool of_peer)
+{
+    *out = (cml_address){.size = sizeof out->storage};
+    struct sockaddr *room = &address_room(out)->any;
+    return (int)or_errno(of_peer ? getpeername(fd, room, &out->size) : getsockname(fd, room, &out->size));
+}
+
+bool cml_socket_meets_itself(int fd, const cml_address *address)
+{
+    cml_address own;
+    cml_address peer; /* differs from the address if that is a wildcard */
+    return address_is_ip(address) && get_address(fd, &own, false) == CML_OK &&
+           cml_address_port(&own) == cml_address_port(address) && get_address(fd, &peer, true) == CML_OK &&
+           memcmp(own.storage, peer.storage, own.size) == 0;
+}
+
 int cml_socket_for(const cml_address *address, int type)
 {
     if (address->size > sizeof address->storage)
         return -EINVAL;
     const int fd = cml_fd_socket(address_family(address), type);
     if (fd >= 0 && is_tcp(address, type))
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, true); /* a listener passes it on to its connections */
+        set_tcp_options(fd, false); /* a listener passes them on to its connections */
     return fd;
 }
 
-/* Gives a new socket its part. */
+/* Binds or connects a new socket. Returns CML_OK or -errno. */
 typedef int Setup(int fd, const cml_address *address);
 
 static int bind_to(int fd, const cml_address *address)
@@ -45,9 +80,17 @@ static int listen_on(int fd, const cml_address *address)
     return (int)or_errno(listen(fd, INT_MAX)); /* the kernel lowers that to its own limit */
 }
 
+/* Disconnecting gives the source port up, and the kernel draws the next one at random. */
 static int aim_at(int fd, const cml_address *address)
 {
-    return (int)or_errno(connect(fd, &address_view(address)->any, address->size));
+    enum { MOST_DRAWS = 8 }; /* fails only where the kernel has no other port to give */
+    for (int draw = 0; draw < MOST_DRAWS; draw++) {
+        CML_TRY(or_errno(connect(fd, &address_view(address)->any, address->size)));
+        if (!cml_socket_meets_itself(fd, address))
+            return CML_OK;
+        CML_TRY(or_errno(connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr))));
+    }
+    return -ECONNREFUSED;
 }
 
 static int open_at(cml_io **out, const cml_address *address, int type, Setup *setup)
@@ -55,10 +98,26 @@ static int open_at(cml_io **out, const cml_address *address, int type, Setup *se
     CML_TRY(cml_reactor_start());
     const int fd = cml_socket_for(address, type);
     const int status = fd < 0 ? fd : setup(fd, address);
+    const Traits traits = {
+        .is_socket = true, .is_tcp = is_tcp(address, type), .has_messages = type == SOCK_DGRAM, .holds_address = true};
     if (status == CML_OK)
-        return cml_io_wrap(out, fd, (Traits){.is_socket = true, .is_tcp = is_tcp(address, type)});
+        return cml_io_wrap(out, fd, traits);
     close_fd(fd);
     return status;
+}
+
+/* The resolver may put ::1 first for "localhost", but programs expect to meet at 127.0.0.1. */
+static void prefer_ipv4_loopback(cml_address *addresses, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const cml_address address = addresses[i];
+        if (address_family(&address) == AF_INET &&
+            ntohl(address_view(&address)->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) {
+            addresses[i] = addresses[0];
+            addresses[0] = address;
+            return;
+        }
+    }
 }
 
 static int open_at_host(cml_io **out, const char *host, uint16_t port, int type, Setup *setup)
@@ -66,6 +125,7 @@ static int open_at_host(cml_io **out, const char *host, uint16_t port, int type,
     cml_address addresses[CML_MOST_ADDRESSES];
     const int count = out ? cml_lookup_aside(host, port, addresses) : -EINVAL;
     CML_TRY(count);
+    prefer_ipv4_loopback(addresses, count);
     int status = -EADDRNOTAVAIL;
     for (int i = 0; i < count && is_unusable_address(status); i++)
         status = open_at(out, &addresses[i], type, setup);
@@ -120,10 +180,8 @@ static int ask_address(cml_io *io, cml_address *out, bool of_peer)
         return -EINVAL;
     if (!io_enter(io))
         return CML_CLOSED;
-    cml_address address = {.size = sizeof address.storage};
-    struct sockaddr *room = &address_room(&address)->any;
-    const int status =
-        (int)or_errno(of_peer ? getpeername(io->fd, room, &address.size) : getsockname(io->fd, room, &address.size));
+    cml_address address;
+    const int status = get_address(io->fd, &address, of_peer);
     io_leave(io);
     if (status == CML_OK)
         *out = address;

@@ -2,39 +2,65 @@
 #include "io/transfer.h"
 
 #include <limits.h>
-#include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
+#include "base/memory.h"
+#include "io/write_lock.h"
 #include "os/syscalls.h"
+#include "os/transfers.h"
 #include "reactor/operation.h"
 
 enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
 
+/* A terminal that polls as writable takes this much without blocking, even if it doubles every newline. */
+enum { TERMINAL_ROOM = 128 };
+
+/* A FIFO that has yet to see a writer reads as ended too, but reports no hang-up. The original description is asked,
+ * since a reopened one has not seen the writers that came before it. */
+static ssize_t confirm_end_of_pipe(const cml_io *io)
+{
+    struct pollfd entry = {.fd = io->fd, .events = POLLIN};
+    CML_TRY(poll_now(&entry, 1));
+    if (entry.revents & POLLIN)
+        return -EINTR;
+    return entry.revents ? 0 : -EAGAIN;
+}
+
 INLINE ssize_t read_bytes(cml_io *io, const cml_event *event)
 {
     const size_t size = (size_t)event->amount_;
-    return or_errno(io->traits.is_socket ? recv(io->own_fd, event->data_, size, MSG_DONTWAIT)
-                                         : read(io->own_fd, event->data_, size));
+    if (io->traits.is_socket)
+        return or_errno(recv(io->own_fd, event->data_, size, MSG_DONTWAIT));
+    const ssize_t result = or_errno(read(io->own_fd, event->data_, size));
+    return unlikely(result == 0 && io->traits.is_pipe) ? confirm_end_of_pipe(io) : result;
 }
 
-/* Pipes have no MSG_NOSIGNAL. The signal goes to the OS thread that wrote, so that one blocks it and takes it. */
-static ssize_t write_to_pipe(int fd, const struct iovec *pieces, int count)
+/* Reads from the page cache, and moves the event past those bytes. Returns true if nothing is left to read. */
+static bool read_from_cache(cml_io *io, cml_event *rest)
 {
-    sigset_t broken;
-    sigset_t former;
-    sigset_t pending;
-    sigemptyset(&broken);
-    sigaddset(&broken, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken, &former);
-    const bool was_blocked = sigismember(&former, SIGPIPE);
-    const bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
-    const ssize_t result = or_errno(writev(fd, pieces, count));
-    if (result == -EPIPE && !was_pending)
-        sigtimedwait(&broken, NULL, &(struct timespec){0});
-    if (!was_blocked)
-        pthread_sigmask(SIG_UNBLOCK, &broken, NULL);
-    return result;
+    if (!load_relaxed(&io->may_be_cached) || !io_enter(io))
+        return false;
+    ssize_t result = 0;
+    while (rest->amount_ > 0 && (result = cml_read_cached(io->own_fd, rest->data_, (size_t)rest->amount_)) > 0) {
+        rest->data_ = (char *)rest->data_ + result;
+        rest->amount_ -= result;
+    }
+    io_leave(io);
+    if (result == -ENOTSUP)
+        store_relaxed(&io->may_be_cached, false);
+    return result >= 0;
+}
+
+/* Callers take a short read of a file for its end, so the pool reads whatever the cache lacks. */
+static ssize_t finish_read(const cml_event *event)
+{
+    cml_event rest = *event;
+    const bool is_done = !may_hold_worker(this_host()) && read_from_cache(event->object_, &rest);
+    const ssize_t cached = event->amount_ - rest.amount_;
+    const ssize_t result = is_done ? 0 : cml_operation_finish(&rest);
+    return cached > 0 ? cached + MAX_OF(result, 0) : result;
 }
 
 static ssize_t write_to_other(const cml_io *io, const struct iovec *pieces, int count)
@@ -42,11 +68,15 @@ static ssize_t write_to_other(const cml_io *io, const struct iovec *pieces, int 
     /* A blocking write waits for room for all of its bytes, and a probe promises room for only so many. */
     struct iovec first;
     if (io->traits.access == ACCESS_PROBED && count > 0) {
-        first = (struct iovec){pieces->iov_base, MIN_OF(pieces->iov_len, PIPE_BUF)};
+        const size_t room = io->traits.is_pipe ? PIPE_BUF : TERMINAL_ROOM;
+        first = (struct iovec){pieces->iov_base, MIN_OF(pieces->iov_len, room)};
         pieces = &first;
         count = 1;
     }
-    return io->traits.is_pipe ? write_to_pipe(io->own_fd, pieces, count) : or_errno(writev(io->own_fd, pieces, count));
+    if (io->traits.is_pipe)
+        return cml_write_to_pipe(io->own_fd, pieces, count);
+    return or_errno(count == 1 ? write(io->own_fd, pieces->iov_base, pieces->iov_len)
+                               : writev(io->own_fd, pieces, count));
 }
 
 INLINE ssize_t write_bytes(cml_io *io, const cml_event *event)
@@ -56,12 +86,45 @@ INLINE ssize_t write_bytes(cml_io *io, const cml_event *event)
                                 : write_to_other(io, &(struct iovec){event->data_, size}, 1);
 }
 
+/* Returns the size of the pieces, or SIZE_MAX as soon as that exceeds the limit. */
+static size_t size_within(const struct iovec *pieces, size_t count, size_t limit)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (pieces[i].iov_len > limit - total)
+            return SIZE_MAX;
+        total += pieces[i].iov_len;
+    }
+    return total;
+}
+
+static ssize_t write_gathered(cml_io *io, const struct iovec *pieces, size_t count, size_t size)
+{
+    char *whole = memory_new(size, 0, 0);
+    if (!whole)
+        return -ENOMEM;
+    for (size_t i = 0, offset = 0; i < count; offset += pieces[i++].iov_len)
+        if (pieces[i].iov_len > 0)
+            memcpy(whole + offset, pieces[i].iov_base, pieces[i].iov_len);
+    const ssize_t result = write_bytes(io, &(cml_event){.data_ = whole, .amount_ = (int64_t)size});
+    memory_free(whole);
+    return result;
+}
+
 static ssize_t write_pieces(cml_io *io, const cml_event *event)
 {
     struct iovec *pieces = event->data_;
     int64_t left = event->amount_;
     for (; left > 1 && pieces->iov_len == 0; left--)
         pieces++;
+    /* One call takes only IOV_MAX pieces, but a datagram must go whole, and so must a small write to a pipe. */
+    if (left > IOV_MAX) {
+        const size_t size = size_within(pieces, (size_t)left, io->traits.has_messages ? INT_MAX : PIPE_BUF);
+        if (size != SIZE_MAX)
+            return write_gathered(io, pieces, (size_t)left, size);
+        if (io->traits.has_messages)
+            return -EMSGSIZE;
+    }
     const uint16_t count = (uint16_t)MIN_OF(left, IOV_MAX);
     if (!io->traits.is_socket)
         return write_to_other(io, pieces, count);
@@ -76,7 +139,12 @@ static ssize_t read_nothing(Host *host, const cml_event *event)
 }
 
 static const Source reading_nothing = {.peek = cml_may_be_ready, .attempt = read_nothing};
-static const Operation reading = {OPERATION_SOURCE("to read from"), READING, .call = read_bytes, .reads_bytes = true};
+static const Operation reading = {
+    INPUT_SOURCE("to read from", finish_read),
+    READING,
+    .call = read_bytes,
+    .reads_bytes = true,
+};
 static const Operation writing = {OPERATION_SOURCE("to write to"), WRITING, .call = write_bytes};
 static const Operation writing_pieces = {OPERATION_SOURCE("to write to"), WRITING, .call = write_pieces};
 
@@ -114,14 +182,15 @@ ssize_t cml_write(cml_io *io, const void *buffer, size_t size)
 
 ssize_t cml_writev(cml_io *io, const struct iovec *pieces, size_t count)
 {
-    return cml_sync(cml_on_writev(io, pieces, count));
+    const cml_event event = cml_on_writev(io, pieces, count);
+    return operation_sync(&writing_pieces, &event);
 }
 
-INLINE int sync_until_written(cml_event event, size_t *written)
+int cml_sync_until_written(cml_event event, size_t *written)
 {
     size_t total = 0;
     ssize_t result = 0;
-    while ((result = operation_sync(&writing, &event)) >= 0) {
+    while ((result = cml_sync(event)) >= 0) {
         total += (size_t)result;
         if (result == event.amount_)
             break;
@@ -133,31 +202,53 @@ INLINE int sync_until_written(cml_event event, size_t *written)
     return (int)MIN_OF(result, CML_OK);
 }
 
-int cml_sync_until_written(cml_event event, size_t *written)
+/* Makes the first write of several, and takes the descriptor's write lock for it. A datagram needs no lock. */
+INLINE ssize_t begin_writing(const Operation *operation, const cml_event *event, bool *holds_lock)
 {
-    return sync_until_written(event, written);
+    cml_io *io = event->object_;
+    const Host *host = host_if_any();
+    if (likely(io && host && host->worker && !io->traits.has_messages)) {
+        if (unlikely(host->current->wait.strand.guard || !write_lock_try(io, host->current)))
+            return cml_write_lock_await(event, holds_lock);
+        *holds_lock = true;
+    }
+    return operation_sync(operation, event);
+}
+
+/* The event is the operation's, and writes the pieces. */
+INLINE int write_whole(const Operation *operation, cml_event event, const struct iovec *pieces, size_t count,
+                       size_t *written)
+{
+    cml_io *io = event.object_;
+    bool holds_lock = false;
+    size_t total = 0;
+    size_t offset = 0; /* into the first piece */
+    ssize_t result = begin_writing(operation, &event, &holds_lock);
+    while (result >= 0) {
+        total += (size_t)result;
+        for (offset += (size_t)result; count > 0 && offset >= pieces->iov_len; count--)
+            offset -= pieces++->iov_len;
+        if (count == 0)
+            break;
+        result = offset == 0 && count > 1
+                     ? cml_writev(io, pieces, count)
+                     : cml_write(io, (const char *)pieces->iov_base + offset, pieces->iov_len - offset);
+    }
+    if (written)
+        *written = total;
+    /* The waiter runs first, or a thread that writes in a loop would keep the lock for ever. */
+    if (holds_lock && write_lock_release(io))
+        (void)!cml_yield();
+    return (int)MIN_OF(result, CML_OK);
 }
 
 int cml_write_all(cml_io *io, const void *buffer, size_t size, size_t *written)
 {
-    return sync_until_written(cml_on_write(io, buffer, size), written);
+    const cml_event event = cml_on_write(io, buffer, size);
+    return write_whole(&writing, event, &(struct iovec){event.data_, size}, 1, written);
 }
 
 int cml_writev_all(cml_io *io, const struct iovec *pieces, size_t count, size_t *written)
 {
-    size_t total = 0;
-    size_t offset = 0; /* into the first piece */
-    ssize_t result = 0;
-    do {
-        result = offset == 0 ? cml_writev(io, pieces, count)
-                             : cml_write(io, (const char *)pieces->iov_base + offset, pieces->iov_len - offset);
-        if (result < 0)
-            break;
-        total += (size_t)result;
-        for (offset += (size_t)result; count > 0 && offset >= pieces->iov_len; count--)
-            offset -= pieces++->iov_len;
-    } while (count > 0);
-    if (written)
-        *written = total;
-    return (int)MIN_OF(result, CML_OK);
+    return write_whole(&writing_pieces, cml_on_writev(io, pieces, count), pieces, count, written);
 }

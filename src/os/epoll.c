@@ -9,17 +9,35 @@
 #include "os/descriptors.h"
 #include "os/syscalls.h"
 
+/* So many of a wait's notices are kept for borrowed descriptors, so that a flood of others cannot starve them. */
+enum { BORROWED_SHARE = 16, OWNED_SHARE = MOST_NOTICES - BORROWED_SHARE };
+
+/* The owned set also holds the bell and the borrowed set. Both are level-triggered, and are tagged with the addresses
+ * of their fields here. */
 struct Selector {
-    int epoll;
-    int bell; /* an eventfd, level-triggered and with a NULL tag, so that it rings until a sleeper reads it */
+    int sets[FD_SETS];
+    int bell; /* rings until a sleeper reads it */
 };
 
-static int control(const Selector *selector, int operation, int fd, struct epoll_event event)
+static int control(int set, int operation, int fd, struct epoll_event event)
 {
     race_ignore_begin();
-    const int status = (int)or_errno(epoll_ctl(selector->epoll, operation, fd, &event));
+    const int status = (int)or_errno(epoll_ctl(set, operation, fd, &event));
     race_ignore_end();
     return status;
+}
+
+/* Each field is a descriptor or a status. */
+static int join_parts(Selector *selector)
+{
+    CML_TRY(selector->sets[FD_OWNED]);
+    int *const parts[] = {&selector->sets[FD_BORROWED], &selector->bell};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        const struct epoll_event event = {.events = EPOLLIN, .data.ptr = parts[i]};
+        CML_TRY(*parts[i]);
+        CML_TRY(control(selector->sets[FD_OWNED], EPOLL_CTL_ADD, *parts[i], event));
+    }
+    return CML_OK;
 }
 
 int cml_selector_open(Selector **out)
@@ -28,12 +46,11 @@ int cml_selector_open(Selector **out)
     if (!selector)
         return -ENOMEM;
     race_ignore_begin();
-    selector->epoll = cml_fd_take(epoll_create1(EPOLL_CLOEXEC));
+    for (FdSet set = FD_OWNED; set < FD_SETS; set++)
+        selector->sets[set] = cml_fd_take(epoll_create1(EPOLL_CLOEXEC));
     selector->bell = cml_fd_bell();
     race_ignore_end();
-    int status = MIN_OF(selector->epoll, selector->bell);
-    if (status >= 0)
-        status = control(selector, EPOLL_CTL_ADD, selector->bell, (struct epoll_event){.events = EPOLLIN});
+    const int status = join_parts(selector);
     if (status < 0)
         cml_selector_close(selector);
     else
@@ -44,44 +61,45 @@ int cml_selector_open(Selector **out)
 void cml_selector_close(Selector *selector)
 {
     close_fd(selector->bell);
-    close_fd(selector->epoll);
+    for (FdSet set = FD_OWNED; set < FD_SETS; set++)
+        close_fd(selector->sets[set]);
     memory_free(selector);
 }
 
-int cml_selector_add(Selector *selector, int fd, unsigned interest, void *tag)
+int cml_selector_add(Selector *selector, FdSet set, int fd, unsigned interest, void *tag)
 {
     struct epoll_event event = {.events = EPOLLET, .data.ptr = tag};
     if (interest & NOTICE_READABLE)
         event.events |= EPOLLIN | EPOLLRDHUP | EPOLLPRI;
     if (interest & NOTICE_WRITABLE)
         event.events |= EPOLLOUT;
-    const int status = control(selector, EPOLL_CTL_ADD, fd, event);
-    return status == -EEXIST ? control(selector, EPOLL_CTL_MOD, fd, event) : status;
+    const int status = control(selector->sets[set], EPOLL_CTL_ADD, fd, event);
+    return status == -EEXIST ? control(selector->sets[set], EPOLL_CTL_MOD, fd, event) : status;
 }
 
-void cml_selector_remove(Selector *selector, int fd)
+void cml_selector_remove(Selector *selector, FdSet set, int fd)
 {
-    control(selector, EPOLL_CTL_DEL, fd, (struct epoll_event){0});
+    control(selector->sets[set], EPOLL_CTL_DEL, fd, (struct epoll_event){0});
 }
 
-/* By syscall(), since the sanitizer would take libc's wrappers for orderings between the program's threads. */
-static long fetch(const Selector *selector, struct epoll_event *events, int milliseconds)
+/* Uses syscall(), since the sanitizer would take libc's wrappers for orderings between the program's threads. */
+static long fetch(int set, struct epoll_event *events, long room, int milliseconds)
 {
-    return syscall(SYS_epoll_pwait, selector->epoll, events, MOST_NOTICES, milliseconds, NULL, 0L);
+    return syscall(SYS_epoll_pwait, set, events, room, milliseconds, NULL, 0L);
 }
 
-static long fetch_by(const Selector *selector, struct epoll_event *events, cml_time deadline)
+static long fetch_by(int set, struct epoll_event events[static OWNED_SHARE], cml_time deadline)
 {
     if (deadline == 0 || deadline == CML_FOREVER)
-        return fetch(selector, events, deadline == 0 ? 0 : -1);
+        return fetch(set, events, OWNED_SHARE, deadline == 0 ? 0 : -1);
     const cml_time duration = deadline - clock_now();
     struct timespec limit = time_as_timespec(MAX_OF(duration, 0));
-    const long count = syscall(SYS_epoll_pwait2, selector->epoll, events, MOST_NOTICES, &limit, NULL, 0L);
+    const long count = syscall(SYS_epoll_pwait2, set, events, OWNED_SHARE, &limit, NULL, 0L);
     if (count >= 0 || errno == EINTR)
         return count;
     /* Before Linux 5.11 only ppoll sleeps for less than a millisecond. */
-    syscall(SYS_ppoll, &(struct pollfd){.fd = selector->epoll, .events = POLLIN}, 1L, &limit, NULL, 0L);
-    return fetch(selector, events, 0);
+    syscall(SYS_ppoll, &(struct pollfd){.fd = set, .events = POLLIN}, 1L, &limit, NULL, 0L);
+    return fetch(set, events, OWNED_SHARE, 0);
 }
 
 static unsigned news_of(uint32_t events)
@@ -94,13 +112,18 @@ static unsigned news_of(uint32_t events)
 unsigned cml_selector_wait(Selector *selector, cml_time deadline, Notice notices[static MOST_NOTICES])
 {
     struct epoll_event events[MOST_NOTICES];
-    const long fetched = fetch_by(selector, events, deadline);
+    long fetched = fetch_by(selector->sets[FD_OWNED], events, deadline);
     unsigned count = 0;
     for (long i = 0; i < fetched; i++) {
-        if (events[i].data.ptr)
-            notices[count++] = (Notice){events[i].data.ptr, news_of(events[i].events)};
-        else if (deadline != 0)
+        void *tag = events[i].data.ptr;
+        if (tag == &selector->sets[FD_BORROWED]) {
+            const long more = fetch(selector->sets[FD_BORROWED], events + fetched, MOST_NOTICES - fetched, 0);
+            fetched += MAX_OF(more, 0);
+        } else if (tag != &selector->bell) {
+            notices[count++] = (Notice){tag, news_of(events[i].events)};
+        } else if (deadline != 0) {
             bell_silence(selector->bell);
+        }
     }
     return count;
 }

@@ -13,25 +13,29 @@ enum {
     NOTICE_IRREGULAR = 4, /* a hang-up, an error or urgent data: a short read may leave something behind */
 };
 
-enum { MOST_NOTICES = 128 };
+/* A number may be registered once in each of these sets, so a wait on a borrowed descriptor needs no duplicate. */
+typedef enum { FD_OWNED, FD_BORROWED, FD_SETS } FdSet;
+
+/* One wait fetches so many, which spreads the cost of its system call and keeps its arrays within a page. */
+enum { MOST_NOTICES = 144 };
 
 typedef struct {
     void *tag;
     unsigned news;
 } Notice;
 
-/* Gives 0 or -errno. */
+/* Returns 0 or -errno. */
 int cml_selector_open(Selector **out);
 void cml_selector_close(Selector *selector);
 
 /* Asks for a notice of fd's present state, and of each later change, in the directions of the interest. It replaces an
- * earlier request. Gives 0 or -errno, which is -EPERM for a descriptor that is always ready. */
-int cml_selector_add(Selector *selector, int fd, unsigned interest, void *tag);
+ * earlier request. Returns 0 or -errno, which is -EPERM for a descriptor that is always ready. */
+int cml_selector_add(Selector *selector, FdSet set, int fd, unsigned interest, void *tag);
 
 /* A notice that a concurrent wait has fetched may still arrive. */
-void cml_selector_remove(Selector *selector, int fd);
+void cml_selector_remove(Selector *selector, FdSet set, int fd);
 
-/* Gives the count of notices. The deadline and interrupts are those of Poller. */
+/* Returns the count of notices. The deadline and interrupts are those of Poller. */
 unsigned cml_selector_wait(Selector *selector, cml_time deadline, Notice notices[static MOST_NOTICES]);
 void cml_selector_interrupt(Selector *selector);
 

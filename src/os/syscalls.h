@@ -10,7 +10,7 @@
 
 #include "base/sanitizer.h"
 
-/* A system call's result as a status. */
+/* Returns a system call's result as a status. */
 INLINE ssize_t or_errno(ssize_t result)
 {
     return likely(result >= 0) ? result : -errno;
@@ -30,8 +30,8 @@ static inline int socket_option(int fd, int level, int name)
     return value;
 }
 
-/* send, giving a count or -errno. In a process with threads libc's wrapper makes two atomic writes, for pthread_cancel,
- * and its return is mispredicted. The sanitizers need the wrapper. */
+/* As send, but returns a count or -errno. In a process with threads libc's wrapper makes two atomic writes, for
+ * pthread_cancel, and its return is mispredicted. The sanitizers need the wrapper. */
 INLINE ssize_t send_directly(int fd, const void *buffer, size_t size, int flags)
 {
 #if defined __x86_64__ && defined __LP64__
@@ -59,7 +59,7 @@ INLINE void close_fd(int fd)
     race_ignore_end();
 }
 
-/* poll, without sleeping: gives the count of descriptors with news, or -errno. */
+/* As poll, without sleeping: returns the count of descriptors with news, or -errno. */
 static inline int poll_now(struct pollfd *fds, size_t count)
 {
     int status = 0;
@@ -70,7 +70,7 @@ static inline int poll_now(struct pollfd *fds, size_t count)
     return status;
 }
 
-/* CML_OK if a call of the kind, POLLIN or POLLOUT, would not block. Else -EAGAIN, or an error. */
+/* Returns CML_OK if a call of the kind, POLLIN or POLLOUT, would not block; else -EAGAIN, or an error. */
 static inline int probe(int fd, short kind)
 {
     struct pollfd entry = {.fd = fd, .events = kind};

@@ -1,17 +1,28 @@
 #include "reactor/descriptor.h"
 
 #include "base/memory.h"
+#include "base/spin.h"
 #include "os/syscalls.h"
 
 void cml_io_close_now(cml_io *io)
 {
-    /* A registration lasts as long as the description does, and would wake the run for nothing. */
-    if ((io->keeps_fd || io->traits.is_adopted) && load_relaxed(&io->reactor) != 0)
+    /* A registration lasts as long as the description does, and would wake the run for nothing. And a worker
+     * that polls may hold a registered socket open for a moment, with its address. */
+    if ((io->keeps_fd || io->traits.is_adopted || io->traits.holds_address) && load_relaxed(&io->reactor) != 0)
         cml_reactor_remove(io->own_fd);
     if (io->own_fd != io->fd)
         close_fd(io->own_fd);
     if (!io->keeps_fd)
         close_fd(io->fd);
+}
+
+/* Waits until the closer's call is the only one, so that the system's close frees the address before cml_close returns.
+ * Calls on a socket never block. The rounds are bounded since a forked child inherits calls that nobody will end. */
+static void outlast_other_calls(const cml_io *io)
+{
+    enum { MOST_ROUNDS = 10000 }; /* about a second */
+    for (unsigned round = 0; round < MOST_ROUNDS && load_acquire(&io->state) != (IO_CLOSED | IO_ONE_CALL); round++)
+        spin_back_off(round);
 }
 
 static int close_io(cml_io *io, bool keeps_fd)
@@ -23,6 +34,8 @@ static int close_io(cml_io *io, bool keeps_fd)
     const bool is_first = !(atomic_fetch_or(&io->state, IO_CLOSED) & IO_CLOSED);
     if (is_first)
         io->keeps_fd = keeps_fd;
+    if (is_first && io->traits.holds_address)
+        outlast_other_calls(io);
     io_leave(io);
     cml_gate_open_to_all(&io->readiness->gates[READING]);
     cml_gate_open_to_all(&io->readiness->gates[WRITING]);
@@ -62,6 +75,7 @@ cml_io *cml_io_new(void)
     memory_zero(io, sizeof *io);
     object_init(&io->object, &io_kind, "a descriptor");
     io->readiness = readiness;
+    cml_gate_init(&io->write_lock_gate);
     io->fd = io->own_fd = -1;
     return io;
 }
@@ -114,6 +128,7 @@ int cml_io_fd(const cml_io *io)
 {
     if (!io)
         return -EINVAL;
+    store_relaxed(&io->readiness->is_exposed, true);
     return io_is_closed(io) ? CML_CLOSED : io->fd;
 }
 

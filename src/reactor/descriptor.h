@@ -9,9 +9,9 @@
 
 /* How calls are kept from blocking a worker. */
 typedef enum {
-    ACCESS_DIRECT, /* they give EAGAIN */
-    ACCESS_PROBED, /* they would block: poll decides, and one at a time is made on the pool after the commit */
-    ACCESS_FILE,   /* always ready; they are made on the pool after the commit */
+    ACCESS_DIRECT, /* the calls return EAGAIN */
+    ACCESS_PROBED, /* the calls would block: poll decides, and one at a time is made on the pool after the commit */
+    ACCESS_FILE,   /* always ready; the calls are made after the commit, on the pool unless the run has spares */
 } Access;
 
 /* What calls need to know of the thing behind a descriptor. */
@@ -20,8 +20,11 @@ typedef struct {
     bool is_socket;
     bool is_tcp;
     bool is_pipe;
-    bool is_blocking; /* O_NONBLOCK is not set */
-    bool is_adopted;  /* so others may keep its description open */
+    bool has_messages;  /* a socket on which each write is one datagram or packet */
+    bool holds_address; /* a socket whose address the program may bind again right after the close */
+    bool is_blocking;   /* O_NONBLOCK is not set */
+    bool is_adopted;    /* so others may keep its description open */
+    bool lends_flag;    /* a blocking device, which has O_NONBLOCK just during each call */
 } Traits;
 
 enum { IO_CLOSED = 1, IO_ONE_CALL = 2 };
@@ -35,21 +38,25 @@ struct cml_io {
     bool keeps_fd;                      /* set by whoever closes, inside a call */
     _Atomic uint32_t state;             /* IO_CLOSED, and the calls in progress */
     _Atomic uint8_t batons[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */
-    _Atomic uint64_t reactor;           /* the serial of the latest that has registered it; a hint */
-    _Atomic cml_time rests_until;       /* a listener that has run short of descriptors; else 0 */
+    _Atomic uint64_t reactor;           /* the serial of the latest reactor to register it; a hint */
+    _Atomic cml_time rests_until;       /* the end of a listener's latest rest; else 0 */
+    _Atomic cml_time full_since;        /* when a Unix datagram found no room, if none has been sent since; else 0 */
+    atomic_bool may_be_cached;          /* a file that can be asked for just what the page cache holds */
+    _Atomic uintptr_t write_lock;       /* see io/write_lock.h */
+    Gate write_lock_gate;
 };
 
-/* One with no descriptor yet, to be released or given to cml_io_fill. NULL without memory. */
+/* Returns a cml_io with no descriptor yet, to be released or given to cml_io_fill; or NULL without memory. */
 cml_io *cml_io_new(void);
 void cml_io_fill(cml_io *io, int fd, Traits traits);
 
-/* Takes fd over, even on failure. A negative fd is the status to give. */
+/* Takes fd over, even on failure. A negative fd is the status to return. */
 int cml_io_wrap(cml_io **out, int fd, Traits traits);
 
-/* The same for two. */
+/* As cml_io_wrap, for two descriptors. */
 int cml_io_wrap_pair(cml_io **first, cml_io **second, const int fds[static 2], Traits traits);
 
-/* Has the caller's run serve the readiness record, if it does not yet. Inside a call. Gives a status. */
+/* Has the caller's run serve the readiness record, if it does not yet. Must be inside a call. Returns a status. */
 int cml_io_register(const Host *host, cml_io *io);
 
 void cml_io_close_now(cml_io *io);
@@ -68,7 +75,7 @@ INLINE bool io_is_registered(const Host *host, const cml_io *io)
     return reactor && reactor->serial == load_relaxed(&io->reactor);
 }
 
-/* Begins a call, or gives false if it is closed. */
+/* Begins a call, or returns false if the descriptor is closed. */
 INLINE bool io_enter(cml_io *io)
 {
     for (uint32_t state = load_acquire(&io->state); likely(!(state & IO_CLOSED));)

@@ -1,9 +1,4 @@
-/* Readiness of descriptors that others own.
- *
- * Each offer registers a duplicate. So it cannot clash with another offer on the same number, or with a cml_io, and its
- * withdrawal cannot hit a stranger that has got the number meanwhile. */
-#include <fcntl.h>
-
+/* Events for the readiness of descriptors that others own. */
 #include "os/syscalls.h"
 #include "reactor/reactor.h"
 
@@ -18,57 +13,59 @@ static ssize_t attempt(Host *host, const cml_event *event)
 {
     if (!host->worker)
         return CML_NO_RUN;
-    const int status = probe((int)event->amount_, direction_of(event->source_) == READING ? POLLIN : POLLOUT);
+    const int status = probe((int)event->amount_, poll_kind(direction_of(event->source_)));
     return status == -EAGAIN ? NOT_READY : status;
 }
 
-/* From here on the offer's amount is the duplicate, and its data the readiness record. */
-static int register_duplicate(Offer *offer)
+static bool is_ready(Host *host, const cml_event *event)
 {
-    const Direction direction = direction_of(offer->source);
-    offer->amount = or_errno(fcntl((int)offer->amount, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    CML_TRY(offer->amount);
-    Readiness *readiness = offer->data = cml_readiness_new();
-    if (!readiness)
-        return -ENOMEM;
-    gate_shut(&readiness->gates[direction], gate_notices(&readiness->gates[direction]));
-    return cml_reactor_add((int)offer->amount, news_for(direction), readiness);
+    return attempt(host, event) != NOT_READY;
 }
 
-static void forget_duplicate(const Offer *offer)
+static void leave_watch(const Host *host, const Offer *offer)
 {
-    cml_reactor_remove((int)offer->amount);
-    close_fd((int)offer->amount);
-    cml_readiness_free(offer->data);
+    Reactor *reactor = reactor_if_any(host);
+    cml_watches_leave(&reactor->watches, reactor->selector, (int)offer->amount, direction_of(offer->source));
 }
 
-static Gate *gate_of(const Offer *offer)
+static int join_watch(const Host *host, const Offer *offer, Gate **gate)
 {
-    return &((Readiness *)offer->data)->gates[direction_of(offer->source)];
+    if (offer->amount < 0)
+        return -EBADF;
+    CML_TRY(cml_reactor_start());
+    Reactor *reactor = reactor_if_any(host);
+    return cml_watches_join(&reactor->watches, reactor->selector, (int)offer->amount, direction_of(offer->source),
+                            gate);
 }
 
+/* The offer's state is its gate. */
 static bool enrol(Host *host, Offer *offer)
 {
-    const int status = register_duplicate(offer);
-    if (status == CML_OK && cml_gate_enrol(host, gate_of(offer), offer))
+    Gate *gate = NULL;
+    const int status = join_watch(host, offer, &gate);
+    if (status != CML_OK) {
+        /* An event that would fail is ready (E1), but an attempt would not meet this error. So it is committed here. */
+        if (thread_claim(&host->locker, offer->thread))
+            wake(host, offer_commit(offer, status));
         return true;
-    forget_duplicate(offer);
-    if (status == CML_OK)
-        return false;
-    /* An event that would fail is ready (E1), but an attempt would not meet this error. So it is committed here. */
-    if (thread_claim(&host->locker, offer->thread))
-        wake(host, offer_commit(offer, status));
-    return true;
+    }
+    offer->state.pointer = gate;
+    const bool must_wait = cml_gate_enrol(host, gate, offer);
+    if (!must_wait)
+        leave_watch(host, offer);
+    return must_wait;
 }
 
 static void withdraw(Host *host, Offer *offer)
 {
-    cml_gate_withdraw(host, gate_of(offer), offer);
-    forget_duplicate(offer);
+    cml_gate_withdraw(host, offer->state.pointer, offer);
+    leave_watch(host, offer);
 }
 
-static const Source readable = {cml_may_be_ready, attempt, enrol, withdraw, .purpose = "for input on"};
-static const Source writable = {cml_may_be_ready, attempt, enrol, withdraw, .purpose = "for room on"};
+static const Source readable = {cml_may_be_ready,          attempt,          enrol, withdraw,
+                                .purpose = "for input on", .probe = is_ready};
+static const Source writable = {cml_may_be_ready,         attempt,          enrol, withdraw,
+                                .purpose = "for room on", .probe = is_ready};
 
 cml_event cml_on_readable(int fd)
 {

@@ -1,11 +1,12 @@
 #include "reactor/operation.h"
 
+#include "os/nonblocking.h"
 #include "os/syscalls.h"
 #include "thread/blocking.h"
-#include "wait/await.h"
 
 /* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's baton
- * from its probe to the end of its call. Whoever is batoned away waits at the gate, and the holder opens that again. */
+ * from its probe to the end of its call. A thread that finds the baton taken waits at the gate, which the holder opens.
+ */
 enum { BATON_FREE, BATON_TAKEN, BATON_WANTED };
 
 static const Operation *operation_of(const Source *source)
@@ -13,9 +14,17 @@ static const Operation *operation_of(const Source *source)
     return (const Operation *)source;
 }
 
-static Access access_for(const cml_io *io, const Operation *operation)
+ssize_t cml_call_with_lent_flag(ssize_t (*call)(cml_io *io, const cml_event *event), Direction direction,
+                                const cml_event *event)
 {
-    return operation->heeds_flags && io->traits.is_socket && io->traits.is_blocking ? ACCESS_PROBED : io->traits.access;
+    cml_io *io = event->object_;
+    CML_TRY(probe(io->own_fd, poll_kind(direction)));
+    const int flags = cml_nonblocking_begin(io->own_fd, io->traits.is_socket);
+    if (flags < 0)
+        return flags == -EAGAIN ? NOT_READY : flags;
+    const ssize_t result = call(io, event);
+    cml_nonblocking_end(io->own_fd, io->traits.is_socket, flags);
+    return result;
 }
 
 static bool take_baton(cml_io *io, Direction direction)
@@ -37,7 +46,7 @@ ssize_t cml_io_probe_with_baton(cml_io *io, Direction direction)
 {
     if (!take_baton(io, direction))
         return -EAGAIN;
-    const int status = probe(io->own_fd, direction == READING ? POLLIN : POLLOUT);
+    const int status = probe(io->own_fd, poll_kind(direction));
     if (status == CML_OK)
         return AFTER_COMMIT;
     drop_baton(io, direction);
@@ -49,18 +58,23 @@ bool cml_operation_peek(Host *host, const cml_event *event)
     return io_may_be_ready(host, event->object_, operation_of(event->source_)->direction);
 }
 
-ssize_t cml_operation_attempt(Host *host, const cml_event *event)
+bool cml_operation_probe(Host *host, const cml_event *event)
 {
-    const Operation *operation = operation_of(event->source_);
-    if (unlikely(!host->worker))
-        return CML_NO_RUN;
-    return operation_attempt(host, operation, event, access_for(event->object_, operation));
+    cml_io *io = event->object_;
+    if (!host->worker || io->traits.access == ACCESS_FILE || !io_enter(io))
+        return true;
+    /* A FIFO's hang-up may show only on its original description. */
+    const int status = probe(io->fd, poll_kind(operation_of(event->source_)->direction));
+    io_leave(io);
+    return status != -EAGAIN;
 }
 
-bool cml_operation_await(Host *host, const cml_event *event)
+ssize_t cml_operation_attempt(Host *host, const cml_event *event)
 {
-    (void)await_event(host, event);
-    return true;
+    const cml_io *io = event->object_;
+    if (unlikely(!host->worker))
+        return CML_NO_RUN;
+    return operation_attempt(host, operation_of(event->source_), event, io->traits.access);
 }
 
 ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction)
@@ -85,29 +99,43 @@ void cml_operation_withdraw(Host *host, Offer *offer)
     cml_gate_withdraw(host, &io->readiness->gates[operation_of(offer->source)->direction], offer);
 }
 
+/* A call that is made after the commit. */
+typedef struct {
+    const cml_event *event;
+    bool has_started;
+} LateCall;
+
 /* Linux moves less than 2 GiB in a call, so an int holds any result. */
-static int call_on_pool(void *arg)
+static int make_late_call(void *arg)
 {
-    const cml_event *event = arg;
-    cml_io *io = event->object_;
+    LateCall *late = arg;
+    late->has_started = true;
+    cml_io *io = late->event->object_;
+    const Operation *operation = operation_of(late->event->source_);
+    if (io->traits.access == ACCESS_FILE)
+        return (int)call_on_file(operation, late->event);
     if (!io_enter(io))
         return CML_CLOSED;
-    const Operation *operation = operation_of(event->source_);
-    const bool is_file = io->traits.access == ACCESS_FILE;
-    const ssize_t result = is_file ? call_past_signals(operation, event) : operation->call(io, event);
+    const ssize_t result = operation->call(io, late->event);
     io_leave(io);
     return (int)result;
 }
 
+/* If no OS thread can be made, holding the worker is better than failing. */
+static int call_on_pool(LateCall *late)
+{
+    const int result = cml_blocking_aside(SHIELD_NONE, make_late_call, late);
+    return late->has_started || result == CML_CANCELED || result == CML_TIMEOUT ? result : make_late_call(late);
+}
+
 ssize_t cml_operation_finish(const cml_event *event)
 {
-    const Operation *operation = operation_of(event->source_);
     cml_io *io = event->object_;
-    cml_event copy = *event;
-    const int result = cml_blocking_aside(SHIELD_ABSOLUTE, call_on_pool, &copy);
+    LateCall late = {.event = event};
     if (io->traits.access == ACCESS_FILE)
-        return result == -EAGAIN ? -EBUSY : result;
-    drop_baton(io, operation->direction);
-    /* What the probe saw has gone to another process. */
-    return result == -EAGAIN || result == -EINTR ? cml_sync_aside(SHIELD_NONE, copy) : result;
+        return may_hold_worker(this_host()) ? make_late_call(&late) : call_on_pool(&late);
+    const int result = call_on_pool(&late);
+    drop_baton(io, operation_of(event->source_)->direction);
+    /* What the probe saw may have gone to another process. */
+    return result == -EAGAIN || result == -EINTR ? cml_sync_aside(SHIELD_NONE, *event) : result;
 }

@@ -3,16 +3,19 @@
 #ifndef REACTOR_OPERATION_H
 #define REACTOR_OPERATION_H
 
+#include <sys/socket.h>
+
 #include "choice/choose.h"
 #include "reactor/descriptor.h"
+#include "wait/await.h"
 
 typedef struct {
     Source source;
     Direction direction;
-    /* Gives the result or -errno. -EAGAIN says to wait for the gate, and -EINTR to call again. */
+    /* Returns the result or -errno. -EAGAIN says to wait for the gate, and -EINTR to call again. NOT_READY leaves the
+     * gate as it is, for a source that has its own way to wait. */
     ssize_t (*call)(cml_io *io, const cml_event *event);
     bool reads_bytes; /* up to the event's amount; on TCP fewer mean that none is left */
-    bool heeds_flags; /* it blocks on a blocking socket, where other calls have MSG_DONTWAIT */
 } Operation;
 
 bool cml_operation_peek(Host *host, const cml_event *event);
@@ -21,10 +24,20 @@ bool cml_operation_enrol(Host *host, Offer *offer);
 void cml_operation_withdraw(Host *host, Offer *offer);
 ssize_t cml_operation_finish(const cml_event *event);
 
+/* A Source.probe for an operation whose call goes on exactly when poll says so. A write may go on sooner. */
+bool cml_operation_probe(Host *host, const cml_event *event);
+
 #define OPERATION_SOURCE(purpose)                                                                        \
     {                                                                                                    \
         cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_operation_withdraw, purpose, \
             cml_operation_finish, NULL                                                                   \
+    }
+
+/* As OPERATION_SOURCE, for an operation that takes input from the kernel. */
+#define INPUT_SOURCE(purpose, finish)                                                                            \
+    {                                                                                                            \
+        cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_operation_withdraw, purpose, finish, \
+            cml_operation_probe                                                                                  \
     }
 
 /* For a descriptor that is served after the commit: CML_OK if a call would commit, NOT_READY, or a status. */
@@ -42,18 +55,40 @@ INLINE bool io_enrol(Host *host, cml_io *io, Direction direction, Offer *offer)
     return io_is_registered(host, io) && cml_gate_enrol(host, &io->readiness->gates[direction], offer);
 }
 
-/* Gives AFTER_COMMIT, and keeps the direction's baton, if a call would not block. Else -EAGAIN, or an error. */
+/* Returns AFTER_COMMIT, and keeps the direction's baton, if a call would not block. Else -EAGAIN, or an error. */
 ssize_t cml_io_probe_with_baton(cml_io *io, Direction direction);
 
-/* Waits until the event is worth another attempt, or the thread is interrupted. False if it takes a choice to wait. */
-bool cml_operation_await(Host *host, const cml_event *event);
+/* Makes the operation's call with O_NONBLOCK lent to the descriptor, if a probe says that it is worth making. Returns
+ * NOT_READY if another process is making such a call on the same socket. */
+ssize_t cml_call_with_lent_flag(ssize_t (*call)(cml_io *io, const cml_event *event), Direction direction,
+                                const cml_event *event);
 
 INLINE ssize_t call_past_signals(const Operation *operation, const cml_event *event)
 {
+    cml_io *io = event->object_;
     ssize_t result = 0;
-    while (unlikely((result = operation->call(event->object_, event)) == -EINTR)) {
-    }
+    do
+        result = unlikely(io->traits.lends_flag) ? cml_call_with_lent_flag(operation->call, operation->direction, event)
+                                                 : operation->call(io, event);
+    while (unlikely(result == -EINTR));
     return result;
+}
+
+/* Whether a call on a file may block the caller's OS thread, since a spare would take over the other threads. */
+INLINE bool may_hold_worker(const Host *host)
+{
+    return host && host->worker && false; /* no run has spares yet */
+}
+
+/* Makes the call on a file, for as long as that takes. */
+INLINE ssize_t call_on_file(const Operation *operation, const cml_event *event)
+{
+    cml_io *io = event->object_;
+    if (unlikely(!io_enter(io)))
+        return CML_CLOSED;
+    const ssize_t result = call_past_signals(operation, event);
+    io_leave(io);
+    return result == -EAGAIN ? -EBUSY : result;
 }
 
 /* The end of the input may have come in the same notice as the bytes, and a read stops short of urgent data. On Unix
@@ -62,7 +97,8 @@ INLINE bool has_drained(const Operation *operation, const cml_event *event, ssiz
 {
     const cml_io *io = event->object_;
     return operation->reads_bytes && io->traits.is_tcp && result > 0 && result < event->amount_ &&
-           !load_relaxed(&io->readiness->is_irregular);
+           !load_relaxed(&io->readiness->is_irregular) &&
+           (!load_relaxed(&io->readiness->is_exposed) || sockatmark(io->fd) == 0);
 }
 
 /* As Source.attempt, on a worker. */
@@ -92,21 +128,26 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
     return result;
 }
 
-/* As cml_sync, but in one frame where the event is the operation's, which must not heed flags, and all is usual. The
- * processor mispredicts the return from each frame that was open during a system call. */
+/* As cml_sync, but in one frame where the event is the operation's and all is usual. The processor mispredicts the
+ * return from each frame that was open during a system call. */
 INLINE ssize_t operation_sync(const Operation *operation, const cml_event *event)
 {
     const cml_io *io = event->object_;
-    if (unlikely(event->source_ != &operation->source || io->traits.access != ACCESS_DIRECT))
+    if (unlikely(event->source_ != &operation->source))
         return cml_sync(*event);
-    for (Host *host = host_if_any(); host && host->worker && count_usual_wait(host, false); host = this_host()) {
+    Host *host = host_if_any();
+    if (io->traits.access != ACCESS_DIRECT) {
+        const bool is_direct =
+            io->traits.access == ACCESS_FILE && may_hold_worker(host) && count_usual_wait(host, false);
+        return is_direct ? call_on_file(operation, event) : cml_sync(*event);
+    }
+    for (; host && host->worker && count_usual_wait(host, false); host = this_host()) {
         if (io_may_be_ready(host, io, operation->direction)) {
             const ssize_t result = operation_attempt(host, operation, event, ACCESS_DIRECT);
             if (likely(result != NOT_READY))
                 return result;
         }
-        if (!cml_operation_await(host, event))
-            break;
+        (void)await_event(host, event); /* a gate only pokes */
     }
     return cml_sync(*event);
 }

@@ -22,6 +22,7 @@ static void interrupt(Poller *poller)
 static void destroy(Poller *poller)
 {
     cml_selector_close(((Reactor *)poller)->selector);
+    cml_watches_destroy(&((Reactor *)poller)->watches);
     memory_free(poller);
 }
 
@@ -40,7 +41,7 @@ int cml_reactor_start(void)
         cml_selector_close(selector);
         return -ENOMEM;
     }
-    *reactor = (Reactor){{poll_reactor, interrupt, destroy}, selector, atomic_fetch_add(&serials, 1) + 1};
+    *reactor = (Reactor){{poll_reactor, interrupt, destroy}, selector, atomic_fetch_add(&serials, 1) + 1, NO_WATCHES};
     Poller *none = NULL;
     if (!atomic_compare_exchange_strong(&host->scheduler->poller, &none, &reactor->poller))
         destroy(&reactor->poller);
@@ -50,14 +51,14 @@ int cml_reactor_start(void)
 int cml_reactor_add(int fd, unsigned interest, Readiness *readiness)
 {
     CML_TRY(cml_reactor_start());
-    return cml_selector_add(reactor_if_any(this_host())->selector, fd, interest, readiness);
+    return cml_selector_add(reactor_if_any(this_host())->selector, FD_OWNED, fd, interest, readiness);
 }
 
 void cml_reactor_remove(int fd)
 {
     const Reactor *reactor = reactor_if_any(this_host());
     if (reactor)
-        cml_selector_remove(reactor->selector, fd);
+        cml_selector_remove(reactor->selector, FD_OWNED, fd);
 }
 
 static int sync_event(void *event)

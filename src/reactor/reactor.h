@@ -2,31 +2,32 @@
 #ifndef REACTOR_REACTOR_H
 #define REACTOR_REACTOR_H
 
-#include "reactor/readiness.h"
+#include "reactor/watches.h"
 #include "wait/scope.h"
 
 typedef struct {
     Poller poller;
     Selector *selector;
     uint64_t serial; /* no other reactor of the process has had it, and it is not 0 */
+    Watches watches;
 } Reactor;
 
-/* The reactor of the caller's run. NULL if that has none yet, or outside a run. */
+/* Returns the reactor of the caller's run, or NULL if the run has none yet or there is no run. */
 INLINE Reactor *reactor_if_any(const Host *host)
 {
     return host->scheduler ? (Reactor *)load_acquire(&host->scheduler->poller) : NULL;
 }
 
-/* Makes sure that the caller's run has a reactor. Gives CML_OK, CML_NO_RUN or -errno. */
+/* Makes sure that the caller's run has a reactor. Returns CML_OK, CML_NO_RUN or -errno. */
 int cml_reactor_start(void);
 
-/* Has the reactor of the caller's run, started if need be, tell the readiness record about fd. Gives a status. */
+/* Has the reactor of the caller's run, started if need be, tell the readiness record about fd. Returns a status. */
 int cml_reactor_add(int fd, unsigned interest, Readiness *readiness);
 
-/* Undoes that, if the caller's run has done it. */
+/* Undoes cml_reactor_add, if the caller's run has registered fd. */
 void cml_reactor_remove(int fd);
 
-/* Gives cml_sync(event), as cml_call_aside does. */
+/* Returns cml_sync(event), as cml_call_aside does. */
 int cml_sync_aside(Shield strength, cml_event event);
 
 /* A Source.peek for events that only an attempt can judge. */

@@ -3,42 +3,82 @@
 #include "base/memory.h"
 #include "os/fork.h"
 
-static Lock free_lock; /* covers the list */
-static Readiness *free_records;
+/* OS threads take the free lists in rotation, so up to this many make and close descriptors without sharing a lock. */
+enum { FREE_LISTS = 64 };
 
-/* A readiness record that was free may have been locked for a late notice. They stay reachable, for leak checkers. */
+typedef struct {
+    _Alignas(CACHE_LINE) Lock lock; /* covers writes to `first`, and the links of the records */
+    Readiness *_Atomic first;
+} FreeList;
+
+static FreeList free_lists[FREE_LISTS];
+static _Atomic size_t list_takers; /* the OS threads that have taken a list */
+
+/* A free record may have been locked for a late notice. The forgotten records stay reachable, for leak checkers. */
 IN_FORKED_CHILD(forget_free_records)
 {
-    static Readiness *volatile forgotten;
-    if (!forgotten)
-        forgotten = free_records;
-    free_lock = (Lock){0};
-    free_records = NULL;
+    static Readiness *volatile forgotten[FREE_LISTS];
+    for (size_t i = 0; i < MIN_OF(load_relaxed(&list_takers), FREE_LISTS); i++) {
+        if (!forgotten[i])
+            forgotten[i] = load_relaxed(&free_lists[i].first);
+        free_lists[i] = (FreeList){0};
+    }
 }
 
-static Readiness *allocate(Locker *locker)
+/* It is not inline, so that no caller keeps the thread-local variable's address across a switch. */
+static NOINLINE FreeList *own_free_list(void)
+{
+    static __thread FreeList *own __attribute__((tls_model("initial-exec")));
+    if (unlikely(!own))
+        own = &free_lists[atomic_fetch_add(&list_takers, 1) % FREE_LISTS];
+    return own;
+}
+
+static Readiness *pop_free(Locker *locker, FreeList *list)
+{
+    if (!load_relaxed(&list->first))
+        return NULL;
+    lock(locker, &list->lock, RANK_SOURCE);
+    Readiness *readiness = load_relaxed(&list->first);
+    if (readiness)
+        store_relaxed(&list->first, readiness->next_free);
+    unlock(locker, &list->lock, RANK_SOURCE);
+    return readiness;
+}
+
+/* Falls back on the other lists, or records would pile up with an OS thread that closes what another opens. */
+static Readiness *reuse_record(void)
+{
+    Locker *locker = &this_host()->locker;
+    Readiness *readiness = pop_free(locker, own_free_list());
+    for (size_t i = 0; !readiness && i < MIN_OF(load_relaxed(&list_takers), FREE_LISTS); i++)
+        readiness = pop_free(locker, &free_lists[i]);
+    return readiness;
+}
+
+void cml_gate_init(Gate *gate)
+{
+    lock_init(&this_host()->locker, &gate->lock);
+    list_init(&gate->waiters);
+    atomic_init(&gate->notices, 1);
+    atomic_init(&gate->shut_at, 0);
+}
+
+static Readiness *allocate_record(void)
 {
     Readiness *readiness = memory_new(sizeof *readiness, 0, 0);
-    for (Direction direction = READING; readiness && direction < DIRECTIONS; direction++) {
-        Gate *gate = &readiness->gates[direction];
-        lock_init(locker, &gate->lock);
-        list_init(&gate->waiters);
-        atomic_init(&gate->notices, 1);
-    }
+    for (Direction direction = READING; readiness && direction < DIRECTIONS; direction++)
+        cml_gate_init(&readiness->gates[direction]);
     return readiness;
 }
 
 Readiness *cml_readiness_new(void)
 {
-    Locker *locker = &this_host()->locker;
-    lock(locker, &free_lock, RANK_SOURCE);
-    Readiness *readiness = free_records;
-    if (readiness)
-        free_records = readiness->next_free;
-    unlock(locker, &free_lock, RANK_SOURCE);
-    if (!readiness && !(readiness = allocate(locker)))
+    Readiness *readiness = reuse_record();
+    if (!readiness && !(readiness = allocate_record()))
         return NULL;
     store_relaxed(&readiness->is_irregular, false);
+    store_relaxed(&readiness->is_exposed, false);
     gate_shut(&readiness->gates[READING], 0);
     gate_shut(&readiness->gates[WRITING], 0);
     return readiness;
@@ -49,10 +89,11 @@ void cml_readiness_free(Readiness *readiness)
     if (!readiness)
         return;
     Locker *locker = &this_host()->locker;
-    lock(locker, &free_lock, RANK_SOURCE);
-    readiness->next_free = free_records;
-    free_records = readiness;
-    unlock(locker, &free_lock, RANK_SOURCE);
+    FreeList *list = own_free_list();
+    lock(locker, &list->lock, RANK_SOURCE);
+    readiness->next_free = load_relaxed(&list->first);
+    store_relaxed(&list->first, readiness);
+    unlock(locker, &list->lock, RANK_SOURCE);
 }
 
 /* Under the lock. An offer leaves the list but stays `queued`, so that its owner still withdraws it. */

@@ -9,6 +9,8 @@
 #ifndef REACTOR_READINESS_H
 #define REACTOR_READINESS_H
 
+#include <poll.h>
+
 #include "os/selector.h"
 #include "wait/offer.h"
 
@@ -25,10 +27,14 @@ typedef struct {
 typedef struct Readiness {
     Gate gates[DIRECTIONS];
     atomic_bool is_irregular; /* NOTICE_IRREGULAR has come; set before the count of notices rises */
+    atomic_bool is_exposed; /* the program knows the descriptor, and may take urgent data before a notice tells of it */
     struct Readiness *next_free;
 } Readiness;
 
-/* One with open gates, or NULL without memory. */
+/* Makes an open gate. */
+void cml_gate_init(Gate *gate);
+
+/* Returns a readiness record with open gates, or NULL without memory. */
 Readiness *cml_readiness_new(void);
 
 /* Ignores NULL. Nobody may be waiting. */
@@ -50,6 +56,11 @@ void cml_gate_withdraw(Host *host, Gate *gate, Offer *offer);
 INLINE unsigned news_for(Direction direction)
 {
     return direction == READING ? NOTICE_READABLE : NOTICE_WRITABLE;
+}
+
+INLINE short poll_kind(Direction direction)
+{
+    return direction == READING ? POLLIN : POLLOUT;
 }
 
 INLINE uint64_t gate_notices(const Gate *gate)

@@ -55,10 +55,11 @@ static int count_turns(void *turns)
     return CML_OK;
 }
 
+/* A device has no page cache, so its reads go to the pool. */
 ONE_WORKER_TEST(d1_others_run_while_a_file_is_read)
 {
     static atomic_int turns;
-    cml_io *file = file_holding("", 0);
+    cml_io *file = opened("/dev/null", O_RDONLY);
     EXPECT_OK(cml_spawn(count_turns, &turns));
     EXPECT_OK(cml_yield());
     const int before = turns;

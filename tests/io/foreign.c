@@ -73,12 +73,61 @@ GREEN_TEST(e1_a_bad_descriptor_and_a_file_are_ready)
     EXPECT_EQ(cml_sync(cml_on_writable(-1)), -EBADF);
 }
 
-GREEN_TEST(e1_a_wait_that_can_get_no_duplicate_says_so)
+GREEN_TEST(a_wait_needs_no_descriptor)
 {
     const Link link = link_new(LINK_PIPE);
     const cml_event readable = cml_on_readable(cml_io_fd(link.reader));
     limit_descriptors(0);
-    EXPECT_EQ(cml_sync(readable), -EMFILE);
-    EXPECT_CHOICE(cml_choose(cml_after(AN_HOUR), readable, cml_on_read(link.reader, &(char){0}, 1)), 1, -EMFILE);
+    EXPECT_BLOCKS(readable);
+    Peer waiter;
+    start_waiting(&waiter, &readable);
+    write_text(link.writer, "x");
+    EXPECT_OK(peer_join(&waiter));
     allow_descriptors();
+}
+
+GREEN_TEST(d2_a_wait_leaves_record_locks_in_place)
+{
+    int fds[2];
+    EXPECT_EQ(pipe(fds), 0);
+    EXPECT_EQ(fcntl(fds[0], F_SETLK, &(struct flock){.l_type = F_RDLCK}), 0);
+    EXPECT_BLOCKS(cml_on_readable(fds[0]));
+    struct flock found = {.l_type = F_WRLCK};
+    EXPECT_EQ(fcntl(fds[1], F_OFD_GETLK, &found), 0);
+    EXPECT_EQ(found.l_type, F_RDLCK);
+}
+
+ONE_WORKER_TEST(a_number_that_is_reused_under_a_waiter_serves_its_new_owner)
+{
+    int former[2];
+    int fds[2];
+    EXPECT_EQ(pipe(former) + pipe(fds), 0);
+    const cml_event readable = cml_on_readable(former[0]);
+    Peer waiters[2];
+    start_waiting(&waiters[0], &readable);
+    EXPECT_EQ(dup2(fds[0], former[0]), former[0]);
+    start_waiting(&waiters[1], &readable);
+    EXPECT_BLOCKS(readable);
+    EXPECT_EQ(write(fds[1], "x", 1), 1);
+    EXPECT_OK(peer_join(&waiters[1]));
+    EXPECT_OK(peer_join(&waiters[0]));
+}
+
+GREEN_TEST(more_descriptors_than_one_poll_fetches_all_wake)
+{
+    enum { PAIRS = 100 };
+    static int fds[2 * PAIRS];
+    static cml_event events[2 * PAIRS];
+    static Peer waiters[2 * PAIRS];
+    for (int i = 0; i < COUNT_OF(fds); i += 2)
+        EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, &fds[i]), 0);
+    for (int i = 0; i < COUNT_OF(fds); i++) {
+        events[i] = cml_on_readable(fds[i]);
+        peer_start(&waiters[i], sync_event, &events[i]);
+    }
+    let_others_run();
+    for (int i = 0; i < COUNT_OF(fds); i++)
+        EXPECT_EQ(write(fds[i], "x", 1), 1);
+    for (int i = 0; i < COUNT_OF(fds); i++)
+        EXPECT_OK(peer_join(&waiters[i]));
 }

@@ -1,0 +1,61 @@
+#include "os/transfers.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "os/syscalls.h"
+
+/* Older headers lack these. */
+enum {
+    FLAG_NO_WAIT = 0x8,     /* RWF_NOWAIT */
+    FLAG_NO_SIGNAL = 0x100, /* RWF_NOSIGNAL, from Linux 6.18 */
+};
+
+/* Calls preadv2 or pwritev2 at the file's own offset. Not every libc has wrappers for them. */
+static ssize_t transfer_with(long number, int fd, const struct iovec *pieces, int count, int flag)
+{
+    const ssize_t result = or_errno(syscall(number, (long)fd, pieces, (long)count, -1L, -1L, (long)flag));
+    return result == -ENOSYS || result == -EPERM ? -ENOTSUP : result; /* a sandbox may refuse the call either way */
+}
+
+/* The signal goes to the OS thread that wrote, so that thread blocks the signal and takes it. */
+static ssize_t write_with_signal_blocked(int fd, const struct iovec *pieces, int count)
+{
+    sigset_t broken;
+    sigset_t former;
+    sigset_t pending;
+    sigemptyset(&broken);
+    sigaddset(&broken, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken, &former);
+    const bool was_blocked = sigismember(&former, SIGPIPE);
+    const bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+    const ssize_t result = or_errno(writev(fd, pieces, count));
+    if (result == -EPIPE && !was_pending)
+        sigtimedwait(&broken, NULL, &(struct timespec){0});
+    if (!was_blocked)
+        pthread_sigmask(SIG_UNBLOCK, &broken, NULL);
+    return result;
+}
+
+ssize_t cml_write_to_pipe(int fd, const struct iovec *pieces, int count)
+{
+    static atomic_bool lacks_flag = SANITIZED; /* the sanitizers need libc's wrapper */
+    if (!load_relaxed(&lacks_flag)) {
+        const ssize_t result = transfer_with(SYS_pwritev2, fd, pieces, count, FLAG_NO_SIGNAL);
+        if (likely(result != -ENOTSUP))
+            return result;
+        store_relaxed(&lacks_flag, true);
+    }
+    return write_with_signal_blocked(fd, pieces, count);
+}
+
+ssize_t cml_read_cached(int fd, void *buffer, size_t size)
+{
+    return transfer_with(SYS_preadv2, fd, &(struct iovec){buffer, size}, 1, FLAG_NO_WAIT);
+}
+
+bool cml_flags_use_cache(int flags)
+{
+    return !(flags & O_DIRECT);
+}

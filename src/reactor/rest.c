@@ -1,0 +1,32 @@
+#include "reactor/rest.h"
+
+#include "base/memory.h"
+
+/* The offer's state is its timer, or NULL if the offer waits at the gate. */
+bool cml_rest_enrol(Host *host, Offer *offer, cml_time until)
+{
+    offer->state.pointer = NULL;
+    if (until == 0)
+        return cml_operation_enrol(host, offer);
+    Timer *timer = offer->state.pointer = memory_new(sizeof *timer, 0, 0);
+    if (!timer)
+        return false;
+    timer->deadline = until;
+    timer->duration = 0;
+    timer->thread = offer->thread;
+    timer_arm(&host->locker, &host->worker->wheel, timer);
+    store_relaxed(&offer->queued, true);
+    return true;
+}
+
+void cml_rest_withdraw(Host *host, Offer *offer)
+{
+    Timer *timer = offer->state.pointer;
+    if (!timer) {
+        cml_operation_withdraw(host, offer);
+        return;
+    }
+    timer_disarm(&host->locker, timer);
+    memory_free(timer);
+    store_relaxed(&offer->queued, false);
+}
