@@ -14,7 +14,7 @@ typedef enum {
     CML_STDIO_INHERIT, /* the parent's */
     CML_STDIO_PIPE,    /* a pipe to the parent */
     CML_STDIO_NULL,    /* /dev/null */
-    CML_STDIO_FD,      /* a duplicate of fd, which the caller keeps */
+    CML_STDIO_FD,      /* what fd refers to, in blocking mode; the caller keeps fd */
     CML_STDIO_OUTPUT,  /* for errors: the same as the child's output */
 } cml_stdio_kind;
 
@@ -39,8 +39,10 @@ CML_API_ int cml_process_start_raw(cml_process **out, const char *const *argv, c
                                    size_t options_size) CML_CHECKED_;
 
 /* Starts argv[0], found along the parent's PATH, with the arguments up to a NULL; the caller releases the process. No
- * signal is blocked in the child, and SIGPIPE has its default action. Gives -ENOENT, -EACCES and the like if the
- * program cannot be run. options may be NULL. It frees the worker meanwhile, but is not a wait. Needs a run. */
+ * signal is blocked in the child, and SIGPIPE has its default action. Returns -ENOENT, -EACCES and the like if the
+ * program cannot be run. Returns CML_CANCELED or CML_TIMEOUT, and starts nothing, if the caller is canceled or out of
+ * time before the blocking pool takes the call up. In a branch the call is guard work. options may be NULL. Must be
+ * called from a libcml thread; otherwise returns CML_NO_RUN. */
 CML_INLINE_ CML_CHECKED_ int cml_process_start(cml_process **out, const char *const *argv,
                                                const cml_process_options *options)
 {

@@ -1,7 +1,8 @@
 /* The life of a child process.
  *
- * Its ID is ours until it is reaped, so signals are sent under the mutex that covers the reaping. The leader of a group
- * stays a zombie until the process is disposed of: that keeps the group's ID ours for the final kill. */
+ * A child's ID is ours until the child is reaped, so signals are sent under the mutex that covers the reaping. The
+ * leader of a group stays a zombie until the process is disposed of: that keeps the group's ID ours for the final kill.
+ */
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -11,7 +12,6 @@
 #include "os/descriptors.h"
 #include "os/syscalls.h"
 #include "reactor/operation.h"
-#include "thread/blocking.h"
 
 struct cml_process {
     Object object;
@@ -19,10 +19,10 @@ struct cml_process {
     bool leads_group;
     pthread_mutex_t mutex; /* covers the rest */
     bool is_reaped;
-    int outcome; /* -EAGAIN while it runs */
+    int outcome; /* -EAGAIN while the child runs */
 };
 
-/* Gives the outcome, without blocking. */
+/* Returns the child's outcome, without blocking. */
 static int collect(cml_process *process, bool reaps)
 {
     pthread_mutex_lock(&process->mutex);
@@ -46,18 +46,23 @@ int cml_process_signal(cml_process *process, int number)
     if (!process)
         return -EINVAL;
     const pid_t target = process->leads_group ? -process->child.id : process->child.id;
-    collect(process, false); /* notices if somebody else has reaped it */
+    collect(process, false); /* notices if somebody else has reaped the child */
     pthread_mutex_lock(&process->mutex);
     const int status = process->is_reaped ? CML_CLOSED : (int)or_errno(kill(target, number));
     pthread_mutex_unlock(&process->mutex);
     return status;
 }
 
-static int block_until_end(void *arg)
+/* Waits until a child that has been killed has ended, with virtual time stopped. The reactor does the waiting where it
+ * can, since the blocking pool may be full. */
+static void await_death(cml_process *process)
 {
-    const cml_process *process = arg;
+    if (this_host()->worker) {
+        this_host()->worker->clock_holds++;
+        (void)cml_sync_aside(SHIELD_ABSOLUTE, cml_on_exit(process));
+        this_host()->worker->clock_holds--;
+    }
     cml_fd_await_process(process->child.handle->fd);
-    return CML_OK;
 }
 
 /* A leader may have moved to another group. */
@@ -76,8 +81,7 @@ static void shut_down(void *object)
         cml_close(process->child.pipes[i]);
     if (collect(process, true) != -EAGAIN || !is_dying)
         return;
-    if (cml_blocking_aside(SHIELD_ABSOLUTE, block_until_end, process) != CML_OK)
-        block_until_end(process);
+    await_death(process);
     collect(process, true);
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     pid_t id;
 } Launch;
 
-/* Gives the child's end, which stays blocking. */
+/* Returns the child's end of the pipe, which stays blocking. */
 static int make_pipe(cml_io **parent_end, bool child_reads)
 {
     int fds[2];
@@ -71,7 +71,8 @@ static int spawn_with(Launch *launch, posix_spawn_file_actions_t *actions, posix
                          environment);
 }
 
-/* posix_spawn holds its OS thread until the child has loaded its program. */
+/* Runs on the pool, since posix_spawn holds its OS thread until the child has loaded its program. A pool thread does
+ * not retire while it has a child; see os/offspring.h. */
 static int spawn_child(void *launch)
 {
     posix_spawn_file_actions_t actions;
@@ -86,13 +87,12 @@ static int spawn_child(void *launch)
     return status;
 }
 
-static int undo_spawn(void *arg)
+/* This holds the worker for a moment, but needs no OS thread or descriptor, of which the process has run short. */
+static void undo_spawn(const Launch *launch)
 {
-    const Launch *launch = arg;
     kill(launch->options->own_group ? -launch->id : launch->id, SIGKILL);
     while (waitpid(launch->id, NULL, 0) < 0 && errno == EINTR) {
     }
-    return CML_OK;
 }
 
 static int prepare_and_spawn(Launch *launch, Child *child)
@@ -101,7 +101,7 @@ static int prepare_and_spawn(Launch *launch, Child *child)
     CML_TRY(prepare_end(launch, child, STDIN_FILENO, launch->options->input));
     CML_TRY(prepare_end(launch, child, STDOUT_FILENO, launch->options->output));
     CML_TRY(prepare_end(launch, child, STDERR_FILENO, launch->options->errors));
-    return cml_blocking_aside(SHIELD_ABSOLUTE, spawn_child, launch);
+    return cml_blocking_aside(SHIELD_NONE, spawn_child, launch);
 }
 
 int cml_launch(Child *child, const char *const *argv, const cml_process_options *options)
@@ -115,7 +115,7 @@ int cml_launch(Child *child, const char *const *argv, const cml_process_options 
     status = cml_io_wrap(&child->handle, cml_fd_of_process(launch.id), (Traits){0});
     if (status == -ESRCH)
         return -ECHILD; /* somebody else has reaped it, and the number is no longer ours to kill */
-    if (status != CML_OK && cml_blocking_aside(SHIELD_ABSOLUTE, undo_spawn, &launch) != CML_OK)
+    if (status != CML_OK)
         undo_spawn(&launch);
     return status;
 }

@@ -8,7 +8,7 @@ enum { STDIO_COUNT = 3 };
 
 typedef struct {
     pid_t id;
-    cml_io *handle;             /* readable once it has ended */
+    cml_io *handle;             /* readable once the child has ended */
     cml_io *pipes[STDIO_COUNT]; /* the parent's ends, or NULL */
 } Child;
 

@@ -84,6 +84,23 @@ GREEN_TEST(a_given_descriptor_makes_a_pipeline)
     expect_text(cml_process_output(last), "QUIET\n");
 }
 
+GREEN_TEST(a_child_can_wait_on_a_pipe_of_the_librarys)
+{
+    cml_io *reader = NULL;
+    cml_io *writer = NULL;
+    EXPECT_OK(cml_pipe(&reader, &writer));
+    const cml_process_options options = {.input = {CML_STDIO_FD, cml_io_fd(cml_own(reader))},
+                                         .output.kind = CML_STDIO_PIPE};
+    cml_process *process = shell("exec cat", &options);
+    for (int i = 0; i < 3; i++) { /* cat finds the pipe empty after each echo */
+        write_text(writer, "echo");
+        expect_text(cml_process_output(process), "echo");
+        let_others_run();
+    }
+    cml_release(writer);
+    EXPECT_EQ(cml_process_wait(process), 0);
+}
+
 GREEN_TEST(pipes_reach_a_child_though_the_parents_input_is_closed)
 {
     open_descriptors();
@@ -156,12 +173,49 @@ static int release_process(void *process)
     return CML_OK;
 }
 
-GREEN_TEST(k1_a_canceled_thread_can_start_and_release_a_child)
+GREEN_TEST(k1_an_interrupted_thread_starts_no_child_but_can_release_one)
 {
     cml_process *process = NULL;
-    EXPECT_OK(call_interrupted(CML_CANCELED, start_unowned_sleeper, &process));
+    EXPECT_EQ(call_interrupted(CML_CANCELED, start_unowned_sleeper, &process), CML_CANCELED);
+    EXPECT_EQ(call_interrupted(CML_TIMEOUT, start_unowned_sleeper, &process), CML_TIMEOUT);
+    expect_no_child();
+    EXPECT_OK(start_unowned_sleeper(&process));
     EXPECT_OK(call_interrupted(CML_CANCELED, release_process, process));
     expect_no_child();
+}
+
+static atomic_bool is_pool_full, may_leave_pool;
+
+static int occupy_pool(void *unused)
+{
+    (void)unused;
+    is_pool_full = true;
+    while (!may_leave_pool)
+        usleep(100);
+    return CML_OK;
+}
+
+static int fill_pool(void *unused)
+{
+    return cml_blocking(occupy_pool, unused);
+}
+
+static int use_children_beside_full_pool(void *unused)
+{
+    cml_process *process = NULL;
+    EXPECT_OK(start_unowned_sleeper(&process));
+    EXPECT_OK(cml_spawn(fill_pool, unused));
+    sleep_until(&is_pool_full);
+    EXPECT_EQ(cml_within(CML_MS(2), start_unowned_sleeper, &(cml_process *){NULL}), CML_TIMEOUT);
+    cml_release(process);
+    expect_no_child();
+    return set_flag(&may_leave_pool);
+}
+
+TEST(k4_a_full_pool_holds_up_neither_a_limited_start_nor_a_release)
+{
+    const cml_options options = {.workers = test_workers(), .blocking_threads = 1};
+    EXPECT_OK(cml_run(use_children_beside_full_pool, NULL, &options));
 }
 
 TEST(the_last_release_kills_and_reaps_outside_a_run_too)

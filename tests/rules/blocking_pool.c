@@ -1,5 +1,8 @@
 /* The blocking pool: its cap, the withdrawal of queued calls (K1, K4), and its OS threads (R1, R3). */
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/channels.h"
@@ -195,6 +198,40 @@ GREEN_TEST(r1_trickle_of_blocking_calls_leaves_most_pool_threads_idle)
         previous = os_thread;
     }
     EXPECT(changes <= 10); /* each thread of the burst may be late to fall asleep once */
+}
+
+static int fork_dependent_child(void *unused)
+{
+    (void)unused;
+    const pid_t child = fork();
+    if (child != 0)
+        return child;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    (void)signal(SIGTERM, SIG_DFL);
+    for (;;)
+        pause();
+}
+
+static int outlast_idle_threads(void *unused)
+{
+    EXPECT(cml_blocking(return_os_thread, unused) > 0);
+    const int os_threads = process_thread_count();
+    EXPECT_OK(have_jobs_meet(&(cml_fn *){meet_other_jobs}));
+    const pid_t child = cml_blocking(fork_dependent_child, unused);
+    EXPECT(child > 0);
+    while (process_thread_count() > os_threads)
+        EXPECT_OK(cml_sleep(CML_MS(20)));
+    EXPECT_OK(cml_sleep(CML_MS(100)));
+    EXPECT_EQ(kill(child, SIGTERM), 0);
+    int status = 0;
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(WTERMSIG(status), SIGTERM);
+    return CML_OK;
+}
+
+SINGLE_TEST(r1_idle_pool_threads_retire_unless_that_would_kill_a_child)
+{
+    EXPECT_OK(cml_run(outlast_idle_threads, NULL, &(cml_options){.workers = 1}));
 }
 
 static int deadlock_after_burst(void *fn)
