@@ -14,14 +14,15 @@
  * is never taken for the caller's own time limit. */
 enum {
     CML_OK = 0,
-    CML_CLOSED = -5001,   /* the channel or descriptor is closed */
-    CML_CANCELED = -5002, /* this branch lost, or this thread is to end: clean up and return */
-    CML_TIMEOUT = -5003,  /* the time limit has passed */
-    CML_AGAIN = -5004,    /* a try would have had to wait */
-    CML_ALREADY = -5005,  /* the ivar has been written */
-    CML_DEADLOCK = -5006, /* every thread waits, and nothing can wake one */
-    CML_FAILED = -5007,   /* a thread called cml_fail */
-    CML_NO_RUN = -5008,   /* this call works only inside cml_run */
+    CML_CLOSED = -5001,    /* the channel or descriptor is closed */
+    CML_CANCELED = -5002,  /* this branch lost, or this thread is to end: clean up and return */
+    CML_TIMEOUT = -5003,   /* the time limit has passed */
+    CML_AGAIN = -5004,     /* a try would have had to wait */
+    CML_ALREADY = -5005,   /* the ivar has been written */
+    CML_DEADLOCK = -5006,  /* every thread waits, and nothing can wake one */
+    CML_FAILED = -5007,    /* a thread called cml_fail */
+    CML_NO_RUN = -5008,    /* this call works only inside cml_run */
+    CML_NO_ANSWER = -5009, /* the name servers failed or were silent; a later lookup may succeed */
 };
 
 /* Words for any status. The caller does not free them. */

@@ -22,6 +22,8 @@ const char *cml_strerror(ssize_t status)
         return "A thread failed";
     case CML_NO_RUN:
         return "Not inside cml_run";
+    case CML_NO_ANSWER:
+        return "Temporary failure in name resolution";
     default:
         break;
     }

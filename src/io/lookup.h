@@ -1,5 +1,4 @@
-/* The lookup of a host. getaddrinfo cannot be stopped, so a thread of its own waits for it on the pool, and whoever
- * asked is free to leave. */
+/* One thread's lookup of a host's addresses. */
 #ifndef IO_LOOKUP_H
 #define IO_LOOKUP_H
 
@@ -7,20 +6,29 @@
 
 typedef struct {
     Object object;
-    Gate *gate;            /* opened at the end, if not NULL */
-    cml_ivar(bool) ended;  /* for those who wait */
-    atomic_bool has_ended; /* its release publishes the next two */
+    Gate *gate; /* opened when the resolver answers; constant, as are the next two */
+    uint16_t port;
+    bool needs_resolver;   /* the host is a name */
+    List link;             /* among its query's lookups; see resolver.c */
+    struct Query *query;   /* NULL unless it awaits the resolver's answer */
+    atomic_bool has_ended; /* its release publishes the next two, and pairs with the acquire in lookup_has_ended */
     int result;            /* the count of addresses, or a status */
     cml_address addresses[CML_MOST_ADDRESSES];
-    uint16_t port;
-    char host[];
 } Lookup;
 
-/* Starts one, which the caller releases. It has ended at once unless the host is a name. Never waits. */
+/* Starts a lookup, which the caller releases before it frees the gate. Unless the host is a name, the lookup has ended
+ * at once. Never waits. */
 int cml_lookup_start(Lookup **out, const char *host, uint16_t port, Gate *gate);
 
 /* As cml_lookup, but as guard work, and with no wait at all unless the host is a name. */
 int cml_lookup_aside(const char *host, uint16_t port, cml_address addresses[static CML_MOST_ADDRESSES]);
+
+INLINE void lookup_conclude(Lookup *lookup, int result)
+{
+    lookup->result = result;
+    race_release(lookup);
+    store_release(&lookup->has_ended, true);
+}
 
 INLINE bool lookup_has_ended(const Lookup *lookup)
 {

@@ -8,6 +8,7 @@
 #include "sched/sleepers.h"
 #include "thread/registry.h"
 #include "thread/roster.h"
+#include "thread/stragglers.h"
 
 /* Counting threads takes system calls, and a run that outside threads feed is often quiet for a moment. */
 #define FIRST_LOOK CML_MS(2)
@@ -20,7 +21,7 @@ static bool all_are_stuck(List *runs)
             return false;
     const unsigned threads = cml_process_threads();
     perturb();
-    unsigned explained = 0;
+    unsigned explained = cml_straggler_count();
     LIST_FOR_EACH (link, runs) {
         Run *run = run_at(link);
         explained += run->scheduler.worker_count + cml_pool_threads(&run->pool) + atomic_load(&run->callers);

@@ -14,6 +14,7 @@
 #include "thread/custodian.h"
 #include "thread/registry.h"
 #include "thread/spawn.h"
+#include "thread/stragglers.h"
 
 enum { LONGEST_LINE = 2048 };
 
@@ -128,6 +129,7 @@ static int perform(Run *run)
     }
     race_acquire(&run->scheduler); /* every thread has ended */
     cml_pool_finish(&run->pool);
+    cml_stragglers_join();
     cml_scheduler_finish(&run->scheduler);
     return status;
 }

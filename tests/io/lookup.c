@@ -1,7 +1,9 @@
 /* Looking up names, with a resolver of the test's own that can be slow: D3. */
 #include <netinet/in.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Only the types are libc's. */
@@ -18,7 +20,7 @@ int getaddrinfo(const char *host, const char *service, const struct addrinfo *hi
 void freeaddrinfo(struct addrinfo *list);
 
 static atomic_bool is_asked, may_answer;
-static atomic_int lists_held;
+static atomic_int lists_held, queries;
 
 typedef struct {
     struct addrinfo info;
@@ -28,13 +30,17 @@ typedef struct {
     } address;
 } Entry;
 
-/* A name spells the families of its loopback addresses, such as "x664". One that starts with 's' is slow. */
+/* A name spells the families of its loopback addresses, such as "x664". One that starts with 's' is slow, and one
+ * that starts with 't' fails for the time being. */
 int getaddrinfo(const char *host, const char *service, const struct addrinfo *hints, struct addrinfo **list)
 {
     (void)hints;
+    queries++;
     is_asked = true;
+    if (*host == 't')
+        return EAI_AGAIN;
     while (*host == 's' && !may_answer)
-        usleep(100);
+        usleep(1000);
     const size_t count = strlen(++host);
     if (count == 0)
         return EAI_NONAME;
@@ -137,12 +143,158 @@ static int abandon_and_end(void *unused)
 {
     EXPECT_OK(cml_contained(abandon_lookups, unused));
     EXPECT_TRACE("released");
-    return set_flag(&may_answer);
+    return CML_OK;
 }
 
-TEST(a_slow_lookup_is_left_at_once_and_leaks_nothing)
+TEST(r1_a_run_ends_without_its_abandoned_lookups_which_leak_nothing)
+{
+    const int os_threads = process_thread_count();
+    EXPECT_OK(test_run(abandon_and_end, NULL));
+    may_answer = true;
+    while (process_thread_count() > os_threads + UNDER_TSAN)
+        usleep(100);
+    EXPECT_EQ(lists_held, 0);
+}
+
+static int abandon_and_get_stuck(void *unused)
+{
+    abandon_and_end(unused);
+    return wait_for_ever(unused);
+}
+
+TEST(r3_an_abandoned_lookup_hides_no_deadlock)
+{
+    EXPECT_EQ(test_run(abandon_and_get_stuck, NULL), CML_DEADLOCK);
+    EXPECT_EQ(test_run(wait_for_ever, NULL), CML_DEADLOCK);
+}
+
+static int look_up(void *host)
+{
+    cml_address address;
+    EXPECT_EQ(cml_lookup(host, 80, &address, 1), 1);
+    return CML_OK;
+}
+
+static void *answer_late_from_outside(void *unused)
+{
+    usleep(20000);
+    may_answer = true;
+    return unused;
+}
+
+static int look_up_within_a_limit(void *unused)
+{
+    (void)unused;
+    EXPECT_OK(cml_within(CML_SECONDS(1), look_up, "s4"));
+    return CML_OK;
+}
+
+TEST(r3_an_awaited_lookup_is_no_deadlock_and_stops_virtual_time)
+{
+    pthread_t thread;
+    EXPECT_EQ(pthread_create(&thread, NULL, answer_late_from_outside, NULL), 0);
+    const cml_options options = {.workers = test_workers(), .isolated = true, .virtual_time = true};
+    EXPECT_OK(cml_run(look_up_within_a_limit, NULL, &options));
+    EXPECT_EQ(pthread_join(thread, NULL), 0);
+}
+
+SINGLE_TEST(a_forked_child_does_not_wait_for_its_parents_leftover_lookup)
 {
     EXPECT_OK(test_run(abandon_and_end, NULL));
+    if (UNDER_SANITIZER)
+        return; /* the sanitizers cannot start threads in the child of a process that has several */
+    const pid_t child = fork();
+    if (child == 0) {
+        may_answer = true;
+        _exit(test_run(look_up, "s4") != CML_OK || test_run(wait_for_ever, NULL) != CML_DEADLOCK);
+    }
+    int status = -1;
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+}
+
+GREEN_TEST(d3_a_temporary_failure_has_a_status_of_its_own)
+{
+    EXPECT_EQ(connect_by_name("t"), CML_NO_ANSWER);
+    EXPECT_EQ(connect_by_name("x"), -EHOSTUNREACH);
+}
+
+enum { MOST_QUERIES = 64, NAMES = 100, ASKERS = 3 * NAMES };
+
+/* Makes a slow name of its own for each number below 128. */
+static void spell_name(char name[static 9], int number)
+{
+    name[0] = 's';
+    for (int bit = 0; bit < 7; bit++)
+        name[1 + bit] = number >> bit & 1 ? '6' : '4';
+    name[8] = '\0';
+}
+
+typedef struct {
+    int name;
+    uint16_t port;
+} Question;
+
+static int ask(void *arg)
+{
+    const Question *question = arg;
+    char name[9];
+    spell_name(name, question->name);
+    cml_address addresses[CML_MOST_ADDRESSES];
+    const int count = cml_lookup(name, question->port, addresses, CML_MOST_ADDRESSES);
+    CML_TRY(count);
+    EXPECT_EQ(count, 7);
+    for (int i = 0; i < count; i++)
+        EXPECT_EQ(cml_address_port(&addresses[i]), question->port);
+    char text[CML_ADDRESS_TEXT_SIZE];
+    EXPECT_CONTAINS(cml_address_text(&addresses[0], text), name[1] == '4' ? "127.0.0.1" : "[::1]");
+    return CML_OK;
+}
+
+/* On the one worker, every asker is waiting by the time that this returns. */
+static cml_group *spawn_askers(int names)
+{
+    cml_group *group = cml_own(cml_group_new(CML_TOGETHER));
+    for (int i = 0; i < ASKERS; i++) {
+        const cml_spawn_options options = {.group = group, .copy = sizeof(Question)};
+        EXPECT_OK(cml_spawn_with(&options, ask, &(Question){i % names, (uint16_t)(1 + i)}));
+        EXPECT_OK(cml_yield());
+    }
+    return group;
+}
+
+static int ask_for_one_name(void *unused)
+{
+    (void)unused;
+    cml_group *group = spawn_askers(1);
+    may_answer = true;
+    return cml_group_wait(group);
+}
+
+SINGLE_TEST(d3_lookups_of_one_name_share_a_query_and_keep_their_ports)
+{
+    EXPECT_OK(cml_run(ask_for_one_name, NULL, &(cml_options){.workers = 1}));
+    EXPECT_EQ(queries, 1);
+}
+
+static int ask_for_many_names(void *unused)
+{
+    (void)unused;
+    cml_group *abandoned = spawn_askers(NAMES);
+    cml_group *group = spawn_askers(NAMES);
+    cml_group_cancel(abandoned);
+    EXPECT_OK(cml_group_wait(abandoned));
+    while (queries < MOST_QUERIES)
+        let_others_run();
+    let_others_run();
+    EXPECT_EQ(queries, MOST_QUERIES);
+    may_answer = true;
+    return cml_group_wait(group);
+}
+
+SINGLE_TEST(d3_lookups_beyond_the_cap_queue_and_are_all_answered)
+{
+    EXPECT_OK(cml_run(ask_for_many_names, NULL, &(cml_options){.workers = 1}));
     EXPECT_EQ(lists_held, 0);
 }
 
