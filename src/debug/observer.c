@@ -15,7 +15,7 @@ static Observer *create(Worker *worker)
         return NULL;
     const Run *run = run_of(worker->scheduler);
     const Worker *first = worker->scheduler->workers;
-    const unsigned number = (unsigned)(worker - first);
+    const unsigned number = worker->number;
     observer->decoy = (Thread){.task.kind = TASK_PINNED};
     observer->shuffles = run->options.shuffled;
     observer->traces = run->is_traced;
@@ -61,7 +61,7 @@ static Task *begin_turn(Host *host, Task *due)
     Task *task = due;
     if (observer->shuffles) {
         task = cml_ready_draw(&host->locker, &host->worker->ready, due, &observer->random);
-        host->turn_ends = load_relaxed(&host->calls) + draw_turn_length(observer);
+        store_relaxed(&host->turn_ends, load_relaxed(&host->calls) + draw_turn_length(observer));
     }
     if (task->kind == TASK_NEWBORN) {
         Newborn *newborn = CONTAINER_OF(task, Newborn, task);

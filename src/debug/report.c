@@ -114,8 +114,8 @@ static void describe_newborns(Lines *lines, Scheduler *scheduler, List *tasks)
 static void describe_all(Host *host, Run *run, Lines *lines)
 {
     cml_each_thread(host, run, describe, lines);
-    for (unsigned i = 0; i < run->scheduler.worker_count; i++) {
-        Ready *ready = &run->scheduler.workers[i].ready;
+    for (unsigned i = 0; i < load_acquire(&run->scheduler.on_duty); i++) {
+        Ready *ready = &crew_member(&run->scheduler, i)->ready;
         lock(&host->locker, &ready->lock, RANK_LEAF);
         describe_newborns(lines, &run->scheduler, &ready->queue);
         describe_newborns(lines, &run->scheduler, &ready->fresh);

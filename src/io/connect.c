@@ -168,7 +168,7 @@ static bool enrol(Host *host, Offer *offer)
     if (has_more_to_start(race)) {
         race->timer.deadline = race->next_start;
         race->timer.thread = offer->thread;
-        timer_arm(&host->locker, &host->worker->wheel, &race->timer);
+        timer_arm(host, &race->timer);
     }
     return true;
 }

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/sanitizer.h"
-#include "os/descriptors.h"
 
 enum { MOST_CORES = 8192 };
 
@@ -19,7 +18,7 @@ static void read_numbers(const char *folder, const char *name, long long numbers
 {
     char text[PATH_MAX];
     numbers[0] = numbers[1] = 0;
-    FILE *file = snprintf(text, sizeof text, "%s/%s", folder, name) < (int)sizeof text ? cml_fd_open_text(text) : NULL;
+    FILE *file = snprintf(text, sizeof text, "%s/%s", folder, name) < (int)sizeof text ? fopen(text, "re") : NULL;
     if (!file)
         return;
     char *rest = fgets(text, sizeof text, file);
@@ -71,7 +70,7 @@ unsigned cml_process_cores(void)
     if (sched_getaffinity(0, sizeof allowed, allowed) != 0)
         return 1;
     unsigned cores = (unsigned)CPU_COUNT_S(sizeof allowed, allowed);
-    FILE *groups = cml_fd_open_text("/proc/self/cgroup");
+    FILE *groups = fopen("/proc/self/cgroup", "re");
     if (!groups)
         return cores;
     for (char line[PATH_MAX]; fgets(line, sizeof line, groups);)
@@ -113,7 +112,7 @@ __attribute__((constructor)) static void watch_sanitizer_threads(void)
 
 unsigned cml_process_threads(void)
 {
-    FILE *status = cml_fd_open_text("/proc/self/status");
+    FILE *status = fopen("/proc/self/status", "re");
     if (!status)
         return 0;
     unsigned threads = 0;

@@ -14,7 +14,7 @@ bool cml_rest_enrol(Host *host, Offer *offer, cml_time until)
     timer->deadline = until;
     timer->duration = 0;
     timer->thread = offer->thread;
-    timer_arm(&host->locker, &host->worker->wheel, timer);
+    timer_arm(host, timer);
     store_relaxed(&offer->queued, true);
     return true;
 }

@@ -24,7 +24,8 @@ static bool all_are_stuck(List *runs)
     unsigned explained = cml_straggler_count();
     LIST_FOR_EACH (link, runs) {
         Run *run = run_at(link);
-        explained += run->scheduler.worker_count + cml_pool_threads(&run->pool) + atomic_load(&run->callers);
+        explained +=
+            cml_scheduler_os_threads(&run->scheduler) + cml_pool_threads(&run->pool) + atomic_load(&run->callers);
         explained += run->options.dump_signal != 0;
         uint64_t era = 0;
         if (!cml_scheduler_is_quiet(&run->scheduler, &era) || era != run->seen_era)

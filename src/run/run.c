@@ -200,7 +200,8 @@ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t option
     caller->life.run_error = NULL;
     Run run = {.main = fn, .main_arg = arg};
     if (!fn || !read_options(&run.options, sizeof run.options, options, options_size) ||
-        run.options.workers > MOST_WORKERS || run.options.stack_size > LARGEST_STACK_SIZE)
+        run.options.workers > MOST_WORKERS || run.options.spare_workers > MOST_WORKERS ||
+        run.options.stack_size > LARGEST_STACK_SIZE)
         return -EINVAL;
     CML_TRY(cml_environment_fill(&run.options));
     CML_TRY(cml_sync(cml_always()));

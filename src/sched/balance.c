@@ -15,18 +15,19 @@
 #include "os/clock.h"
 #include "sched/wake.h"
 
-#define GLIMPSE CML_US(1)
-#define WORK_PER_CALL USUAL_OR_PERTURBED(150, 600) /* nanoseconds, from which stealing pays */
-#define TRIAL_GLIMPSE CML_US(8)
-#define SHORTEST_PAYING_TRIAL CML_US(25)
+#define GLIMPSE CML_US(1)                /* long enough to tell real work from chatter */
+#define TRIAL_GLIMPSE CML_US(8)          /* long enough for a rate that a trial can be held against */
+#define SHORTEST_PAYING_TRIAL CML_US(25) /* threads that part for less have not paid for the move */
 #define SHORTEST_TRIAL_INTERVAL CML_US(50)
-#define LONGEST_TRIAL_INTERVAL CML_MS(16)
-#define TIMER_GRACE CML_US(100) /* a worker that switches threads serves its own timers well within this */
+#define LONGEST_TRIAL_INTERVAL CML_MS(16) /* keeps failed trials under a hundredth of the time */
+#define TIMER_GRACE CML_US(100)           /* a worker that switches threads serves its own timers well within this */
 
 enum {
-    CALLS_PER_REVIEW = USUAL_OR_PERTURBED(8192, 16),
-    SHARING_TAKEOVERS = USUAL_OR_PERTURBED(8, 1),
-    GATHERING_TURNS = 32
+    CALLS_PER_REVIEW = USUAL_OR_PERTURBED(8192, 16), /* some tens of microseconds of chatter */
+    SHARING_TAKEOVERS = USUAL_OR_PERTURBED(8, 1),    /* in a review; fewer cost too little to act on */
+    GATHERING_TURNS = 32,                            /* time for the threads that wait to be woken and sent too */
+    MOST_STOLEN = 256,                               /* bounds the time for which the victim's queue is locked */
+    ODD_TASK_PERIOD = 4, /* shares; a task that cannot be divided changes sides this often, to even out over time */
 };
 
 static bool is_slow(uint64_t rate)
@@ -55,17 +56,79 @@ static uint64_t measure_rate(const Worker *victim, cml_time duration)
     return rate_of(calls_of(victim) - before, elapsed);
 }
 
-static bool take_from(Host *host, Worker *victim, bool slot_too)
+static uint32_t half_of(uint32_t count)
+{
+    return MIN_OF((count + 1) / 2, MOST_STOLEN);
+}
+
+/* No thread may be pinned to a spare. Returns true if the task has gone to the regular workers for that reason. */
+static bool pass_on_if_pinned(Host *host, Task *task)
+{
+    if (!is_spare(host->worker) || task->kind != TASK_NEWBORN || !CONTAINER_OF(task, Newborn, task)->pinned)
+        return false;
+    cml_sleepers_post_pinned(host->scheduler, CONTAINER_OF(task, Newborn, task));
+    return true;
+}
+
+static bool take_from(Host *host, Worker *victim, uint32_t most, bool slot_too)
 {
     List loot;
+    List kept;
     list_init(&loot);
+    list_init(&kept);
     perturb();
-    cml_ready_steal(&host->locker, &victim->ready, slot_too, &loot);
+    cml_ready_steal(&host->locker, &victim->ready, most, slot_too, &loot);
+    if (list_is_empty(&loot))
+        return false;
+    while (is_spare(host->worker) && !list_is_empty(&loot)) {
+        List *link = list_pop(&loot);
+        if (!pass_on_if_pinned(host, CONTAINER_OF(link, Task, link)))
+            list_append(&kept, link);
+    }
+    list_splice(&kept, &loot);
+    perturb();
+    cml_ready_append(&host->locker, &host->worker->ready, &kept);
+    add_relaxed(&host->worker->steals, 1);
+    return true;
+}
+
+static bool take_half(Host *host, Worker *victim, bool slot_too)
+{
+    return take_from(host, victim, half_of(load_relaxed(&victim->ready.stealable)), slot_too);
+}
+
+/* The threads stay urgent, so that a spare is called for them if the caller gets stuck too. */
+static bool take_urgent_from(Host *host, Worker *victim)
+{
+    const uint32_t count = load_relaxed(&victim->ready.urgent_count);
+    List loot;
+    list_init(&loot);
+    if (count > 0)
+        cml_ready_steal_urgent(&host->locker, &victim->ready, half_of(count), &loot);
     if (list_is_empty(&loot))
         return false;
     perturb();
-    cml_ready_append(&host->locker, &host->worker->ready, &loot);
+    cml_ready_append_urgent(&host->locker, &host->worker->ready, &loot);
     add_relaxed(&host->worker->steals, 1);
+    return true;
+}
+
+/* The task has waited longest, so it goes to the front. */
+static bool take_one_from(Host *host, Worker *victim)
+{
+    Task *task = ready_seems_stealable(&victim->ready) ? cml_ready_steal_one(&host->locker, &victim->ready) : NULL;
+    if (!task || pass_on_if_pinned(host, task))
+        return false;
+    cml_ready_prepend(&host->locker, &host->worker->ready, task);
+    add_relaxed(&host->worker->steals, 1);
+    return true;
+}
+
+static bool serve_timers_of(Host *host, Worker *victim, cml_time grace)
+{
+    if (!wheel_is_due(&victim->wheel, grace))
+        return false;
+    cml_wake_timers(host, &victim->wheel);
     return true;
 }
 
@@ -80,39 +143,41 @@ void cml_balance_begin_period(Host *host)
     balance->review_at = balance->calls + CALLS_PER_REVIEW;
 }
 
-static bool beats_solo(const Scheduler *scheduler, uint64_t rate)
+static bool beats_solo(const Balance *balance, uint64_t rate)
 {
-    const uint64_t solo = load_relaxed(&scheduler->solo_rate);
-    return solo > 0 && rate > solo + solo / 8;
+    return balance->solo_rate > 0 && rate > balance->solo_rate + balance->solo_rate / 8;
+}
+
+static void put_off_trials(Worker *victim)
+{
+    const cml_time longer = MAX_OF(4 * load_relaxed(&victim->trial_interval), SHORTEST_TRIAL_INTERVAL);
+    const cml_time interval = MIN_OF(longer, LONGEST_TRIAL_INTERVAL);
+    store_relaxed(&victim->trial_interval, interval);
+    store_relaxed(&victim->trial_at, clock_now() + interval);
 }
 
 /* The trial counts as failed until it is seen to pay. */
 static bool begin_trial(Host *host, Worker *victim, uint64_t rate)
 {
-    Scheduler *scheduler = host->scheduler;
-    if (load_relaxed(&victim->ready.stealable) == 0 || !take_from(host, victim, false))
+    if (load_relaxed(&victim->ready.stealable) == 0 || !take_half(host, victim, false))
         return false;
-    const cml_time longer = MAX_OF(4 * load_relaxed(&scheduler->trial_interval), SHORTEST_TRIAL_INTERVAL);
-    const cml_time interval = MIN_OF(longer, LONGEST_TRIAL_INTERVAL);
-    store_relaxed(&scheduler->trial_interval, interval);
-    store_relaxed(&scheduler->trial_at, clock_now() + interval);
-    store_relaxed(&scheduler->solo_rate, rate);
-    host->worker->balance.victim = victim;
-    host->worker->balance.victim_calls = calls_of(victim);
+    put_off_trials(victim);
+    Balance *balance = &host->worker->balance;
+    balance->solo_rate = rate;
+    balance->victim = victim;
+    balance->victim_calls = calls_of(victim);
     return true;
 }
 
 static void judge_trial(Host *host, cml_time elapsed)
 {
     Balance *balance = &host->worker->balance;
-    const uint64_t calls =
-        load_relaxed(&host->calls) - balance->calls + calls_of(balance->victim) - balance->victim_calls;
+    Worker *victim = balance->victim;
+    const uint64_t calls = load_relaxed(&host->calls) - balance->calls + calls_of(victim) - balance->victim_calls;
     balance->victim = NULL;
-    host->worker->spins = elapsed >= SHORTEST_PAYING_TRIAL && beats_solo(host->scheduler, rate_of(calls, elapsed));
-    if (host->worker->spins) {
-        store_relaxed(&host->scheduler->trial_interval, 0);
-        store_relaxed(&host->scheduler->trial_at, 0);
-    }
+    host->worker->spins = elapsed >= SHORTEST_PAYING_TRIAL && beats_solo(balance, rate_of(calls, elapsed));
+    if (host->worker->spins)
+        worker_allow_trials(victim);
 }
 
 void cml_balance_end_period(Host *host)
@@ -129,7 +194,8 @@ void cml_balance_end_period(Host *host)
 /* Threads move only to a worker that comes earlier, so that two cannot swap theirs. */
 static Worker *earlier_rival(const Host *host)
 {
-    for (Worker *worker = host->scheduler->workers; worker != host->worker; worker++) {
+    for (unsigned i = 0; i < MIN_OF(host->worker->number, host->scheduler->worker_count); i++) {
+        Worker *worker = &host->scheduler->workers[i];
         const Host *other = load_relaxed(&worker->host);
         if (other && &other->locker == host->locker.rival)
             return load_relaxed(&worker->asleep) ? NULL : worker;
@@ -147,8 +213,7 @@ void cml_balance_review(Host *host)
         if (balance->victim)
             judge_trial(host, elapsed);
         const bool shares = host->locker.takeovers - balance->takeovers >= SHARING_TAKEOVERS;
-        if (shares && !is_slow(rate) && !beats_solo(host->scheduler, 2 * rate) &&
-            (balance->gathering_at = earlier_rival(host)))
+        if (shares && !is_slow(rate) && !beats_solo(balance, 2 * rate) && (balance->gathering_at = earlier_rival(host)))
             balance->gathering_turns = GATHERING_TURNS;
     }
     if (balance->gathering_turns == 0 || --balance->gathering_turns == 0) {
@@ -158,53 +223,112 @@ void cml_balance_review(Host *host)
     List threads;
     list_init(&threads);
     perturb();
-    cml_ready_steal(&host->locker, &worker->ready, true, &threads);
+    cml_ready_steal_all(&host->locker, &worker->ready, &threads);
     if (!list_is_empty(&threads))
         cml_sleepers_give(host, balance->gathering_at, &threads);
-    worker_plan_glance(worker, 1);
 }
 
-static Found visit(Host *host, Worker *victim)
+static bool may_try(const Worker *victim)
 {
-    const bool has_threads = load_relaxed(&victim->ready.stealable) > 0 || load_relaxed(&victim->ready.slot);
-    const bool has_timers = wheel_is_due(&victim->wheel, TIMER_GRACE);
-    if (!has_threads && !has_timers)
-        return FOUND_NOTHING;
+    return load_relaxed(&victim->ready.stealable) > 0 && clock_now() >= load_relaxed(&victim->trial_at);
+}
+
+/* Where one steal has paid, the next is likely to. */
+static bool note_real_work(Host *host, Worker *victim)
+{
+    host->worker->spins = true;
+    worker_want_nudges(victim, NUDGE_ALWAYS);
+    worker_want_nudges(host->worker, NUDGE_ALWAYS);
+    return true;
+}
+
+static bool visit(Host *host, Worker *victim)
+{
+    const bool has_threads = ready_seems_stealable(&victim->ready);
+    if (!has_threads && !wheel_is_due(&victim->wheel, TIMER_GRACE))
+        return false;
 
     uint64_t rate = measure_rate(victim, GLIMPSE);
-    const bool may_try =
-        load_relaxed(&victim->ready.stealable) > 0 && clock_now() >= load_relaxed(&host->scheduler->trial_at);
-    if (!is_slow(rate) && may_try)
-        rate = measure_rate(victim, TRIAL_GLIMPSE);
     if (!is_slow(rate)) {
-        if (may_try && begin_trial(host, victim, rate))
-            return FOUND_WORK;
-        return load_relaxed(&victim->ready.stealable) > 0 ? FOUND_CHATTER : FOUND_NOTHING;
+        if (!may_try(victim))
+            return false;
+        rate = measure_rate(victim, TRIAL_GLIMPSE);
+        if (!is_slow(rate))
+            return begin_trial(host, victim, rate);
     }
-    if (has_threads && take_from(host, victim, true)) {
-        host->worker->spins = true;
-        return FOUND_WORK;
-    }
-    if (!has_timers)
-        return FOUND_NOTHING;
-    cml_wake_timers(host, &victim->wheel);
-    return FOUND_WORK;
+    if (has_threads && (take_urgent_from(host, victim) || take_half(host, victim, true)))
+        return note_real_work(host, victim);
+    return serve_timers_of(host, victim, TIMER_GRACE);
 }
 
-Found cml_steal(Host *host)
+static bool is_at_work(const Host *host, const Worker *victim)
+{
+    return victim != host->worker && load_acquire(&victim->host) && !load_relaxed(&victim->asleep);
+}
+
+/* Visits the other workers that are awake, from a random one on, until a visit returns true. */
+static bool visit_crew(Host *host, bool (*visit_one)(Host *host, Worker *victim))
+{
+    const unsigned count = load_acquire(&host->scheduler->on_duty);
+    const unsigned first = random_below(&host->random, count);
+    for (unsigned i = 0; i < count; i++) {
+        Worker *victim = crew_member(host->scheduler, (first + i) % count);
+        if (is_at_work(host, victim) && visit_one(host, victim))
+            return true;
+    }
+    return false;
+}
+
+/* A spare looks first for what is newly due, since the threads that wait behind a stuck worker may be like the one that
+ * it is stuck in. */
+static bool steal_as_spare(Host *host)
+{
+    Scheduler *scheduler = host->scheduler;
+    for (unsigned i = 0; i < scheduler->worker_count; i++)
+        if (serve_timers_of(host, &scheduler->workers[i], 0))
+            return true;
+    return visit_crew(host, duty_of(host->worker) == DUTY_GENERAL ? visit : take_urgent_from);
+}
+
+bool cml_steal(Host *host)
+{
+    if (is_spare(host->worker))
+        return steal_as_spare(host);
+    return load_relaxed(&host->scheduler->awake) > 1 && visit_crew(host, visit);
+}
+
+/* Moves enough tasks to make the two queues equally long. */
+static void even_out(Host *host, Worker *victim)
+{
+    const uint32_t own = load_relaxed(&host->worker->ready.stealable);
+    const uint32_t other = load_relaxed(&victim->ready.stealable);
+    const bool takes_odd_task = ++host->worker->balance.shares % ODD_TASK_PERIOD == 0;
+    const uint32_t count = other > own ? (other - own + takes_odd_task) / 2 : 0;
+    if (count > 0)
+        take_from(host, victim, MIN_OF(count, MOST_STOLEN), false);
+}
+
+void cml_balance_share(Host *host)
 {
     const Scheduler *scheduler = host->scheduler;
-    const unsigned count = scheduler->worker_count;
-    Found found = FOUND_NOTHING;
-    if (load_relaxed(&scheduler->awake) < 2)
-        return found;
-    const unsigned first = random_below(&host->random, count);
-    for (unsigned i = 0; i < count && found != FOUND_WORK; i++) {
-        Worker *victim = &scheduler->workers[(first + i) % count];
-        if (victim != host->worker && load_acquire(&victim->host) && !load_relaxed(&victim->asleep)) {
-            const Found here = visit(host, victim);
-            found = MAX_OF(found, here);
-        }
+    const unsigned count = load_acquire(&scheduler->on_duty);
+    if (count == 1 || worker_sends_threads_away(host->worker))
+        return;
+    Worker *victim = crew_member(scheduler, random_below(&host->random, count - 1));
+    if (victim == host->worker)
+        victim = crew_member(scheduler, count - 1);
+    if (!is_at_work(host, victim))
+        return;
+
+    const Pace pace = load_relaxed(&victim->pace);
+    if (pace == PACE_STUCK) {
+        serve_timers_of(host, victim, TIMER_GRACE);
+        take_urgent_from(host, victim);
     }
-    return found;
+    if (duty_of(host->worker) != DUTY_GENERAL)
+        return;
+    if (pace == PACE_STUCK)
+        take_one_from(host, victim);
+    if (pace == PACE_STUCK || pace == PACE_SLOW || (load_relaxed(&victim->gives_way) && may_try(victim)))
+        even_out(host, victim);
 }

@@ -5,49 +5,82 @@
 #include "sched/supply.h"
 #include "sched/wake.h"
 
-#define POLL_PERIOD CML_US(500) /* while every worker is busy */
-
+/* A glance may read the clock, which costs as much as a turn of ping-pong. */
 enum { TURNS_PER_GLANCE = 16 };
 
-/* Polls without sleeping, if nobody has polled for a while. */
+/* A poll that finds so many threads has paid for itself, and more may be ready. */
+enum { RICH_POLL = 32 };
+
 static void poll_if_due(Host *host, Poller *poller)
 {
-    Scheduler *scheduler = host->scheduler;
+    Worker *worker = host->worker;
     const cml_time now = clock_now();
-    if (now - load_relaxed(&scheduler->polled_at) < POLL_PERIOD || load_relaxed(&scheduler->polling))
+    if (now < worker->poll_at || load_relaxed(&host->scheduler->polling))
         return;
-    store_relaxed(&scheduler->polled_at, now);
     List woken;
     list_init(&woken);
+    const uint32_t before = load_relaxed(&worker->ready.urgent_count);
     poller->poll(poller, host, 0, &woken);
-    wake_all(host, &woken);
+    cml_wake_urgent(host, &woken);
+    if (load_relaxed(&worker->ready.urgent_count) < before + RICH_POLL)
+        worker_note_poll(worker, now);
+}
+
+static void answer_monitor(Host *host)
+{
+    Worker *worker = host->worker;
+    store_relaxed(&worker->is_prompted, false);
+    cml_sleepers_rouse_monitor(host->scheduler, clock_now());
+    if (load_relaxed(&worker->resting))
+        return;
+    cml_balance_share(host);
+    if (load_relaxed(&worker->pace) != PACE_FAST && !host->scheduler->must_replay)
+        cml_ready_rotate(&host->locker, &worker->ready);
+}
+
+static void plan_glance(Worker *worker)
+{
+    const bool sees_every_switch = worker->observer || exceptions_exist() || worker_sends_threads_away(worker);
+    store_relaxed(&worker->glance_at, sees_every_switch ? 0 : load_relaxed(&worker->switches) + TURNS_PER_GLANCE);
 }
 
 void cml_worker_glance(Host *host)
 {
     Worker *worker = host->worker;
     Scheduler *scheduler = host->scheduler;
-    if (likely(!worker->observer)) {
-        /* Where there is C++, every park comes this way, to look for exceptions in flight. */
-        const bool is_due = worker->until_glance == 0;
-        worker_plan_glance(worker, exceptions_exist() ? 1 : TURNS_PER_GLANCE);
-        if (exceptions_exist() && is_due && load_relaxed(&worker->switches) % TURNS_PER_GLANCE != 0)
-            return;
-    } else if (worker->until_glance == 0) {
-        worker_plan_glance(worker, 1);
-        scheduler->observer_hooks->divert(host);
+    if (unlikely(duty_of(worker) == DUTY_OVER)) {
+        cml_sleepers_hand_back(host);
+        plan_glance(worker);
         return;
     }
-    if (load_relaxed(&scheduler->inbox.has_mail) || load_relaxed(&worker->inbox.has_mail))
+    if (worker_has_mail(worker))
         cml_sleepers_collect_mail(host);
-    if (wheel_is_due(&worker->wheel, 0))
-        cml_wake_timers(host, &worker->wheel);
+    if (wheel_is_due(host->wheel, 0))
+        cml_wake_timers(host, host->wheel);
     Poller *poller = load_acquire(&scheduler->poller);
     if (poller)
         poll_if_due(host, poller);
+    if (unlikely(load_relaxed(&worker->is_prompted)))
+        answer_monitor(host);
     if (load_relaxed(&host->calls) >= worker->balance.review_at)
         cml_balance_review(host);
+    if (load_relaxed(&worker->ready.urgent_count) > 1)
+        note_stealable(worker, true);
     const cml_time trim_at = load_relaxed(&scheduler->trim_at);
     if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
         cml_supply_trim(scheduler);
+    plan_glance(worker);
+}
+
+void cml_worker_glance_at_switch(Host *host)
+{
+    const Worker *worker = host->worker;
+    if (unlikely(worker->observer)) {
+        host->scheduler->observer_hooks->divert(host);
+        return;
+    }
+    /* Where there is C++, every park comes this way, to look for exceptions in flight. */
+    if (!exceptions_exist() || load_relaxed(&worker->switches) % TURNS_PER_GLANCE == 0 ||
+        load_relaxed(&worker->is_prompted) || worker_sends_threads_away(worker))
+        cml_worker_glance(host);
 }

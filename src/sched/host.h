@@ -21,13 +21,14 @@ typedef struct WaitListener {
 typedef struct Host {
     _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
     _Atomic uint64_t calls;               /* thieves read it, to judge how much work lies between calls */
-    uint64_t turn_ends;                   /* at this count of calls */
+    _Atomic uint64_t turn_ends;           /* at this count of calls; the monitor lowers it to end a turn by time */
     Worker *worker;                       /* NULL on an outside thread */
     Scheduler *scheduler;                 /* the worker's */
     const StackPool *cached_pool;         /* the one whose stacks the worker caches */
     Random random;
     Hazard hazard;
     Locker locker;
+    struct Wheel *wheel;       /* where the worker arms timers */
     const VirtualClock *clock; /* the worker's, if its run has one */
 
     _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */
@@ -85,14 +86,14 @@ INLINE void host_begin_turn(Host *host)
 {
     const uint64_t calls = load_relaxed(&host->calls) + 1; /* a turn is no work either */
     store_relaxed(&host->calls, calls);
-    host->turn_ends = calls + CALLS_PER_TURN;
+    store_relaxed(&host->turn_ends, calls + CALLS_PER_TURN);
 }
 
 /* Counts a call, unless it is the last of the turn. */
 INLINE bool host_count_call(Host *host)
 {
     const uint64_t calls = load_relaxed(&host->calls) + 1;
-    if (unlikely(calls >= host->turn_ends))
+    if (unlikely(calls >= load_relaxed(&host->turn_ends)))
         return false;
     store_relaxed(&host->calls, calls);
     return true;

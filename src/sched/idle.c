@@ -1,57 +1,45 @@
-/* Sleeping and waking workers. All of it happens under the scheduler's mutex, which keeps three things true:
+/* What a worker does when it has no task. It goes to sleep under the scheduler's mutex, which keeps three things true:
  *
- * 1. While one worker runs threads and another sleeps, a sleeper is the watcher. It wakes every 50 us to 1 ms, to
- *    steal and to serve timers. So a busy worker need never wake anybody, and no thread is stuck behind one.
- * 2. No worker falls asleep while there is mail for it, and whoever posts mail wakes one unless one is searching.
- * 3. The last worker to fall asleep sees all of the others' state, and so can tell that the run is quiet. */
+ * 1. No worker falls asleep while there is mail for it, and whoever posts mail wakes one unless one is searching.
+ * 2. The last worker to fall asleep sees all of the others' state, and so can tell that the run is quiet.
+ * 3. The monitor sleeps for long only while no worker runs threads, and a worker that finds a task rouses it. So a busy
+ *    worker need never wake anybody: the monitor does that for work that would wait behind it. */
 #include "sched/idle.h"
 
 #include "base/spin.h"
 #include "os/futex.h"
+#include "os/yield.h"
 #include "sched/balance.h"
 #include "sched/glance.h"
 #include "sched/virtual_time.h"
 #include "sched/wake.h"
 
-#define SHORTEST_WATCH CML_US(50)
-#define LONGEST_WATCH CML_MS(1)
 #define SEARCH_TIME CML_US(30) /* a few times what it costs to sleep and be woken */
-#define BRIEF_REST CML_US(100)
-
-void cml_idle_init(Scheduler *scheduler)
-{
-    list_init(&scheduler->inbox.threads);
-    list_init(&scheduler->sleepers);
-    atomic_init(&scheduler->awake, scheduler->worker_count);
-    scheduler->watch_interval = SHORTEST_WATCH;
-}
-
-static bool has_mail(const Worker *worker)
-{
-    return load_relaxed(&worker->inbox.has_mail) || load_relaxed(&worker->scheduler->inbox.has_mail);
-}
+#define BRIEF_REST CML_US(100) /* mail that comes so soon is worth searching for the next time */
+#define LONG_WORK CML_US(60)   /* work that lasts longer pays for waking a second worker */
+#define LONG_REST CML_MS(5)    /* after this, a needless nudge is a negligible cost */
 
 /* For the last worker awake: whether nothing is pending. If so, it counts the threads. */
 static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
 {
-    int64_t external_waits = 0;
-    for (unsigned i = 0; i < scheduler->worker_count; i++) {
+    for (unsigned i = 0; i < scheduler->worker_count; i++)
         if (load_relaxed(&scheduler->workers[i].wheel.armed) > 0)
             return false;
-        *live_threads += (int64_t)(load_relaxed(&scheduler->workers[i].spawned) - scheduler->workers[i].ended);
-        external_waits += scheduler->workers[i].external_waits;
-    }
-    return external_waits == 0;
+    Tally tally = scheduler->off_duty;
+    for (unsigned i = 0; i < load_relaxed(&scheduler->on_duty); i++)
+        tally_add(&tally, crew_member(scheduler, i), 1);
+    *live_threads = tally.live_threads;
+    return tally.external_waits == 0;
 }
 
-/* Calls on_quiet if that is due, and then gives true: the mutex was released meanwhile. */
+/* Calls on_quiet if that is due, and then returns true: the mutex was released meanwhile. */
 static bool report_quiet(Scheduler *scheduler, cml_time now)
 {
     int64_t live_threads = 0;
     if (load_relaxed(&scheduler->awake) > 1 || !is_quiet(scheduler, &live_threads))
         return false;
-    if (!scheduler->quiet) {
-        scheduler->quiet = true;
+    if (!load_relaxed(&scheduler->quiet)) {
+        store_relaxed(&scheduler->quiet, true);
         scheduler->quiet_threads = live_threads;
         scheduler->quiet_since = scheduler->quiet_call_at = now;
     }
@@ -69,7 +57,7 @@ static bool report_quiet(Scheduler *scheduler, cml_time now)
     return true;
 }
 
-/* Lets virtual time pass if all other workers sleep, and then gives true: the mutex has been released. */
+/* Lets virtual time pass if all other workers sleep, and then returns true: the mutex has been released. */
 static bool pass_virtual_time(Host *host)
 {
     Scheduler *scheduler = host->scheduler;
@@ -90,35 +78,39 @@ static bool pass_virtual_time(Host *host)
     return true;
 }
 
-/* Takes up, keeps or lays down the watch. Gives the instant of the next look. */
-static cml_time plan_watch(Worker *worker, cml_time now, bool wants_nudge)
+/* A spare also minds the timers of the workers that it stands in for. One spare is enough for that. */
+static cml_time plan_spare_alarm(Worker *spare)
 {
-    Scheduler *scheduler = worker->scheduler;
-    const bool others_awake = load_relaxed(&scheduler->awake) > 1;
-    if (!scheduler->watcher && others_awake)
-        scheduler->watcher = worker;
-    if (scheduler->watcher != worker)
+    Scheduler *scheduler = spare->scheduler;
+    cml_time alarm = CML_FOREVER;
+    for (unsigned i = 0; i < scheduler->worker_count; i++)
+        alarm = MIN_OF(alarm, wheel_wake_time(&scheduler->workers[i].wheel));
+    if (alarm >= scheduler->spare_alarm)
         return CML_FOREVER;
-    /* It stays on while workers come and go, so that they need not wake it each time. */
-    if (!others_awake && worker->watched_era == scheduler->era) {
-        scheduler->watcher = NULL;
-        store_relaxed(&scheduler->wants_nudge, false);
-        return CML_FOREVER;
-    }
-    worker->watched_era = scheduler->era;
-    const cml_time interval = scheduler->watch_interval;
-    scheduler->watch_interval = MIN_OF(2 * interval, LONGEST_WATCH);
-    store_relaxed(&scheduler->wants_nudge, wants_nudge && interval > SHORTEST_WATCH);
-    return now + interval;
+    return scheduler->spare_alarm = alarm;
 }
 
-/* Releases the mutex. True if somebody woke the worker. */
-static bool sleep_until(Host *host, cml_time until)
+static cml_time plan_sleep(Host *host)
+{
+    Worker *worker = host->worker;
+    const Scheduler *scheduler = host->scheduler;
+    cml_time until = CML_FOREVER;
+    if (!host->clock)
+        until = is_spare(worker) ? plan_spare_alarm(worker) : wheel_wake_time(host->wheel);
+    if (load_relaxed(&scheduler->awake) == 1) {
+        until = MIN_OF(until, load_relaxed(&scheduler->trim_at));
+        until = MIN_OF(until, load_relaxed(&scheduler->quiet) ? scheduler->quiet_call_at : CML_FOREVER);
+    }
+    return until;
+}
+
+/* Releases the mutex. */
+static void sleep_until(Host *host, cml_time until)
 {
     Worker *worker = host->worker;
     Scheduler *scheduler = host->scheduler;
     subtract_relaxed(&scheduler->awake, 1);
-    list_append(&scheduler->sleepers, &worker->sleeper);
+    list_insert_after(is_spare(worker) ? &scheduler->sleepers : scheduler->sleepers.previous, &worker->sleeper);
     store_relaxed(&worker->asleep, true);
     Poller *poller = load_relaxed(&scheduler->polling) ? NULL : load_acquire(&scheduler->poller);
     if (poller)
@@ -130,117 +122,125 @@ static bool sleep_until(Host *host, cml_time until)
     perturb();
     if (poller) {
         poller->poll(poller, host, MAX_OF(until, 1), &woken);
-        store_relaxed(&scheduler->polled_at, clock_now());
     } else {
         locker_sleep(&host->locker);
         futex_wait(&worker->asleep, true, until);
         locker_wake(&host->locker);
     }
 
+    const cml_time now = clock_now();
     pthread_mutex_lock(&scheduler->mutex);
-    if (poller)
+    if (poller) {
         store_relaxed(&scheduler->polling, NULL);
-    const bool was_woken = !cml_sleepers_count_as_awake(worker);
-    pthread_mutex_unlock(&scheduler->mutex);
-    if (!list_is_empty(&woken)) {
-        store_relaxed(&scheduler->wants_nudge, false); /* this worker is about to run them */
-        cml_wake_all(host, &woken);
+        store_relaxed(&scheduler->polled_at, now);
     }
-    return was_woken;
+    if (is_spare(worker) && scheduler->spare_alarm >= until)
+        scheduler->spare_alarm = CML_FOREVER;
+    cml_sleepers_count_as_awake(worker);
+    pthread_mutex_unlock(&scheduler->mutex);
+    if (poller)
+        worker_note_poll(worker, now);
+    cml_wake_urgent(host, &woken);
 }
 
-typedef enum { REST_ENDED, REST_CUT_SHORT, REST_STOPPING } Rest;
+static void begin_rest(Worker *worker, cml_time now)
+{
+    store_relaxed(&worker->resting, true);
+    store_relaxed(&worker->nudging, NUDGE_NEVER);
+    worker->had_long_work = now - worker->busy_since > LONG_WORK;
+    worker->rested_at = now;
+}
 
-static Rest rest(Host *host, bool wants_nudge)
+/* Returns false if the scheduler is stopping. */
+static bool rest(Host *host)
 {
     Worker *worker = host->worker;
     Scheduler *scheduler = host->scheduler;
     const cml_time now = clock_now();
+    if (!load_relaxed(&worker->resting))
+        begin_rest(worker, now);
     pthread_mutex_lock(&scheduler->mutex);
-    worker->resting = true;
-    if (scheduler->stopping || has_mail(worker) || report_quiet(scheduler, now)) {
+    if (scheduler->stopping || worker_has_mail(worker) || duty_of(worker) == DUTY_OVER ||
+        report_quiet(scheduler, now)) {
         const bool stopping = scheduler->stopping;
         pthread_mutex_unlock(&scheduler->mutex);
-        return stopping ? REST_STOPPING : REST_ENDED;
+        return !stopping;
     }
     if (host->clock && pass_virtual_time(host))
-        return REST_ENDED;
-    cml_time until = plan_watch(worker, now, wants_nudge);
-    if (!host->clock && load_relaxed(&worker->wheel.armed) > 0)
-        until = MIN_OF(until, load_relaxed(&worker->wheel.next_due));
-    if (load_relaxed(&scheduler->awake) == 1) {
-        until = MIN_OF(until, load_relaxed(&scheduler->trim_at));
-        until = MIN_OF(until, scheduler->quiet ? scheduler->quiet_call_at : CML_FOREVER);
-    }
-    const bool cut_short = sleep_until(host, until);
-    worker->spins = has_mail(worker) && clock_now() - now < BRIEF_REST;
-    return cut_short ? REST_CUT_SHORT : REST_ENDED;
+        return true;
+    sleep_until(host, plan_sleep(host));
+    worker->spins = worker_has_mail(worker) && clock_now() - now < BRIEF_REST;
+    return true;
 }
 
-/* Before a worker that has rested runs a thread, somebody else must be watching. */
-static void end_rest(Worker *worker)
+/* Whether a sleeper should take the caller's place in the poller, so that the next event need not wait for the caller.
+ * Where work is short, that would only move each connection from worker to worker. */
+static bool needs_relief(const Worker *worker)
+{
+    const Scheduler *scheduler = worker->scheduler;
+    return worker->had_long_work && load_relaxed(&scheduler->poller) && !load_relaxed(&scheduler->polling);
+}
+
+static void end_rest(Worker *worker, cml_time now)
 {
     Scheduler *scheduler = worker->scheduler;
-    worker->resting = false;
+    store_relaxed(&worker->resting, false);
+    worker->busy_since = now;
     perturb();
-    pthread_mutex_lock(&scheduler->mutex);
-    begin_era(scheduler);
-    if (worker->spins)
-        scheduler->watch_interval = SHORTEST_WATCH;
-    if (scheduler->watcher == worker) {
-        scheduler->watcher = NULL;
-        store_relaxed(&scheduler->wants_nudge, false);
+    /* Only the last worker awake makes a run quiet, so this worker has seen it if the run is. */
+    if (load_relaxed(&scheduler->quiet)) {
+        pthread_mutex_lock(&scheduler->mutex);
+        begin_era(scheduler);
+        pthread_mutex_unlock(&scheduler->mutex);
     }
-    Worker *relief = scheduler->watcher ? NULL : cml_sleepers_best(scheduler);
-    if (relief)
-        scheduler->watcher = relief;
-    cml_sleepers_unlock_and_wake(scheduler, relief);
+    cml_sleepers_rouse_monitor(scheduler, now);
+    if (worker->had_long_work || now - worker->rested_at > LONG_REST)
+        worker_want_nudges(worker, NUDGE_FOR_QUEUE);
+    if (needs_relief(worker))
+        cml_sleepers_nudge(worker);
 }
 
 /* Looks again and again for a while. At most half of the workers do so at a time. */
-static Found search(Host *host)
+static bool search(Host *host)
 {
     Scheduler *scheduler = host->scheduler;
     Worker *worker = host->worker;
-    Found found = FOUND_NOTHING;
+    bool has_found = false;
     if (2 * atomic_fetch_add(&scheduler->searching, 1) < scheduler->worker_count) {
         const cml_time began = clock_now();
-        for (cml_time now = began; found != FOUND_WORK && now - began < SEARCH_TIME; now = clock_now()) {
+        for (cml_time now = began; !has_found && now - began < SEARCH_TIME; now = clock_now()) {
             if (now - began < SEARCH_TIME / 2)
                 spin_pause(4);
-            else
-                sched_yield(); /* whoever has the work may need this core */
-            found = has_mail(worker) || wheel_is_due(&worker->wheel, 0) ? FOUND_WORK : cml_steal(host);
+            else if (!cml_yield_core()) /* whoever has the work may need this core */
+                break;
+            has_found = worker_has_mail(worker) || wheel_is_due(host->wheel, 0) || cml_steal(host);
         }
     }
     perturb();
     atomic_fetch_sub(&scheduler->searching, 1);
-    worker->spins = worker->spins && found == FOUND_WORK;
-    return found;
+    worker->spins = worker->spins && has_found;
+    return has_found;
 }
 
 Task *cml_idle_find_work(Host *host)
 {
     Worker *worker = host->worker;
-    Rest last_rest = REST_ENDED;
     cml_balance_end_period(host);
     for (;;) {
         cml_worker_glance(host);
         Task *task = ready_take(&host->locker, &worker->ready);
         if (task) {
-            if (worker->resting)
-                end_rest(worker);
+            if (load_relaxed(&worker->resting))
+                end_rest(worker, clock_now());
+            if (load_relaxed(&worker->ready.stealable) > 0)
+                note_stealable(worker, true);
             cml_balance_begin_period(host);
             return task;
         }
-
+        if (duty_of(worker) == DUTY_OVER)
+            return NULL;
         perturb();
-        Found found = cml_steal(host);
-        if (found != FOUND_WORK && worker->spins)
-            found = search(host);
-        /* A nudge that led to nothing is not asked for again at once: each one costs a busy worker a system call. */
-        if (found != FOUND_WORK &&
-            (last_rest = rest(host, found == FOUND_NOTHING && last_rest != REST_CUT_SHORT)) == REST_STOPPING)
+        if (!cml_steal(host) && !(worker->spins && search(host)) && !rest(host))
             return NULL;
     }
 }

@@ -4,9 +4,8 @@
 
 #include "sched/scheduler.h"
 
-void cml_idle_init(Scheduler *scheduler);
-
-/* Looks for a task, and sleeps while there is none. NULL once the scheduler stops. */
+/* Looks for a task, and sleeps while there is none. Returns NULL once the scheduler stops, or a spare's duty is over.
+ */
 Task *cml_idle_find_work(Host *host);
 
 #endif

@@ -42,7 +42,8 @@ void cml_give_way(Host *host)
         const bool is_observed = host->worker->observer != NULL; /* then the loop glances */
         if (!is_observed)
             cml_worker_glance(host);
-        const bool must_go = is_observed || host->worker->balance.gathering_turns > 0;
+        const bool must_go = is_observed || worker_sends_threads_away(host->worker);
+        add_relaxed(&host->worker->turns_given, 1);
         if (cml_ready_go_behind(&host->locker, &host->worker->ready, &self->task, must_go)) {
             park_green(host, self);
             return;
@@ -56,8 +57,8 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
     Worker *worker = host->worker;
     worker->ended++;
     host->current = NULL;
-    if (unlikely(--worker->until_glance == 0))
-        cml_worker_glance(host);
+    if (unlikely(worker_count_switch(worker)))
+        cml_worker_glance_at_switch(host);
     /* The next thread may even start on this very stack. */
     if (likely(!SANITIZED && stack_cache(host, pool, stack)))
         context_leave(next_context(host));

@@ -44,8 +44,8 @@ INLINE Context *next_context(Host *host)
 INLINE void park_green(Host *host, Thread *self)
 {
     perturb();
-    if (unlikely(--host->worker->until_glance == 0)) {
-        cml_worker_glance(host);
+    if (unlikely(worker_count_switch(host->worker))) {
+        cml_worker_glance_at_switch(host);
         if (exceptions_exist() && cml_park_with_exceptions(host))
             return;
     }

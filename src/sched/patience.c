@@ -2,6 +2,7 @@
 
 #include "base/spin.h"
 #include "os/clock.h"
+#include "os/yield.h"
 
 #define LONG_SPIN CML_US(25)
 #define LONGEST_YIELDING CML_MS(100) /* on a busy core, each yield can give away a whole time slice */
@@ -27,9 +28,7 @@ bool cml_patience_wait(Patience *patience, unsigned first_pauses)
         return true;
     }
     if (!patience->is_long) {
-        patience->is_spent = !patience->may_yield || round == PAUSING_ROUNDS + YIELDING_ROUNDS;
-        if (!patience->is_spent)
-            sched_yield();
+        patience->is_spent = !patience->may_yield || round == PAUSING_ROUNDS + YIELDING_ROUNDS || !cml_yield_core();
         return !patience->is_spent;
     }
     if (round == PAUSING_ROUNDS)

@@ -2,10 +2,9 @@
 
 enum {
     OLDEST_NEWBORN_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
-    MOST_STOLEN = 256,
-    COLD_QUEUE = 64, /* from this length on, its threads are unlikely to be in the cache */
+    COLD_QUEUE = 64,              /* from this length on, its threads are unlikely to be in the cache */
     PREFETCHED_FRAMES = 4 * CACHE_LINE,
-    MOST_DRAWN_FROM = 256,
+    MOST_DRAWN_FROM = 256, /* bounds the cost of a shuffled turn */
 };
 
 static Task *task_of(List *link)
@@ -19,6 +18,7 @@ void cml_ready_init(Locker *locker, Ready *ready)
     lock_init(locker, &ready->lock);
     list_init(&ready->queue);
     list_init(&ready->fresh);
+    list_init(&ready->urgent);
 }
 
 static void put_behind(Ready *ready, Task *task)
@@ -36,11 +36,11 @@ static Task *take_newborn(Ready *ready)
 }
 
 /* The record of the thread after next, and the frames of the next. */
-static void prefetch_next(const Ready *ready)
+static void prefetch_next(const List *tasks)
 {
-    List *next = ready->queue.next;
+    List *next = tasks->next;
     __builtin_prefetch(next->next);
-    if (next == &ready->queue || task_of(next)->kind == TASK_NEWBORN)
+    if (next == tasks || task_of(next)->kind == TASK_NEWBORN)
         return;
     __builtin_prefetch(&thread_of(next)->lock);
     __builtin_prefetch(&thread_of(next)->wait.noticed);
@@ -49,8 +49,44 @@ static void prefetch_next(const Ready *ready)
         __builtin_prefetch((const void *)(frames + offset));
 }
 
+static Task *take_urgent(Ready *ready)
+{
+    subtract_relaxed(&ready->urgent_count, 1);
+    subtract_relaxed(&ready->stealable, 1);
+    ready->urgent_run -= ready->urgent_run > 0;
+    return task_of(list_pop(&ready->urgent));
+}
+
+static bool has_ordinary(const Ready *ready)
+{
+    return !list_is_empty(&ready->queue) || !list_is_empty(&ready->fresh);
+}
+
+static void empty_slot(Ready *ready)
+{
+    Task *task = load_relaxed(&ready->slot);
+    store_relaxed(&ready->slot, NULL);
+    if (task)
+        put_behind(ready, task);
+}
+
+static NOINLINE Task *take_urgent_in_turn(Ready *ready)
+{
+    empty_slot(ready);
+    ready->handoffs = 0;
+    ready->urgent_is_next = false;
+    Task *task = take_urgent(ready);
+    if (load_relaxed(&ready->urgent_count) >= COLD_QUEUE)
+        prefetch_next(&ready->urgent);
+    return task;
+}
+
 Task *cml_ready_take_listed(Ready *ready)
 {
+    if (unlikely(load_relaxed(&ready->urgent_count) > 0) &&
+        (ready->urgent_is_next || ready->urgent_run > 0 || !has_ordinary(ready)))
+        return take_urgent_in_turn(ready);
+    ready->urgent_is_next = true;
     Task *spent = load_relaxed(&ready->slot);
     if (spent) {
         store_relaxed(&ready->slot, NULL);
@@ -70,7 +106,7 @@ Task *cml_ready_take_listed(Ready *ready)
     Task *task = task_of(list_pop(&ready->queue));
     subtract_relaxed(&ready->stealable, task->kind != TASK_PINNED);
     if (load_relaxed(&ready->stealable) >= COLD_QUEUE)
-        prefetch_next(ready);
+        prefetch_next(&ready->queue);
     return task;
 }
 
@@ -90,12 +126,47 @@ void cml_ready_append(Locker *locker, Ready *ready, List *tasks)
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 
+void cml_ready_append_urgent(Locker *locker, Ready *ready, List *threads)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    while (!list_is_empty(threads)) {
+        Task *task = task_of(list_pop(threads));
+        if (task->kind == TASK_THREAD) {
+            list_append(&ready->urgent, &task->link);
+            add_relaxed(&ready->urgent_count, 1);
+            add_relaxed(&ready->stealable, 1);
+        } else {
+            ready_enqueue(ready, task);
+        }
+    }
+    unlock(locker, &ready->lock, RANK_LEAF);
+}
+
+void cml_ready_prepend(Locker *locker, Ready *ready, Task *task)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    list_insert_after(&ready->queue, &task->link);
+    add_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+    unlock(locker, &ready->lock, RANK_LEAF);
+}
+
+void cml_ready_rotate(Locker *locker, Ready *ready)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    if (has_ordinary(ready) || !list_is_empty(&ready->urgent))
+        empty_slot(ready);
+    /* Only after an ordinary task's turn, or urgent threads with long turns could starve the others. */
+    if (ready->urgent_is_next)
+        ready->urgent_run = load_relaxed(&ready->urgent_count);
+    unlock(locker, &ready->lock, RANK_LEAF);
+}
+
 bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    const bool goes =
-        must || load_relaxed(&ready->slot) || !list_is_empty(&ready->queue) || !list_is_empty(&ready->fresh);
+    const bool goes = must || load_relaxed(&ready->slot) || has_ordinary(ready) || !list_is_empty(&ready->urgent);
     if (goes) {
+        ready->urgent_run = load_relaxed(&ready->urgent_count);
         /* The thread in the slot must stay ahead, even if the hand-offs have run out. */
         ready->handoffs = MIN_OF(ready->handoffs, MOST_HANDOFFS - 1);
         put_behind(ready, task);
@@ -108,9 +179,9 @@ Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random)
 {
     lock(locker, &ready->lock, RANK_LEAF);
     put_behind(ready, taken);
-    if (load_relaxed(&ready->slot))
-        put_behind(ready, load_relaxed(&ready->slot));
-    store_relaxed(&ready->slot, NULL);
+    empty_slot(ready);
+    while (!list_is_empty(&ready->urgent))
+        ready_enqueue(ready, take_urgent(ready));
     List *drawn = ready->queue.next;
     uint32_t seen = 1;
     for (List *link = drawn->next; link != &ready->queue && seen < MOST_DRAWN_FROM; link = link->next)
@@ -131,10 +202,18 @@ uint32_t cml_ready_swap_handoffs(Locker *locker, Ready *ready, uint32_t handoffs
     return former;
 }
 
-void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot)
+/* The next three work under the lock. The first two return the number of tasks that they have moved. */
+static uint32_t move_urgent(Ready *ready, uint32_t most, List *loot)
 {
-    lock(locker, &ready->lock, RANK_LEAF);
-    const uint32_t count = MIN_OF((load_relaxed(&ready->stealable) + 1) / 2, MOST_STOLEN);
+    const uint32_t count = MIN_OF(load_relaxed(&ready->urgent_count), most);
+    for (uint32_t i = 0; i < count; i++)
+        list_append(loot, &take_urgent(ready)->link);
+    return count;
+}
+
+static uint32_t move_ordinary(Ready *ready, uint32_t most, List *loot)
+{
+    const uint32_t count = MIN_OF(load_relaxed(&ready->stealable) - load_relaxed(&ready->urgent_count), most);
     uint32_t taken = 0;
     for (List *link = ready->queue.next; taken < count && link != &ready->queue;) {
         List *next = link->next;
@@ -150,11 +229,52 @@ void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot)
         list_append(loot, list_remove(ready->fresh.previous));
     }
     subtract_relaxed(&ready->stealable, count);
+    return count;
+}
 
-    Task *waiting = load_relaxed(&ready->slot);
-    if (count == 0 && slot_too && waiting && waiting->kind != TASK_PINNED) {
-        store_relaxed(&ready->slot, NULL);
-        list_append(loot, &waiting->link);
-    }
+static bool move_slot(Ready *ready, List *loot)
+{
+    Task *task = load_relaxed(&ready->slot);
+    if (!task || task->kind == TASK_PINNED)
+        return false;
+    store_relaxed(&ready->slot, NULL);
+    list_append(loot, &task->link);
+    return true;
+}
+
+void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too, List *loot)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    uint32_t moved = move_urgent(ready, most, loot);
+    moved += move_ordinary(ready, most - moved, loot);
+    if (moved == 0 && slot_too)
+        move_slot(ready, loot);
     unlock(locker, &ready->lock, RANK_LEAF);
+}
+
+void cml_ready_steal_all(Locker *locker, Ready *ready, List *loot)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    move_slot(ready, loot);
+    move_urgent(ready, UINT32_MAX, loot);
+    move_ordinary(ready, UINT32_MAX, loot);
+    unlock(locker, &ready->lock, RANK_LEAF);
+}
+
+void cml_ready_steal_urgent(Locker *locker, Ready *ready, uint32_t most, List *loot)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    move_urgent(ready, most, loot);
+    unlock(locker, &ready->lock, RANK_LEAF);
+}
+
+Task *cml_ready_steal_one(Locker *locker, Ready *ready)
+{
+    List loot;
+    list_init(&loot);
+    lock(locker, &ready->lock, RANK_LEAF);
+    if (!move_slot(ready, &loot))
+        move_ordinary(ready, 1, &loot);
+    unlock(locker, &ready->lock, RANK_LEAF);
+    return list_is_empty(&loot) ? NULL : task_of(loot.next);
 }

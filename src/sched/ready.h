@@ -1,11 +1,13 @@
-/* A worker's ready threads, in three places:
+/* A worker's ready threads, in four places:
  *
  * - The slot holds the thread that was woken last. It runs next, while what it was handed is still in the cache.
+ * - `urgent` holds threads that a timer, a descriptor or mail has woken, first in, first out.
  * - The queue holds other woken threads, first in, first out.
- * - `fresh` holds threads that have not started. Each turn's spawns go to its front, in their order, so a tree of
- *   threads runs depth first and needs few stacks.
+ * - `fresh` holds newborns. Each turn's spawns go to its front, in their order, so a tree of threads runs depth first
+ *   and needs few stacks.
  *
- * The queue and `fresh` take turns. A thread that "goes behind" waits for all that was in either. */
+ * The queue and `fresh` take turns, and the two together take turns with `urgent`. Where turns are long, all of the
+ * urgent threads go first. A thread that "goes behind" waits for all that was ready. */
 #ifndef SCHED_READY_H
 #define SCHED_READY_H
 
@@ -19,10 +21,12 @@ typedef struct {
     Task *_Atomic slot;         /* never a pinned thread, but for an observer's decoy */
     List *last_spawned;         /* in this turn; else &fresh */
     uint32_t handoffs;          /* so many turns in a row went straight to a thread that the one before had readied */
-    _Atomic uint32_t stealable; /* in the two lists */
-    List queue, fresh;
+    _Atomic uint32_t stealable; /* the tasks in the three lists, less the pinned threads */
+    List queue, fresh, urgent;
+    _Atomic uint32_t urgent_count; /* no pinned thread is urgent */
+    uint32_t urgent_run;           /* so many urgent threads go before any other task */
     uint32_t fresh_turns;
-    bool fresh_is_next;
+    bool fresh_is_next, urgent_is_next;
 } Ready;
 
 void cml_ready_init(Locker *locker, Ready *ready);
@@ -33,17 +37,42 @@ Task *cml_ready_take_listed(Ready *ready);
 /* Moves a list of tasks to the end of the queue, or of `fresh`: there the first goes last, as it was when stolen. */
 void cml_ready_append(Locker *locker, Ready *ready, List *tasks);
 
+/* Moves a list of threads to the end of `urgent`. */
+void cml_ready_append_urgent(Locker *locker, Ready *ready, List *threads);
+
+/* Puts a task at the front of the queue. */
+void cml_ready_prepend(Locker *locker, Ready *ready, Task *task);
+
+/* For a worker whose turns are long: ends the chain of hand-offs, and lets the urgent threads go first. */
+void cml_ready_rotate(Locker *locker, Ready *ready);
+
 /* Puts the running thread behind all others. False, and nothing done, if there are none and it need not. */
 bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must);
 
-/* Moves about half of the listed tasks to `loot`; failing that, and if asked, the one in the slot. */
-void cml_ready_steal(Locker *locker, Ready *ready, bool slot_too, List *loot);
+/* Moves up to `most` listed tasks to `loot`, the oldest first. If there is none, it takes the slot's thread if asked.
+ */
+void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too, List *loot);
+
+/* Moves every task that is not pinned to `loot`. */
+void cml_ready_steal_all(Locker *locker, Ready *ready, List *loot);
+
+/* Moves up to `most` urgent threads to `loot`. */
+void cml_ready_steal_urgent(Locker *locker, Ready *ready, uint32_t most, List *loot);
+
+/* Takes the slot's thread, or else the oldest task that is not urgent. Returns NULL if there is neither. */
+Task *cml_ready_steal_one(Locker *locker, Ready *ready);
 
 /* Puts back a task that has been taken, and takes one at random. */
 Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random);
 
 /* Sets the count of hand-offs, and gives what it was. */
 uint32_t cml_ready_swap_handoffs(Locker *locker, Ready *ready, uint32_t handoffs);
+
+/* Whether another worker might find a task here. */
+INLINE bool ready_seems_stealable(const Ready *ready)
+{
+    return load_relaxed(&ready->stealable) > 0 || load_relaxed(&ready->slot);
+}
 
 INLINE void ready_enqueue(Ready *ready, Task *task)
 {

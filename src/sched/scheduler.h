@@ -2,13 +2,22 @@
 #ifndef SCHED_SCHEDULER_H
 #define SCHED_SCHEDULER_H
 
+#include <signal.h>
+
 #include "sched/host.h"
 #include "sched/observer_hooks.h"
 #include "sched/poller.h"
 #include "sched/ready.h"
 #include "sched/timers.h"
 
-enum { NEWBORN_COPY_SIZE = 64, CACHED_STACKS = 64 };
+enum {
+    NEWBORN_COPY_SIZE = 64, /* a spawn copies an argument of this size without an allocation */
+    CACHED_STACKS = 64,     /* a worker starts so many threads without the stack pool's mutex */
+    DEFAULT_SPARES = 512,
+};
+
+/* How often the monitor looks at a busy run. Each look takes a few microseconds from some core. */
+#define MONITOR_PERIOD CML_MS(1)
 
 /* A spawned thread until it starts. It holds a stack in reserve, which it uses only if no warm one is at hand. */
 typedef struct Newborn {
@@ -28,11 +37,30 @@ typedef struct Newborn {
     char copy[NEWBORN_COPY_SIZE];
 } Newborn;
 
-/* Threads that were woken from outside. The scheduler's mutex covers it; the flag is also a hint. */
+/* Mail. The scheduler's mutex covers it; the flag is also a hint. */
 typedef struct {
     List threads;
     atomic_bool has_mail;
 } Inbox;
+
+/* How a worker spent the monitor's latest period. */
+typedef enum {
+    PACE_IDLE,
+    PACE_STUCK, /* in one turn, with no call */
+    PACE_SLOW,  /* with real work between its calls */
+    PACE_FAST,
+} Pace;
+
+/* Which tasks a worker may take from others. A regular worker's duty is always DUTY_GENERAL. */
+typedef enum {
+    DUTY_GENERAL, /* any */
+    DUTY_URGENT,  /* only urgent threads */
+    DUTY_OVER,    /* the spare is to step down when its turn ends */
+} Duty;
+
+/* When a worker that makes a task ready wakes an idle worker. The hand-off adds 1 if it has pushed a thread out of the
+ * slot, and compares the sum with NUDGE_ALWAYS. */
+typedef enum { NUDGE_NEVER, NUDGE_FOR_QUEUE, NUDGE_ALWAYS } Nudging;
 
 /* What a worker measures, to tell whether it is better off with threads of its own; see balance.c. */
 typedef struct {
@@ -42,23 +70,36 @@ typedef struct {
     uint32_t takeovers;
     Worker *victim; /* of a trial that began with the period; else NULL */
     uint64_t victim_calls;
-    Worker *gathering_at; /* where it sends its threads, for so many more turns */
+    uint64_t solo_rate;   /* calls in a millisecond, of the latest trial's victim before the trial began */
+    Worker *gathering_at; /* where the worker sends its threads, for so many more turns */
     uint32_t gathering_turns;
+    uint32_t shares; /* the times that it has compared its queue with a busy worker's */
 } Balance;
 
-/* Its own OS thread alone uses a field, unless the field says otherwise. */
+/* What the monitor saw of a worker at its latest look. The scheduler's mutex covers it. */
+typedef struct {
+    uint64_t calls, switches, turns_given, spawned;
+    cml_time lively_at; /* when the worker was last seen idle or making calls */
+    bool was_spawning;
+} Sighting;
+
+/* Its own OS thread alone uses a field, unless the field says otherwise. A spare's record lasts until the run ends. */
 struct Worker {
     _Alignas(CACHE_LINE) Ready ready;
-    uint32_t until_glance; /* turns until it looks at its timers and inboxes */
+    _Atomic uint64_t switches;  /* others read it, as a counter */
+    _Atomic uint64_t glance_at; /* a count of switches; the monitor lowers it */
+    _Atomic uint8_t nudging;    /* a Nudging; a hint that any worker, or the monitor, may write */
+    atomic_bool is_prompted;    /* the monitor has looked since the latest glance */
     uint32_t newborn_count, stack_count;
     Scheduler *scheduler;
-    Host *_Atomic host;       /* set once, by a release */
+    Worker *home;             /* the regular worker whose wheel and roster it uses: itself, unless it is a spare */
+    Host *_Atomic host;       /* set by a release when its OS thread starts */
     _Atomic uint64_t spawned; /* threads; others read it, as a counter */
     uint64_t ended;
-    int64_t external_waits;  /* on descriptors and blocking calls: those begun here, less those ended here */
-    Newborn *spare_newborns; /* linked through task.link.next */
+    int64_t external_waits;   /* on descriptors and blocking calls: those begun here, less those ended here */
+    Newborn *cached_newborns; /* linked through task.link.next */
     Lock roster_lock;
-    List roster; /* the threads that started here; under roster_lock */
+    List roster; /* the threads that started here, or on a spare whose home this is; under roster_lock */
 
     Context loop;     /* the worker's own stack */
     Context starting; /* the first context of `starting_newborn`, on `starting_stack` */
@@ -70,20 +111,35 @@ struct Worker {
     char *stacks[CACHED_STACKS]; /* warm ones of the run's size */
     void *fiber;
     Balance balance;
-    bool spins;             /* work came soon the last time that it ran out, so it looks a while before it sleeps */
-    bool resting;           /* it has run no thread since it last came to rest */
-    uint32_t planned_turns; /* what until_glance was last set to */
-    Observer *observer;     /* NULL unless the run is traced or shuffled; constant */
-    int64_t clock_holds;    /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
-    _Atomic uint64_t switches, steals; /* others read them, as counters */
+    bool spins;          /* work came soon the last time that it ran out, so it looks a while before it sleeps */
+    bool had_long_work;  /* the last time that it found work, the work lasted long enough to be worth sharing */
+    cml_time busy_since; /* when it last found work */
+    cml_time rested_at;
+    cml_time poll_at;    /* when it may poll again without sleeping */
+    Observer *observer;  /* NULL unless the run is traced or shuffled; constant */
+    int64_t clock_holds; /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
+    _Atomic uint64_t steals, turns_given; /* others read them, as counters */
+    atomic_bool resting;                  /* it has run no thread since it last came to rest; the monitor reads this */
+
+    /* Hints for thieves, which any of them, or the monitor, may write. */
+    _Alignas(CACHE_LINE) _Atomic uint8_t pace; /* a Pace */
+    atomic_bool gives_way;                     /* most of its turns end without blocking */
+    _Atomic cml_time trial_at, trial_interval; /* no trial on its threads begins before trial_at */
 
     /* The scheduler's mutex covers these. */
     _Alignas(CACHE_LINE) Inbox inbox; /* its pinned threads */
     List sleeper;
     _Atomic uint32_t asleep; /* also the futex */
-    uint64_t watched_era;
+    _Atomic uint8_t duty;    /* a Duty; the worker also reads it without the mutex */
+    bool is_general;         /* its duty is DUTY_GENERAL unless that is over */
+    Sighting sighting;
+    unsigned place;     /* in the scheduler's crew */
+    bool has_os_thread; /* one that has yet to be joined */
+    bool has_retired;   /* that OS thread has ended, or is about to */
 
+    unsigned number; /* constant, and unique in the run */
     pthread_t os_thread;
+    _Atomic pid_t os_thread_id;
     void *signal_stack; /* for that thread to take over */
 
     _Alignas(CACHE_LINE) Wheel wheel;
@@ -98,43 +154,91 @@ typedef struct {
     void (*on_failure)(Thread *thread, const char *words);
 } SchedulerHooks;
 
+/* The counts from which the last worker awake tells that a run is quiet. */
+typedef struct {
+    int64_t live_threads, external_waits;
+} Tally;
+
 struct Scheduler {
-    const SchedulerHooks *hooks;         /* constant, as are the next four */
+    const SchedulerHooks *hooks;         /* constant, as is the rest of this paragraph */
     const ObserverHooks *observer_hooks; /* NULL unless the run is traced or shuffled */
-    Worker *workers;
-    unsigned worker_count;
+    Worker *workers;                     /* the regular ones */
+    unsigned worker_count, most_spares;
     uint64_t seed;
-    Poller *_Atomic poller;   /* set at most once, by a release */
-    atomic_bool wants_nudge;  /* the watcher sleeps, and would like to hear of threads to steal */
-    _Atomic cml_time trim_at; /* when to give unused stacks back; the mutex covers writes */
-    /* Hints that any worker may write. No trial begins before `trial_at`. */
-    _Atomic cml_time trial_at, trial_interval;
-    _Atomic uint64_t solo_rate; /* calls in a millisecond, of the latest trial's victim before it began */
+    bool has_monitor;
+    bool must_replay;     /* so turns end by calls alone */
+    sigset_t signal_mask; /* of the OS thread that started the run, for spares */
+
+    /* The regular workers, then the spares on duty, then the others. The mutex covers writes. Thieves read these two
+     * without it, and may meet a spare twice or not at all; their acquires pair with the releases in spares.c. */
+    Worker *_Atomic *crew;
+    _Atomic unsigned on_duty;
+    Poller *_Atomic poller;     /* set at most once, by a release */
+    _Atomic cml_time trim_at;   /* when to give unused stacks back; the mutex covers writes */
     VirtualClock virtual_clock; /* the mutex covers writes */
 
+    /* Busy workers read these flags at each glance, so they have a cache line to themselves. */
+    _Alignas(CACHE_LINE) Inbox inbox;
+    List handed_back;      /* the tasks of spares that have stepped down; the flag of `inbox` covers them too */
+    Inbox pinned_newborns; /* for regular workers alone */
+
     _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* covers the rest, except where a field is atomic */
-    Inbox inbox;
-    List sleepers;          /* the latest is last */
-    _Atomic unsigned awake; /* changes under the mutex */
+    List sleepers;                              /* spares first; the latest regular worker is last */
+    _Atomic unsigned awake;                     /* of those on duty; changes under the mutex */
     _Atomic unsigned searching;
-    Worker *_Atomic polling; /* the sleeper that is in the poller; changes under the mutex */
-    _Atomic cml_time polled_at;
-    Worker *watcher;
-    cml_time watch_interval;
-    uint64_t era;          /* rises whenever a thread is woken from outside, or a resting worker finds work */
-    bool quiet;            /* on_quiet's condition has held since the era began */
-    int64_t quiet_threads; /* how many were alive then */
+    Worker *_Atomic polling;    /* the sleeper that is in the poller; changes under the mutex */
+    _Atomic cml_time polled_at; /* by a sleeper */
+    cml_time spare_alarm;       /* the earliest instant at which a sleeping spare will look at the timers */
+    unsigned crew_size;
+    unsigned spare_threads; /* OS threads that exist, or that belong to a spare which counts as awake */
+    Tally off_duty;         /* the part of the spares that are off duty */
+    uint64_t era;           /* rises when mail comes, a spare is called, or a worker of a quiet run finds work */
+    atomic_bool quiet;      /* on_quiet's condition has held since the era began; changes under the mutex */
+    int64_t quiet_threads;  /* how many were alive then */
     cml_time quiet_since, quiet_call_at;
     bool stopping;
+
+    _Alignas(CACHE_LINE) _Atomic cml_time monitor_looks_at; /* set under the mutex; whoever rouses it clears this */
+    _Atomic uint32_t monitor_bell;                          /* a futex */
+    pthread_t monitor;
 
     StackPool stacks; /* has its own mutex. Pools of other sizes follow it, on a list under the scheduler's. */
 };
 
-/* Sets the turns until the next glance. Those that have passed since the last time are the count of switches. */
-INLINE void worker_plan_glance(Worker *worker, uint32_t turns)
+/* Whether another OS thread will take over if a thread blocks its worker. */
+INLINE bool scheduler_has_spares(const Scheduler *scheduler)
 {
-    add_relaxed(&worker->switches, worker->planned_turns - worker->until_glance);
-    worker->planned_turns = worker->until_glance = turns;
+    return scheduler->most_spares > 0;
+}
+
+INLINE Worker *crew_member(const Scheduler *scheduler, unsigned place)
+{
+    return load_acquire(&scheduler->crew[place]);
+}
+
+INLINE bool is_spare(const Worker *worker)
+{
+    return worker->home != worker;
+}
+
+INLINE Duty duty_of(const Worker *worker)
+{
+    return (Duty)load_relaxed(&worker->duty);
+}
+
+/* For the worker itself, or for the holder of the mutex while the worker sleeps. */
+INLINE void tally_add(Tally *tally, const Worker *worker, int64_t sign)
+{
+    tally->live_threads += sign * (int64_t)(load_relaxed(&worker->spawned) - worker->ended);
+    tally->external_waits += sign * worker->external_waits;
+}
+
+/* Counts a switch, and returns true if a glance is due. */
+INLINE bool worker_count_switch(Worker *worker)
+{
+    const uint64_t switches = load_relaxed(&worker->switches) + 1;
+    store_relaxed(&worker->switches, switches);
+    return switches >= load_relaxed(&worker->glance_at);
 }
 
 /* Makes the calling OS thread the first worker, and starts the others. Gives 0 or -errno. */

@@ -28,19 +28,45 @@ void cml_sleepers_unlock_and_wake(Scheduler *scheduler, Worker *worker)
         futex_wake(&worker->asleep);
 }
 
-/* The latest to fall asleep has the warmest cache. The watcher is the last choice, since it would need relief. */
-Worker *cml_sleepers_best(Scheduler *scheduler)
+/* The latest to fall asleep has the warmest cache. */
+Worker *cml_sleepers_best(Scheduler *scheduler, Duty narrowest)
 {
-    List *link = scheduler->sleepers.previous;
-    if (scheduler->watcher && link == &scheduler->watcher->sleeper)
-        link = link->previous;
-    return link != &scheduler->sleepers ? CONTAINER_OF(link, Worker, sleeper) : scheduler->watcher;
+    for (List *link = scheduler->sleepers.previous; link != &scheduler->sleepers; link = link->previous)
+        if (duty_of(CONTAINER_OF(link, Worker, sleeper)) <= narrowest)
+            return CONTAINER_OF(link, Worker, sleeper);
+    return NULL;
+}
+
+void cml_sleepers_rouse_monitor(Scheduler *scheduler, cml_time now)
+{
+    if (load_relaxed(&scheduler->monitor_looks_at) <= now + MONITOR_PERIOD ||
+        atomic_exchange(&scheduler->monitor_looks_at, 0) == 0)
+        return;
+    atomic_fetch_add(&scheduler->monitor_bell, 1);
+    futex_wake(&scheduler->monitor_bell);
+}
+
+static void put_in_inbox(Inbox *inbox, Task *task)
+{
+    list_append(&inbox->threads, &task->link);
+    store_relaxed(&inbox->has_mail, true);
+}
+
+/* Returns the sleeper to wake for mail that any worker may collect, or NULL if none need or can be woken. */
+static Worker *choose_collector(Scheduler *scheduler)
+{
+    if (load_relaxed(&scheduler->inbox.has_mail) || load_relaxed(&scheduler->searching) > 0)
+        return NULL;
+    Worker *sleeper = cml_sleepers_best(scheduler, DUTY_URGENT);
+    if (!sleeper)
+        cml_sleepers_rouse_monitor(scheduler, clock_now());
+    return sleeper;
 }
 
 static bool is_worth_awaiting(const Scheduler *scheduler)
 {
     const unsigned awake = load_relaxed(&scheduler->awake);
-    return awake > 0 && awake < scheduler->worker_count && load_relaxed(&scheduler->searching) == 0 &&
+    return awake > 0 && awake < load_relaxed(&scheduler->on_duty) && load_relaxed(&scheduler->searching) == 0 &&
            !load_relaxed(&scheduler->inbox.has_mail);
 }
 
@@ -53,21 +79,49 @@ void cml_sleepers_post(Thread *thread)
     for (unsigned round = 0; !worker && round < SPIN_BRIEF_ROUNDS && is_worth_awaiting(scheduler); round++)
         spin_back_off(round);
     pthread_mutex_lock(&scheduler->mutex);
-    if (!worker && list_is_empty(&inbox->threads) && load_relaxed(&scheduler->searching) == 0)
-        worker = cml_sleepers_best(scheduler);
-    list_append(&inbox->threads, &thread->task.link);
-    store_relaxed(&inbox->has_mail, true);
+    if (!worker)
+        worker = choose_collector(scheduler);
+    put_in_inbox(inbox, &thread->task);
     begin_era(scheduler);
     cml_sleepers_unlock_and_wake(scheduler, worker);
 }
 
-/* They go into its queue, where they can be stolen. Empty mail keeps it from falling asleep over them. */
+void cml_sleepers_post_pinned(Scheduler *scheduler, Newborn *newborn)
+{
+    pthread_mutex_lock(&scheduler->mutex);
+    put_in_inbox(&scheduler->pinned_newborns, &newborn->task);
+    Worker *sleeper = cml_sleepers_best(scheduler, DUTY_GENERAL);
+    cml_sleepers_unlock_and_wake(scheduler, sleeper && !is_spare(sleeper) ? sleeper : NULL);
+}
+
+/* The tasks go into the worker's queue, where they can be stolen. Setting has_mail makes the worker check its queue
+ * again before it sleeps. */
 void cml_sleepers_give(Host *host, Worker *worker, List *tasks)
 {
     cml_ready_append(&host->locker, &worker->ready, tasks);
     pthread_mutex_lock(&host->scheduler->mutex);
     store_relaxed(&worker->inbox.has_mail, true);
     cml_sleepers_unlock_and_wake(host->scheduler, worker);
+}
+
+void cml_sleepers_hand_back(Host *host)
+{
+    Scheduler *scheduler = host->scheduler;
+    Ready *ready = &host->worker->ready;
+    List urgent;
+    List others;
+    list_init(&urgent);
+    list_init(&others);
+    cml_ready_steal_urgent(&host->locker, ready, UINT32_MAX, &urgent);
+    cml_ready_steal_all(&host->locker, ready, &others);
+    if (list_is_empty(&urgent) && list_is_empty(&others))
+        return;
+    pthread_mutex_lock(&scheduler->mutex);
+    Worker *sleeper = choose_collector(scheduler);
+    list_splice(&scheduler->inbox.threads, &urgent);
+    list_splice(&scheduler->handed_back, &others);
+    store_relaxed(&scheduler->inbox.has_mail, true);
+    cml_sleepers_unlock_and_wake(scheduler, sleeper);
 }
 
 static void empty_inbox(Inbox *inbox, List *mail)
@@ -79,20 +133,32 @@ static void empty_inbox(Inbox *inbox, List *mail)
 void cml_sleepers_collect_mail(Host *host)
 {
     List mail;
+    List tasks;
     list_init(&mail);
+    list_init(&tasks);
     pthread_mutex_lock(&host->scheduler->mutex);
     empty_inbox(&host->worker->inbox, &mail);
     empty_inbox(&host->scheduler->inbox, &mail);
+    list_splice(&tasks, &host->scheduler->handed_back);
+    if (!is_spare(host->worker))
+        empty_inbox(&host->scheduler->pinned_newborns, &mail);
     pthread_mutex_unlock(&host->scheduler->mutex);
-    cml_ready_append(&host->locker, &host->worker->ready, &mail);
+    cml_ready_append_urgent(&host->locker, &host->worker->ready, &mail);
+    if (!list_is_empty(&tasks))
+        cml_ready_append(&host->locker, &host->worker->ready, &tasks);
 }
 
-void cml_sleepers_nudge(Scheduler *scheduler)
+/* Each nudge costs the worker a system call, so the next needs a new reason: see the writers of `nudging`. */
+void cml_sleepers_nudge(Worker *worker)
 {
-    if (!atomic_exchange_explicit(&scheduler->wants_nudge, false, memory_order_relaxed))
+    Scheduler *scheduler = worker->scheduler;
+    if (load_relaxed(&worker->is_prompted)) /* it may be in a turn on which the monitor has given up */
+        cml_sleepers_rouse_monitor(scheduler, clock_now());
+    if (load_relaxed(&scheduler->searching) > 0 || load_relaxed(&scheduler->awake) == load_relaxed(&scheduler->on_duty))
         return;
+    store_relaxed(&worker->nudging, NUDGE_NEVER);
     pthread_mutex_lock(&scheduler->mutex);
-    cml_sleepers_unlock_and_wake(scheduler, scheduler->watcher);
+    cml_sleepers_unlock_and_wake(scheduler, cml_sleepers_best(scheduler, DUTY_GENERAL));
 }
 
 void cml_scheduler_stop(Scheduler *scheduler)
@@ -109,8 +175,16 @@ void cml_scheduler_stop(Scheduler *scheduler)
 bool cml_scheduler_is_quiet(Scheduler *scheduler, uint64_t *era)
 {
     pthread_mutex_lock(&scheduler->mutex);
-    const bool quiet = scheduler->quiet && scheduler->quiet_threads > 0;
+    const bool quiet = load_relaxed(&scheduler->quiet) && scheduler->quiet_threads > 0;
     *era = scheduler->era;
     pthread_mutex_unlock(&scheduler->mutex);
     return quiet;
+}
+
+unsigned cml_scheduler_os_threads(Scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->mutex);
+    const unsigned count = scheduler->worker_count + scheduler->has_monitor + scheduler->spare_threads;
+    pthread_mutex_unlock(&scheduler->mutex);
+    return count;
 }

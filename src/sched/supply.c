@@ -38,8 +38,8 @@ void cml_supply_free_newborn(Newborn *newborn)
 Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool)
 {
     Newborn *newborn = NULL;
-    if (worker->spare_newborns) {
-        newborn = pop_spare_newborn(worker);
+    if (worker->cached_newborns) {
+        newborn = pop_cached_newborn(worker);
         if (newborn->stack)
             cml_stacks_unreserve(newborn->stacks, newborn->stack);
     } else if (!(newborn = memory_new(sizeof *newborn, 0, 0))) {
@@ -127,11 +127,17 @@ void cml_supply_trim(Scheduler *scheduler)
     pthread_mutex_unlock(&scheduler->mutex);
 }
 
+void cml_supply_empty_caches(Worker *worker)
+{
+    while (worker->cached_newborns)
+        cml_supply_free_newborn(pop_cached_newborn(worker));
+    if (worker->stack_count > 0)
+        cml_stacks_give_warm(&worker->scheduler->stacks, worker->stacks, worker->stack_count);
+    worker->stack_count = 0;
+}
+
 void cml_supply_free(Scheduler *scheduler)
 {
-    for (unsigned i = 0; i < scheduler->worker_count; i++)
-        while (scheduler->workers[i].spare_newborns)
-            memory_free(pop_spare_newborn(&scheduler->workers[i]));
     for (StackPool *pool = &scheduler->stacks, *next = NULL; pool; pool = next) {
         next = pool->next;
         cml_stacks_destroy(pool);

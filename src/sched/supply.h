@@ -20,7 +20,10 @@ void cml_supply_return_stack(Host *host, StackPool *pool, char *stack);
 /* Gives back the memory of stacks that a burst has left behind. Due at trim_at. */
 void cml_supply_trim(Scheduler *scheduler);
 
-/* At the end of a run. */
+/* Returns a worker's cached newborns and stacks to the pools. */
+void cml_supply_empty_caches(Worker *worker);
+
+/* At the end of a run, once the caches are empty. */
 void cml_supply_free(Scheduler *scheduler);
 
 INLINE bool is_cached_pool(const Host *host, const StackPool *pool)
@@ -28,10 +31,10 @@ INLINE bool is_cached_pool(const Host *host, const StackPool *pool)
     return pool == host->cached_pool;
 }
 
-INLINE Newborn *pop_spare_newborn(Worker *worker)
+INLINE Newborn *pop_cached_newborn(Worker *worker)
 {
-    Newborn *newborn = worker->spare_newborns;
-    worker->spare_newborns = (Newborn *)(void *)newborn->task.link.next;
+    Newborn *newborn = worker->cached_newborns;
+    worker->cached_newborns = (Newborn *)(void *)newborn->task.link.next;
     worker->newborn_count--;
     return newborn;
 }
@@ -39,9 +42,9 @@ INLINE Newborn *pop_spare_newborn(Worker *worker)
 /* A newborn with a stack in reserve, or NULL. */
 INLINE Newborn *newborn_make(Worker *worker, StackPool *pool)
 {
-    const Newborn *spare = worker->spare_newborns;
-    if (likely(spare && spare->stack && spare->stacks == pool))
-        return pop_spare_newborn(worker);
+    const Newborn *cached = worker->cached_newborns;
+    if (likely(cached && cached->stack && cached->stacks == pool))
+        return pop_cached_newborn(worker);
     return cml_supply_new_newborn(worker, pool);
 }
 
@@ -51,8 +54,8 @@ INLINE void newborn_free(Worker *worker, Newborn *newborn)
         cml_supply_free_newborn(newborn);
         return;
     }
-    newborn->task.link.next = (List *)(void *)worker->spare_newborns;
-    worker->spare_newborns = newborn;
+    newborn->task.link.next = (List *)(void *)worker->cached_newborns;
+    worker->cached_newborns = newborn;
     worker->newborn_count++;
 }
 

@@ -2,56 +2,63 @@
  * memory. A timer fires by poking its thread: never early, and in order to within a jiffy of 16 microseconds.
  * In virtual time a jiffy is a nanosecond.
  *
- * Reading the clock costs more than a whole hand-off, and most long timers never fire. So a long one may be armed
- * unstamped, with a deadline that is a little too late. The next clock reading of the worker, or of the watcher,
- * then moves it forward. */
+ * Reading the clock costs as much as a hand-off, and most long timers never fire. So a long timer is armed unstamped:
+ * with a duration, and no start time. The worker stamps it at its next glance, or the monitor does if the worker is
+ * stuck. A long timer also has slack: an idle worker may oversleep it a little, to fire several timers at once. */
 #ifndef SCHED_TIMERS_H
 #define SCHED_TIMERS_H
 
 #include "os/clock.h"
-#include "sched/thread.h"
+#include "sched/host.h"
 
 enum {
-    WHEEL_SLOTS = 64,
-    WHEEL_LEVELS = 11,                            /* enough for jiffies of a nanosecond */
-    WHEEL_UNSTAMPED = WHEEL_LEVELS * WHEEL_SLOTS, /* the place of timers that are not on the wheel yet */
+    WHEEL_BUCKETS = 64,
+    WHEEL_LEVELS = 11,                              /* enough for jiffies of a nanosecond */
+    WHEEL_UNSTAMPED = WHEEL_LEVELS * WHEEL_BUCKETS, /* the place of timers that are not on the wheel yet */
 };
 
-/* Beside a timer this long, the error of clock_soon is small, should the stamp be slow in coming. */
-#define LONG_TIMER CML_SECONDS(1)
+/* From this duration on, the millisecond that a stamp may take is a small error. */
+#define LONG_TIMER CML_MS(10)
 
 typedef struct {
     List timers;
     cml_time first_due; /* or earlier, if that timer has gone; so a worker need not wake just to move timers down */
-} Slot;
+    cml_time wake_by;   /* the same, with each timer's slack added */
+} Bucket;
 
-typedef struct {
+typedef struct Wheel {
     Lock lock; /* covers the rest, and the armed timers; the atomic fields are also hints */
     _Atomic uint32_t armed;
     atomic_bool has_unstamped; /* may be true where none is left; clearing it releases next_due */
     _Atomic cml_time next_due; /* nothing stamped needs attention before this */
+    _Atomic cml_time wake_by;  /* the latest instant until which an idle worker may sleep */
     List unstamped;
-    const VirtualClock *clock; /* or NULL; constant, as is the next */
+    cml_time shortest_unstamped; /* a duration; CML_FOREVER in a run that has no monitor. Constant. */
+    const VirtualClock *clock;   /* or NULL; constant, as is the next */
     unsigned jiffy_bits;
     uint64_t jiffy; /* all before it have been served */
     uint64_t occupied[WHEEL_LEVELS];
-    Slot slots[WHEEL_LEVELS][WHEEL_SLOTS]; /* only occupied ones are initialised */
+    Bucket buckets[WHEEL_LEVELS][WHEEL_BUCKETS]; /* only occupied ones are initialised */
 } Wheel;
 
 /* Lives on the waiting thread's stack. */
 typedef struct {
     List link;
-    cml_time deadline;
-    cml_time duration; /* if it is to be stamped; else 0 */
+    cml_time deadline; /* may be CML_FOREVER until the stamp, which can only bring it forward */
+    cml_time duration; /* if the timer is to be stamped; else 0 */
     Thread *thread;
     Wheel *_Atomic wheel; /* NULL once it has fired; that release pairs with the acquire in timer_disarm */
     uint32_t place;
+    uint32_t slack;
 } Timer;
 
-void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock);
+void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock, bool is_monitored);
 
 /* Stamps and fires. The caller then wakes those on the list. */
 void cml_wheel_serve(Locker *locker, Wheel *wheel, List *woken);
+
+/* Stamps, and fires nothing. */
+void cml_wheel_stamp(Locker *locker, Wheel *wheel);
 
 /* These two work under the lock. */
 void cml_wheel_insert(Wheel *wheel, Timer *timer);
@@ -64,8 +71,23 @@ INLINE bool wheel_is_due(const Wheel *wheel, cml_time grace)
                                                load_relaxed(&wheel->next_due) <= clock_now_by(wheel->clock) - grace);
 }
 
-INLINE void timer_arm(Locker *locker, Wheel *wheel, Timer *timer)
+/* The instant at which an idle worker must look at the wheel. */
+INLINE cml_time wheel_wake_time(const Wheel *wheel)
 {
+    return load_relaxed(&wheel->armed) > 0 ? load_relaxed(&wheel->wake_by) : CML_FOREVER;
+}
+
+/* Whether a timer of this duration may be armed unstamped. The host is a worker's. */
+INLINE bool timer_may_be_unstamped(const Host *host, cml_time duration)
+{
+    return duration >= host->wheel->shortest_unstamped;
+}
+
+/* The host is a worker's. */
+INLINE void timer_arm(Host *host, Timer *timer)
+{
+    Locker *locker = &host->locker;
+    Wheel *wheel = host->wheel;
     lock(locker, &wheel->lock, RANK_SOURCE);
     store_relaxed(&timer->wheel, wheel);
     add_relaxed(&wheel->armed, 1);
@@ -74,6 +96,7 @@ INLINE void timer_arm(Locker *locker, Wheel *wheel, Timer *timer)
         list_append(&wheel->unstamped, &timer->link);
         store_relaxed(&wheel->has_unstamped, true);
     } else {
+        timer->slack = 0;
         cml_wheel_insert(wheel, timer);
     }
     unlock(locker, &wheel->lock, RANK_SOURCE);

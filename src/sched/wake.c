@@ -39,6 +39,23 @@ void cml_wake_distant(Host *host, Thread *thread)
     }
 }
 
+/* Wakes the threads that cannot run on the caller's worker, and moves the others to `local`. */
+static void wake_distant_ones(Host *host, List *threads, List *local)
+{
+    list_init(local);
+    while (!list_is_empty(threads)) {
+        Thread *thread = thread_of(list_pop(threads));
+        if (likely(thread->roams_in && thread->roams_in == host->scheduler)) {
+            list_append(local, &thread->task.link);
+        } else if (runs_here(host, thread)) {
+            note_wake(host, thread);
+            list_append(local, &thread->task.link);
+        } else {
+            cml_wake_distant(host, thread);
+        }
+    }
+}
+
 void cml_wake_all(Host *host, List *threads)
 {
     if (threads->next == threads->previous) {
@@ -46,22 +63,19 @@ void cml_wake_all(Host *host, List *threads)
         return;
     }
     List local;
-    list_init(&local);
-    while (!list_is_empty(threads)) {
-        Thread *thread = thread_of(list_pop(threads));
-        if (likely(thread->roams_in && thread->roams_in == host->scheduler)) {
-            list_append(&local, &thread->task.link);
-        } else if (runs_here(host, thread)) {
-            note_wake(host, thread);
-            list_append(&local, &thread->task.link);
-        } else {
-            cml_wake_distant(host, thread);
-        }
-    }
+    wake_distant_ones(host, threads, &local);
     if (!list_is_empty(&local)) {
         cml_ready_append(&host->locker, &host->worker->ready, &local);
-        note_stealable(host->scheduler);
+        note_stealable(host->worker, true);
     }
+}
+
+void cml_wake_urgent(Host *host, List *threads)
+{
+    List local;
+    wake_distant_ones(host, threads, &local);
+    if (!list_is_empty(&local))
+        cml_ready_append_urgent(&host->locker, &host->worker->ready, &local);
 }
 
 void cml_wake_timers(Host *host, Wheel *wheel)
@@ -69,5 +83,5 @@ void cml_wake_timers(Host *host, Wheel *wheel)
     List woken;
     list_init(&woken);
     cml_wheel_serve(&host->locker, wheel, &woken);
-    wake_all(host, &woken);
+    cml_wake_urgent(host, &woken);
 }

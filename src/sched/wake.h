@@ -14,20 +14,30 @@ void cml_wake_distant(Host *host, Thread *thread);
 /* Wakes a list of threads, in its order. */
 void cml_wake_all(Host *host, List *threads);
 
+/* As cml_wake_all, for threads that timers or descriptors have woken. The list may be empty. */
+void cml_wake_urgent(Host *host, List *threads);
+
 /* Fires the due timers of any worker, and makes their threads ready on the caller's. */
 void cml_wake_timers(Host *host, Wheel *wheel);
 
-INLINE void note_stealable(Scheduler *scheduler)
+INLINE void worker_want_nudges(Worker *worker, Nudging nudging)
 {
-    if (unlikely(load_relaxed(&scheduler->wants_nudge)))
-        cml_sleepers_nudge(scheduler);
+    if (load_relaxed(&worker->nudging) < nudging)
+        store_relaxed(&worker->nudging, (uint8_t)nudging);
 }
 
-/* No other worker is woken for a hand-off: the waker usually blocks next, and the watcher covers the other case. */
+/* For a worker that has made a task ready: in its slot, or in a list. */
+INLINE void note_stealable(Worker *worker, bool is_listed)
+{
+    if (unlikely(load_relaxed(&worker->nudging) + is_listed >= NUDGE_ALWAYS))
+        cml_sleepers_nudge(worker);
+}
+
+/* Usually no other worker is woken for a hand-off, since the waker blocks next. */
 INLINE void hand_off(Host *host, Thread *thread)
 {
-    if (ready_hand_off(&host->locker, &host->worker->ready, &thread->task))
-        note_stealable(host->scheduler);
+    Worker *worker = host->worker;
+    note_stealable(worker, ready_hand_off(&host->locker, &worker->ready, &thread->task));
 }
 
 INLINE void wake(Host *host, Thread *thread)
@@ -48,8 +58,12 @@ INLINE void wake_all(Host *host, List *threads)
 INLINE void newborn_schedule(Host *host, Newborn *newborn)
 {
     add_relaxed(&host->worker->spawned, 1);
+    if (unlikely(newborn->pinned) && is_spare(host->worker)) {
+        cml_sleepers_post_pinned(host->scheduler, newborn);
+        return;
+    }
     ready_add_newborn(&host->locker, &host->worker->ready, &newborn->task);
-    note_stealable(host->scheduler);
+    note_stealable(host->worker, true);
 }
 
 #endif

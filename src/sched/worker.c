@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/spin.h"
+#include "os/threads.h"
 #include "sched/idle.h"
 #include "sched/park.h"
 #include "sched/signal_stack.h"
@@ -21,10 +22,14 @@ void cml_worker_loop(Worker *worker)
 {
     Host *host = load_relaxed(&worker->host);
     for (;;) {
-        Task *task = worker->next ? worker->next : cml_idle_find_work(host);
-        if (!task)
-            return;
+        Task *task = worker->next;
         worker->next = NULL;
+        if (unlikely(duty_of(worker) == DUTY_OVER) && task) {
+            cml_ready_prepend(&host->locker, &worker->ready, task);
+            task = NULL;
+        }
+        if (!task && !(task = cml_idle_find_work(host)))
+            return;
         host_begin_turn(host);
         if (unlikely(worker->observer))
             task = host->scheduler->observer_hooks->begin_turn(host, task);
@@ -41,29 +46,41 @@ void cml_worker_loop(Worker *worker)
     }
 }
 
-void cml_worker_init(Locker *locker, Scheduler *scheduler, Worker *worker, bool virtual_time)
+int cml_worker_init(Scheduler *scheduler, Worker *worker, unsigned number, const VirtualClock *clock)
 {
+    Locker *locker = &this_host()->locker;
     memory_zero(worker, offsetof(Worker, wheel));
     worker->scheduler = scheduler;
-    worker_plan_glance(worker, 1);
+    worker->home = number < scheduler->worker_count ? worker : &scheduler->workers[number % scheduler->worker_count];
+    worker->number = worker->place = number;
+    worker->is_general = true;
+    atomic_init(&worker->resting, true);
     cml_ready_init(locker, &worker->ready);
-    cml_wheel_init(locker, &worker->wheel, virtual_time ? &scheduler->virtual_clock : NULL);
+    cml_wheel_init(locker, &worker->wheel, clock, scheduler->has_monitor);
     lock_init(locker, &worker->roster_lock);
     list_init(&worker->roster);
     list_init(&worker->inbox.threads);
+    if (scheduler->observer_hooks && !(worker->observer = scheduler->observer_hooks->create(worker)))
+        return -ENOMEM;
+    store_release(&scheduler->crew[number], worker);
+    scheduler->crew_size++;
+    return CML_OK;
 }
 
 void cml_worker_enter(Host *host, Worker *worker)
 {
     Scheduler *scheduler = worker->scheduler;
+    cml_signal_stack_adopt(host, worker->signal_stack);
     host->worker = worker;
     host->scheduler = scheduler;
     host->cached_pool = &scheduler->stacks;
-    host->clock = worker->wheel.clock;
+    host->wheel = &worker->home->wheel;
+    host->clock = host->wheel->clock;
     host->current = NULL;
-    host->random = random_from(scheduler->seed + (uint64_t)(worker - scheduler->workers));
+    host->random = random_from(scheduler->seed + worker->number);
     worker->fiber = fiber_current();
     race_allow(&errno, sizeof errno);
+    store_relaxed(&worker->os_thread_id, cml_os_thread_id());
     store_release(&worker->host, host);
 }
 
@@ -72,26 +89,17 @@ void cml_worker_leave(Host *host)
     host->worker = NULL;
     host->scheduler = NULL;
     host->cached_pool = NULL;
+    host->wheel = NULL;
     host->clock = NULL;
     host->current = &host->outside;
 }
 
-static void *worker_main(void *arg)
-{
-    Worker *worker = arg;
-    Host *host = this_host();
-    cml_signal_stack_adopt(host, worker->signal_stack);
-    cml_worker_enter(host, worker);
-    cml_worker_loop(worker);
-    cml_worker_leave(host);
-    return NULL;
-}
-
-int cml_worker_start(Worker *worker)
+int cml_worker_start(Worker *worker, void *(*main)(void *worker))
 {
     worker->signal_stack = cml_signal_stack_new();
-    const int error = worker->signal_stack ? pthread_create(&worker->os_thread, NULL, worker_main, worker) : ENOMEM;
+    const int error = worker->signal_stack ? pthread_create(&worker->os_thread, NULL, main, worker) : ENOMEM;
     if (error != 0)
         memory_free(worker->signal_stack);
-    return error;
+    worker->has_os_thread = error == 0;
+    return -error;
 }

@@ -4,16 +4,17 @@
 
 #include "sched/scheduler.h"
 
-void cml_worker_init(Locker *locker, Scheduler *scheduler, Worker *worker, bool virtual_time);
+/* Sets a worker up, and adds it to the end of the crew. The clock may be NULL. Returns 0 or -ENOMEM. */
+int cml_worker_init(Scheduler *scheduler, Worker *worker, unsigned number, const VirtualClock *clock);
 
-/* Starts an OS thread that runs the worker's loop. Returns 0 or an errno value. */
-int cml_worker_start(Worker *worker);
+/* Starts an OS thread for the worker. Returns 0 or -errno. */
+int cml_worker_start(Worker *worker, void *(*main)(void *worker));
 
 /* These two make the calling OS thread a worker, and an outside thread again. */
 void cml_worker_enter(Host *host, Worker *worker);
 void cml_worker_leave(Host *host);
 
-/* Runs threads until the scheduler stops. */
+/* Runs threads until the scheduler stops, or a spare's duty is over. */
 void cml_worker_loop(Worker *worker);
 
 #endif

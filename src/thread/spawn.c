@@ -66,7 +66,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->wait.noticed = 0;
     self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
     self->scheduler = host->scheduler;
-    self->worker = host->worker;
+    self->worker = host->worker->home;
     self->stacks = newborn->stacks;
     self->life.group = newborn->group;
     self->name = newborn->name;
@@ -101,14 +101,14 @@ void cml_thread_entry(Context *context)
 
     if (green.thread.life.group)
         group_enter(host, green.thread.life.group, &green.member);
-    lock(&host->locker, &worker->roster_lock, RANK_SOURCE);
-    list_append(&worker->roster, &green.roster_link);
+    lock(&host->locker, &worker->home->roster_lock, RANK_SOURCE);
+    list_append(&worker->home->roster, &green.roster_link);
     if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending))) {
         List nobody;
         list_init(&nobody);
         cml_scope_cancel(host, &green.thread, &green.scope, &nobody);
     }
-    unlock(&host->locker, &worker->roster_lock, RANK_SOURCE);
+    unlock(&host->locker, &worker->home->roster_lock, RANK_SOURCE);
     end_thread(&green, fn(arg));
 }
 

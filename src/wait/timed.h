@@ -40,9 +40,9 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
     timer.deadline = MIN_OF(times->at, deadline);
     timer.duration = 0;
     if (after != CML_FOREVER) {
-        if (times->began == TIME_UNKNOWN && timer.deadline == CML_FOREVER && after >= LONG_TIMER && host->worker) {
+        if (times->began == TIME_UNKNOWN && timer.deadline == CML_FOREVER && host->worker &&
+            timer_may_be_unstamped(host, after)) {
             timer.duration = after;
-            timer.deadline = time_after(clock_soon_by(host->clock), after);
         } else {
             if (times->began == TIME_UNKNOWN)
                 times->began = run_now();
@@ -54,10 +54,10 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
     if (unlikely(!host->worker)) {
         fired = !cml_park_outside_until(host, self, timer.deadline);
     } else {
-        const bool is_timed = timer.deadline != CML_FOREVER;
+        const bool is_timed = timer.deadline != CML_FOREVER || timer.duration > 0;
         timer.thread = self;
         if (is_timed)
-            timer_arm(&host->locker, &host->worker->wheel, &timer);
+            timer_arm(host, &timer);
         wait_for_claimant(host, self);
         fired = is_timed && !timer_disarm(&this_host()->locker, &timer);
     }

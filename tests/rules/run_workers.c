@@ -26,12 +26,13 @@ static int join_crowd(void *arg)
     return CML_OK;
 }
 
+/* Its members are pinned, which keeps them from spares. */
 static int gather_crowd(void *arg)
 {
     const Crowd *crowd = arg;
     cml_group *group = cml_own(cml_group_new(CML_TOGETHER));
     for (unsigned i = 0; i < crowd->workers + 3; i++)
-        EXPECT_OK(cml_group_spawn(group, join_crowd, arg));
+        EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.group = group, .pinned = true}, join_crowd, arg));
     return cml_group_wait(group);
 }
 

@@ -1,0 +1,58 @@
+#include "os/threads.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/sanitizer.h"
+#include "os/descriptors.h"
+
+pid_t cml_os_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+/* The file begins "ID (NAME) STATE", and a name has at most 15 bytes. */
+bool cml_os_thread_is_blocked(pid_t id)
+{
+    char text[sizeof "/proc/self/task/2147483647/stat"];
+    (void)snprintf(text, sizeof text, "/proc/self/task/%d/stat", id);
+    race_ignore_begin();
+    const int fd = cml_fd_open(text, O_RDONLY, 0);
+    const ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
+    if (fd >= 0)
+        close(fd);
+    race_ignore_end();
+    text[MAX_OF(length, 0)] = '\0';
+    const char *name_end = strrchr(text, ')');
+    return !name_end || strncmp(name_end, ") R", strlen(") R")) != 0;
+}
+
+/* The first version of the kernel's struct sched_attr, which older C libraries lack. */
+typedef struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice, deadline, period;
+} Scheduling;
+
+enum { RESET_ON_FORK = 1 };
+
+/* A thread with a shorter slice than the running thread's may preempt it. */
+#define SHORT_SLICE CML_US(200)
+
+void cml_os_thread_ask_for_promptness(void)
+{
+    Scheduling scheduling = {0};
+    /* Resetting would also take a raised priority away from the caller's children. */
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0 || scheduling.policy != SCHED_OTHER ||
+        scheduling.nice < 0)
+        return;
+    scheduling.flags = RESET_ON_FORK;
+    scheduling.slice = SHORT_SLICE;
+    syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}

@@ -1,0 +1,17 @@
+/* What the kernel can tell about OS threads, and do for them. */
+#ifndef OS_THREADS_H
+#define OS_THREADS_H
+
+#include <cml.h>
+
+pid_t cml_os_thread_id(void);
+
+/* Whether an OS thread of this process sleeps in the kernel, rather than running or waiting for a core. Returns true
+ * if the kernel does not say. */
+bool cml_os_thread_is_blocked(pid_t id);
+
+/* Asks the kernel to give the calling OS thread a core soon after it wakes, though no greater share of the time. Linux
+ * does so from 6.12 on. The OS threads and processes that the caller starts do not inherit this. */
+void cml_os_thread_ask_for_promptness(void);
+
+#endif

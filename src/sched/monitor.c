@@ -1,0 +1,356 @@
+#include "sched/monitor.h"
+
+#include "os/futex.h"
+#include "os/threads.h"
+#include "sched/balance.h"
+#include "sched/spares.h"
+#include "sched/staffing.h"
+#include "sched/wake.h"
+
+/* A worker that has been stuck for so long is likely to stay so, and the monitor stops looking every period. */
+#define LONG_STALL CML_MS(10)
+
+/* A stuck worker rouses the monitor with no fence, which can fail. The monitor then looks again after this long. */
+#define LONGEST_DOZE CML_MS(100)
+
+/* An idle spare stays on duty for so long after it was needed, which saves calling it for each long job. */
+#define SPARE_LINGER CML_MS(20)
+
+enum {
+    MOST_SAMPLED = 4, /* workers; each sample takes three system calls */
+    MOST_CALLED = 16, /* spares at one look, so that starting them does not delay the next look much */
+};
+
+/* The monitor's own. */
+typedef struct {
+    Scheduler *scheduler;
+    Staffing staffing;
+    cml_time looked_at;
+    cml_time needed_extras_at; /* when no worker within the quota was lively, most recently */
+    bool saw_calls;            /* at the latest look */
+    unsigned crawler_count;
+    pid_t crawlers[MOST_SAMPLED]; /* of the busy workers that made few calls, those that come last in the crew */
+} Monitor;
+
+/* What one look finds. */
+typedef struct {
+    Survey survey;
+    cml_time elapsed;     /* since the look before */
+    cml_time quota_stall; /* since a worker within the quota was lively */
+    cml_time timers_due;
+    bool wants_thief;  /* tasks or timers wait that an idle worker would take */
+    bool needs_period; /* some worker has been lively of late */
+    bool sees_calls;
+} Look;
+
+static Load sample_load(void *arg)
+{
+    const Monitor *monitor = arg;
+    Load load = {.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID)};
+    load.sampled = MIN_OF(monitor->crawler_count, MOST_SAMPLED);
+    for (unsigned i = 0; i < load.sampled; i++)
+        load.blocked += cml_os_thread_is_blocked(monitor->crawlers[i]);
+    return load;
+}
+
+/* Down to wake_sleepers, all works under the scheduler's mutex. */
+
+static uint64_t advance(uint64_t *seen, const _Atomic uint64_t *counter)
+{
+    const uint64_t before = *seen;
+    *seen = load_relaxed(counter);
+    return *seen - before;
+}
+
+static Pace pace_of(const Worker *worker, uint64_t calls, cml_time elapsed)
+{
+    if (load_relaxed(&worker->asleep) || load_relaxed(&worker->resting))
+        return PACE_IDLE;
+    if (calls == 0)
+        return PACE_STUCK;
+    return calls < (uint64_t)elapsed / WORK_PER_CALL ? PACE_SLOW : PACE_FAST;
+}
+
+/* Makes a busy worker glance at its next switch, or at its next call if its turn is old or something is due. */
+static void prompt(Worker *worker, Host *host, bool turn_is_old, cml_time now)
+{
+    const Scheduler *scheduler = worker->scheduler;
+    store_relaxed(&worker->is_prompted, true);
+    store_relaxed(&worker->glance_at, 0);
+    const bool is_due = load_relaxed(&worker->ready.urgent_count) > 0 || worker_has_mail(worker) ||
+                        wheel_wake_time(&worker->home->wheel) <= now;
+    if (!scheduler->must_replay && (turn_is_old || is_due))
+        store_relaxed(&host->turn_ends, 0);
+}
+
+/* New threads may be nothing like those on which trials have failed. A steady flow of them is no news. */
+static void note_spawns(Worker *worker)
+{
+    const bool is_spawning = advance(&worker->sighting.spawned, &worker->spawned) > 0;
+    if (is_spawning && !worker->sighting.was_spawning)
+        worker_allow_trials(worker);
+    worker->sighting.was_spawning = is_spawning;
+}
+
+static void offer_to_thieves(Worker *worker, Pace pace, Look *look)
+{
+    const Scheduler *scheduler = worker->scheduler;
+    const cml_time now = look->survey.now;
+    if (pace != PACE_FAST) {
+        store_relaxed(&worker->nudging, NUDGE_ALWAYS);
+        look->wants_thief |= ready_seems_stealable(&worker->ready) || wheel_wake_time(&worker->wheel) <= now;
+        return;
+    }
+    const bool may_try =
+        now >= load_relaxed(&worker->trial_at) && load_relaxed(&scheduler->awake) < load_relaxed(&scheduler->on_duty);
+    store_relaxed(&worker->nudging, may_try ? NUDGE_FOR_QUEUE : NUDGE_NEVER);
+    look->wants_thief |= may_try && load_relaxed(&worker->ready.stealable) > 0;
+}
+
+static void observe(Monitor *monitor, Worker *worker, Look *look)
+{
+    Survey *survey = &look->survey;
+    Sighting *seen = &worker->sighting;
+    Host *host = load_acquire(&worker->host);
+    const uint64_t calls = host ? advance(&seen->calls, &host->calls) : 0;
+    const uint64_t switches = advance(&seen->switches, &worker->switches);
+    const Pace pace = pace_of(worker, calls, look->elapsed);
+    store_relaxed(&worker->pace, (uint8_t)pace);
+    store_relaxed(&worker->gives_way, 2 * advance(&seen->turns_given, &worker->turns_given) > switches);
+    note_spawns(worker);
+    if (pace != PACE_STUCK)
+        seen->lively_at = survey->now;
+
+    const cml_time stall = survey->now - seen->lively_at;
+    survey->stall = MIN_OF(survey->stall, stall);
+    look->sees_calls |= calls > 0;
+    if (worker->place < monitor->staffing.quota)
+        look->quota_stall = MIN_OF(look->quota_stall, stall);
+    if (worker->is_general) {
+        survey->generals++;
+        survey->general_stall = MIN_OF(survey->general_stall, stall);
+        survey->idle_generals += pace == PACE_IDLE;
+        survey->steps += calls > 0;
+        survey->calls += (unsigned)MIN_OF(calls, CRAWL);
+    }
+    if (pace == PACE_IDLE) {
+        /* A worker that is awake may be about to run a thread, and would not rouse a monitor that sleeps later. */
+        look->needs_period |= !load_relaxed(&worker->asleep);
+        return;
+    }
+    survey->busy++;
+    survey->has_tasks |= ready_seems_stealable(&worker->ready);
+    survey->has_urgent |= load_relaxed(&worker->ready.urgent_count) > 0;
+    look->needs_period |= stall < LONG_STALL;
+    if (calls < CRAWL)
+        monitor->crawlers[monitor->crawler_count++ % MOST_SAMPLED] = load_relaxed(&worker->os_thread_id);
+    prompt(worker, host, switches == 0, survey->now);
+    offer_to_thieves(worker, pace, look);
+}
+
+static bool descriptors_are_neglected(const Scheduler *scheduler, cml_time now)
+{
+    return load_relaxed(&scheduler->poller) && !load_relaxed(&scheduler->polling) &&
+           now - load_relaxed(&scheduler->polled_at) >= MONITOR_PERIOD;
+}
+
+static Look look_at_crew(Monitor *monitor, cml_time now)
+{
+    const Scheduler *scheduler = monitor->scheduler;
+    Look look = {
+        .survey = {.now = now, .stall = CML_FOREVER, .general_stall = CML_FOREVER},
+        .elapsed = MIN_OF(now - monitor->looked_at, 2 * MONITOR_PERIOD),
+        .quota_stall = CML_FOREVER,
+        .timers_due = CML_FOREVER,
+    };
+    monitor->crawler_count = 0;
+    for (unsigned i = 0; i < load_relaxed(&scheduler->on_duty); i++)
+        observe(monitor, crew_member(scheduler, i), &look);
+    /* In virtual time, timers fire only when every worker is idle. */
+    for (unsigned i = 0; i < scheduler->worker_count && !scheduler->workers[i].wheel.clock; i++)
+        look.timers_due = MIN_OF(look.timers_due, wheel_wake_time(&scheduler->workers[i].wheel));
+    look.survey.has_urgent |=
+        look.timers_due <= now || load_relaxed(&scheduler->inbox.has_mail) || descriptors_are_neglected(scheduler, now);
+    return look;
+}
+
+/* A spare beyond the quota stays only while it is the one worker that is lively, or is asleep and may be needed. */
+static void assign_duties(Monitor *monitor, const Look *look)
+{
+    const Survey *survey = &look->survey;
+    const Scheduler *scheduler = monitor->scheduler;
+    const cml_time wait = cml_staffing_urgent_wait(survey->busy);
+    bool needs_one = look->quota_stall >= wait;
+    if (needs_one)
+        monitor->needed_extras_at = survey->now;
+    const bool all_are_stuck = survey->stall >= wait;
+    bool may_linger = survey->now - monitor->needed_extras_at < SPARE_LINGER;
+    for (unsigned i = scheduler->worker_count; i < load_relaxed(&scheduler->on_duty); i++) {
+        Worker *spare = crew_member(scheduler, i);
+        const bool is_lively = survey->now - spare->sighting.lively_at < wait;
+        const bool is_asleep = load_relaxed(&spare->asleep);
+        if (i < monitor->staffing.quota) {
+            spare_assign(spare, DUTY_GENERAL);
+        } else if (all_are_stuck || (needs_one && is_lively)) {
+            needs_one = may_linger = false;
+            spare_assign(spare, spare->is_general ? DUTY_GENERAL : DUTY_URGENT);
+        } else {
+            spare_assign(spare, may_linger && is_asleep ? DUTY_URGENT : DUTY_OVER);
+            may_linger &= !is_asleep;
+        }
+    }
+}
+
+/* Returns a sleeper that has something to do, or NULL. */
+static Worker *choose_sleeper(Scheduler *scheduler, const Look *look)
+{
+    const Survey *survey = &look->survey;
+    LIST_FOR_EACH (link, &scheduler->sleepers) {
+        Worker *sleeper = CONTAINER_OF(link, Worker, sleeper);
+        /* A spare may have armed a timer on the wheel of a sleeper. */
+        if (duty_of(sleeper) == DUTY_OVER ||
+            (!sleeper->wheel.clock && wheel_wake_time(&sleeper->wheel) <= survey->now - MONITOR_PERIOD))
+            return sleeper;
+    }
+    if (look->wants_thief && survey->idle_generals > 0 && load_relaxed(&scheduler->searching) == 0)
+        return cml_sleepers_best(scheduler, DUTY_GENERAL);
+    if ((survey->has_urgent && survey->general_stall > 0) || descriptors_are_neglected(scheduler, survey->now))
+        return cml_sleepers_best(scheduler, DUTY_URGENT);
+    return NULL;
+}
+
+static cml_time plan_next_look(Monitor *monitor, const Look *look)
+{
+    const Scheduler *scheduler = monitor->scheduler;
+    const Survey *survey = &look->survey;
+    /* Where workers come and go, it stays up so that they need not rouse it each time. */
+    const bool is_active = look->sees_calls && monitor->saw_calls;
+    monitor->saw_calls = look->sees_calls;
+    const bool could_help = scheduler_has_spares(scheduler) || scheduler->worker_count > 1;
+    if (look->needs_period || is_active || (could_help && (survey->has_tasks || survey->has_urgent)))
+        return survey->now + MONITOR_PERIOD;
+    const bool has_spares_on_duty = load_relaxed(&scheduler->on_duty) > scheduler->worker_count;
+    const cml_time doze = survey->busy > 0 || has_spares_on_duty ? survey->now + LONGEST_DOZE : CML_FOREVER;
+    /* A worker that a timer wakes then has no need to rouse the monitor. */
+    return look->timers_due > survey->now ? MIN_OF(doze, time_after(look->timers_due, MONITOR_PERIOD)) : doze;
+}
+
+/* Releases the mutex. */
+static void wake_sleepers(Scheduler *scheduler, const Look *look)
+{
+    Worker *sleeper = choose_sleeper(scheduler, look);
+    for (; sleeper && duty_of(sleeper) == DUTY_OVER; sleeper = choose_sleeper(scheduler, look)) {
+        cml_sleepers_unlock_and_wake(scheduler, sleeper);
+        pthread_mutex_lock(&scheduler->mutex);
+    }
+    cml_sleepers_unlock_and_wake(scheduler, sleeper);
+}
+
+/* Prefers a spare that is on duty and idle. */
+static void call_extra(Scheduler *scheduler, Duty duty)
+{
+    pthread_mutex_lock(&scheduler->mutex);
+    Worker *sleeper = cml_sleepers_best(scheduler, DUTY_URGENT);
+    if (sleeper && duty_of(sleeper) == DUTY_URGENT)
+        spare_assign(sleeper, duty);
+    cml_sleepers_unlock_and_wake(scheduler, sleeper);
+    if (!sleeper)
+        cml_spares_call(scheduler, duty);
+}
+
+static void staff(Monitor *monitor, const Survey *survey)
+{
+    Scheduler *scheduler = monitor->scheduler;
+    const Duty duty = cml_staffing_review(&monitor->staffing, survey);
+    unsigned called = 0;
+    while (survey->has_tasks && called < MOST_CALLED && load_relaxed(&scheduler->on_duty) < monitor->staffing.quota &&
+           cml_spares_call(scheduler, DUTY_GENERAL))
+        called++;
+    if (called == 0 && duty != DUTY_OVER)
+        call_extra(scheduler, duty);
+}
+
+/* Stamping takes a busy worker's biases away, so the monitor leaves it to workers that switch threads. */
+static void stamp_neglected_timers(Scheduler *scheduler)
+{
+    for (unsigned i = 0; i < scheduler->worker_count; i++) {
+        Worker *worker = &scheduler->workers[i];
+        if (load_relaxed(&worker->wheel.has_unstamped) && load_relaxed(&worker->pace) <= PACE_STUCK)
+            cml_wheel_stamp(&this_host()->locker, &worker->wheel);
+    }
+}
+
+/* Returns the instant of the next look, or 0 once the scheduler stops. */
+static cml_time look_and_act(Monitor *monitor)
+{
+    Scheduler *scheduler = monitor->scheduler;
+    stamp_neglected_timers(scheduler);
+    pthread_mutex_lock(&scheduler->mutex);
+    if (scheduler->stopping) {
+        pthread_mutex_unlock(&scheduler->mutex);
+        return 0;
+    }
+    const cml_time now = clock_now();
+    const Look look = look_at_crew(monitor, now);
+    monitor->looked_at = now;
+    assign_duties(monitor, &look);
+    const cml_time next = plan_next_look(monitor, &look);
+    store_relaxed(&scheduler->monitor_looks_at, next);
+    wake_sleepers(scheduler, &look);
+    if (scheduler_has_spares(scheduler))
+        staff(monitor, &look.survey);
+    return next;
+}
+
+static void sleep_until(Scheduler *scheduler, uint32_t bell, cml_time until)
+{
+    Locker *locker = &this_host()->locker;
+    locker_sleep(locker);
+    futex_wait(&scheduler->monitor_bell, bell, until);
+    locker_wake(locker);
+}
+
+/* For a monitor that has been roused. A look at once would find the worker that roused it stuck in its first turn. */
+static void begin_period(Monitor *monitor, uint32_t bell)
+{
+    const cml_time now = clock_now();
+    monitor->saw_calls = now - monitor->looked_at < 2 * MONITOR_PERIOD;
+    monitor->looked_at = now;
+    sleep_until(monitor->scheduler, bell, now + MONITOR_PERIOD);
+}
+
+static void *monitor_main(void *arg)
+{
+    Scheduler *scheduler = arg;
+    Monitor monitor = {.scheduler = scheduler};
+    cml_staffing_init(&monitor.staffing, scheduler->worker_count, scheduler->most_spares, sample_load, &monitor);
+    cml_os_thread_ask_for_promptness();
+    for (;;) {
+        const uint32_t bell = atomic_load(&scheduler->monitor_bell);
+        const cml_time next = look_and_act(&monitor);
+        if (next == 0)
+            return NULL;
+        sleep_until(scheduler, bell, next);
+        if (atomic_load(&scheduler->monitor_bell) == bell + 1 && load_relaxed(&scheduler->monitor_looks_at) == 0)
+            begin_period(&monitor, bell + 1);
+    }
+}
+
+/* The monitor counts as unable to wake any thread, so the program's signal handlers must not run on it. */
+int cml_monitor_start(Scheduler *scheduler)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &scheduler->signal_mask);
+    const int error = pthread_create(&scheduler->monitor, NULL, monitor_main, scheduler);
+    pthread_sigmask(SIG_SETMASK, &scheduler->signal_mask, NULL);
+    return -error;
+}
+
+void cml_monitor_stop(Scheduler *scheduler)
+{
+    cml_scheduler_stop(scheduler);
+    atomic_fetch_add(&scheduler->monitor_bell, 1);
+    futex_wake(&scheduler->monitor_bell);
+    pthread_join(scheduler->monitor, NULL);
+}

@@ -1,0 +1,151 @@
+#include "sched/staffing.h"
+
+/* Keeps jobs of t ms that timers or descriptors start to about 2t OS threads, and reaches 30 stuck ones in 0.1 s. */
+#define URGENT_WAIT_PER_WORKER CML_US(250)
+
+#define SHORTEST_TASK_WAIT CML_MS(4)  /* jobs that end sooner are better off waiting for a worker */
+#define LONGEST_TASK_WAIT CML_MS(250) /* threads that spin for each other all get to run in the end */
+#define SHORTEST_STRETCH CML_MS(10)   /* long enough to average out the kernel's scheduling */
+#define LONGEST_USUAL_STALL CML_MS(250)
+#define RELAXING_PERIOD CML_MS(100) /* spares outlast the gaps in a steady flow of requests */
+#define CORE_GAIN 0.4               /* a change that puts so much more of a core to use has paid */
+
+enum {
+    FEWEST_STEPS = 8, /* in a stretch; fewer would be mostly noise */
+    HOLDS = 6,        /* stretches at a quota that has beaten its neighbour, so that most time is spent there */
+    STALL_GROWTH = 8, /* where everything has been blocked for long, the quota grows by this fraction at a time */
+    STALL_MEMORY = 8, /* the usual stall fades by this fraction with each shorter one */
+};
+
+void cml_staffing_init(Staffing *staffing, unsigned workers, unsigned most_spares, Load (*sample)(void *arg), void *arg)
+{
+    *staffing = (Staffing){
+        .fewest = workers, .most = workers + most_spares, .sample = sample, .sample_arg = arg, .quota = workers};
+}
+
+cml_time cml_staffing_urgent_wait(unsigned busy)
+{
+    return busy * URGENT_WAIT_PER_WORKER;
+}
+
+static cml_time task_wait(const Staffing *staffing, const Survey *survey)
+{
+    const unsigned extras = survey->generals - MIN_OF(survey->generals, staffing->fewest);
+    return MIN_OF(SHORTEST_TASK_WAIT << MIN_OF(extras, 16), LONGEST_TASK_WAIT);
+}
+
+static void set_quota(Staffing *staffing, unsigned quota)
+{
+    staffing->quota = MIN_OF(MAX_OF(quota, staffing->fewest), staffing->most);
+}
+
+/* No task waits, so there is nothing to measure. */
+static void relax(Staffing *staffing, const Survey *survey)
+{
+    staffing->began = 0;
+    if (survey->now - staffing->relaxed_at < RELAXING_PERIOD)
+        return;
+    staffing->relaxed_at = survey->now;
+    set_quota(staffing, staffing->quota - MIN_OF(survey->idle_generals / 2 + 1, staffing->quota));
+}
+
+/* With no progress to measure, the quota grows until there is some. A stall like the recent ones is no reason. */
+static void grow_if_all_are_blocked(Staffing *staffing, const Survey *survey)
+{
+    if (survey->general_stall < MAX_OF(SHORTEST_STRETCH, 2 * staffing->usual_stall) ||
+        survey->now - staffing->grew_at < SHORTEST_STRETCH)
+        return;
+    staffing->grew_at = survey->now;
+    if (staffing->sample(staffing->sample_arg).blocked == 0)
+        return;
+    const unsigned haste = survey->general_stall > LONGEST_USUAL_STALL ? survey->busy / STALL_GROWTH : 0;
+    set_quota(staffing, MAX_OF(staffing->quota, survey->busy) + 1 + haste);
+    staffing->is_trial = false;
+}
+
+/* More workers pay if they bring at least half of the gain that they could. */
+static bool more_pays(const Outcome *fewer, const Outcome *more)
+{
+    return 2 * more->call_rate * fewer->quota >= fewer->call_rate * (fewer->quota + more->quota) ||
+           more->cores_used >= fewer->cores_used + CORE_GAIN;
+}
+
+static void change_quota(Staffing *staffing, const Outcome *outcome, const Load *load)
+{
+    const unsigned quota = outcome->quota;
+    if (load->blocked == 0 || staffing->quota == staffing->fewest)
+        staffing->climbs = load->blocked > 0;
+    set_quota(staffing, staffing->climbs ? quota + MAX_OF(quota * load->blocked / load->sampled, 1) : quota / 2);
+    staffing->is_settling = staffing->quota != quota;
+    staffing->is_trial = staffing->is_settling && load->blocked > 0;
+    staffing->before = *outcome;
+}
+
+static void end_stretch(Staffing *staffing, const Outcome *outcome, const Load *load)
+{
+    const Outcome *before = &staffing->before;
+    if (staffing->is_settling) {
+        staffing->is_settling = false;
+    } else if (staffing->is_trial && (staffing->climbs ? !more_pays(before, outcome) : more_pays(outcome, before))) {
+        staffing->quota = before->quota;
+        staffing->is_trial = false;
+        staffing->climbs = !staffing->climbs;
+        staffing->holds = HOLDS;
+    } else if (staffing->holds > 0) {
+        staffing->holds--;
+    } else {
+        change_quota(staffing, outcome, load);
+    }
+}
+
+/* A stretch lasts until each worker has made about one step, however long a step takes. */
+static void climb(Staffing *staffing, const Survey *survey)
+{
+    if (staffing->began == 0) {
+        staffing->began = survey->now;
+        staffing->cpu_time = 0;
+        staffing->steps = staffing->calls = staffing->holds = 0;
+        staffing->is_trial = staffing->is_settling = false;
+        staffing->climbs = true;
+    }
+    staffing->relaxed_at = survey->now;
+    staffing->steps += survey->steps;
+    staffing->calls += survey->calls;
+    const cml_time elapsed = survey->now - staffing->began;
+    if (elapsed < SHORTEST_STRETCH || staffing->steps < MAX_OF(staffing->quota, FEWEST_STEPS))
+        return;
+    const Load load = staffing->sample(staffing->sample_arg);
+    /* The first stretch has no CPU time at its start, and so counts as having used every core. */
+    const Outcome outcome = {MAX_OF(staffing->quota, survey->generals), (double)staffing->calls / (double)elapsed,
+                             (double)(load.cpu_time - staffing->cpu_time) / (double)elapsed};
+    end_stretch(staffing, &outcome, &load);
+    staffing->began = survey->now;
+    staffing->cpu_time = load.cpu_time;
+    staffing->steps = staffing->calls = 0;
+}
+
+static void note_stall(Staffing *staffing, cml_time stall)
+{
+    if (stall <= staffing->last_stall) {
+        const cml_time faded = staffing->usual_stall - staffing->usual_stall / STALL_MEMORY;
+        staffing->usual_stall = MIN_OF(MAX_OF(faded, staffing->last_stall), LONGEST_USUAL_STALL);
+    }
+    staffing->last_stall = stall;
+}
+
+Duty cml_staffing_review(Staffing *staffing, const Survey *survey)
+{
+    note_stall(staffing, survey->general_stall);
+    if (survey->has_tasks && survey->idle_generals == 0) {
+        grow_if_all_are_blocked(staffing, survey);
+        climb(staffing, survey);
+    } else {
+        relax(staffing, survey);
+    }
+    if (survey->has_tasks &&
+        MIN_OF(survey->general_stall, survey->now - staffing->granted_at) >= task_wait(staffing, survey)) {
+        staffing->granted_at = survey->now;
+        return DUTY_GENERAL;
+    }
+    return survey->has_urgent && survey->stall >= cml_staffing_urgent_wait(survey->busy) ? DUTY_URGENT : DUTY_OVER;
+}

@@ -1,0 +1,69 @@
+/* How many spares a run should have. This file only decides: it reads no clock and touches no worker.
+ *
+ * - Urgent threads get a spare as soon as no worker is lively, though less readily the more are stuck already.
+ * - Other tasks get one when the general workers have all been stuck for a while. The wait doubles with each such
+ *   spare, since more OS threads do not compute faster.
+ * - Where workers block in the kernel, the quota of general workers is found by hill climbing, as in .NET's thread
+ *   pool: a change stands only if more workers get more done. So a crowd that queues for one lock stays small. */
+#ifndef SCHED_STAFFING_H
+#define SCHED_STAFFING_H
+
+#include "sched/scheduler.h"
+
+/* What the monitor saw at one look. A worker is lively while it is idle, or makes calls. */
+typedef struct {
+    cml_time now;
+    cml_time stall;         /* since any worker was lively */
+    cml_time general_stall; /* since a general worker was lively */
+    unsigned busy;          /* the workers that are awake */
+    unsigned generals;      /* the workers that may take any task, be they within the quota or not */
+    unsigned idle_generals;
+    unsigned steps;  /* the general workers that have made calls since the last look */
+    unsigned calls;  /* their calls, each worker's counted up to CRAWL */
+    bool has_urgent; /* a timer is due, a thread is urgent, or nobody minds the descriptors */
+    bool has_tasks;
+} Survey;
+
+/* A worker that makes fewer calls than this between two looks may be spending its time in the kernel. */
+enum { CRAWL = 64 };
+
+/* What the kernel says, which takes system calls to find out. */
+typedef struct {
+    unsigned sampled, blocked; /* of the busy workers */
+    cml_time cpu_time;         /* of the process */
+} Load;
+
+/* The outcome of a stretch of time with one quota. */
+typedef struct {
+    unsigned quota;
+    double call_rate, cores_used;
+} Outcome;
+
+typedef struct {
+    unsigned fewest, most; /* constant, as are the next two */
+    Load (*sample)(void *arg);
+    void *sample_arg;
+
+    unsigned quota; /* of general workers, the regular ones included */
+    cml_time granted_at, grew_at, relaxed_at;
+    cml_time last_stall, usual_stall; /* the general stall at the latest look; the longest of late that has ended */
+
+    cml_time began, cpu_time; /* the present stretch; 0 while there is none */
+    uint64_t steps, calls;
+    bool is_settling; /* the stretch follows a change, and does not count */
+    bool is_trial;    /* the quota has changed from that of `before` */
+    bool climbs;      /* the next change is upwards */
+    unsigned holds;   /* stretches before the next change */
+    Outcome before;
+} Staffing;
+
+void cml_staffing_init(Staffing *staffing, unsigned workers, unsigned most_spares, Load (*sample)(void *arg),
+                       void *arg);
+
+/* Updates the quota. Returns the duty of a spare that is needed beyond the quota, or DUTY_OVER for none. */
+Duty cml_staffing_review(Staffing *staffing, const Survey *survey);
+
+/* How long all of so many workers must have been stuck before urgent threads get one more. */
+cml_time cml_staffing_urgent_wait(unsigned busy);
+
+#endif
