@@ -63,6 +63,23 @@ TEST(a_child_forked_between_runs_has_runs_of_its_own)
     EXPECT_OK(test_run(converse, NULL));
 }
 
+static void *await_flag(void *flag)
+{
+    sleep_until(flag);
+    return NULL;
+}
+
+/* ThreadSanitizer kills such a child if its fork handlers start a thread. */
+TEST(a_child_forked_beside_another_os_thread_may_exec)
+{
+    atomic_bool is_done = false;
+    pthread_t thread;
+    EXPECT_EQ(pthread_create(&thread, NULL, await_flag, &is_done), 0);
+    EXPECT_OK(fork_and_exec(NULL));
+    is_done = true;
+    EXPECT_EQ(pthread_join(thread, NULL), 0);
+}
+
 /* A sanitizer does not make its own locks safe across a fork beside busy threads. */
 #if !UNDER_SANITIZER
 

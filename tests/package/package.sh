@@ -79,12 +79,22 @@ test_options_of_a_newer_program() {
     run_with_changed_options 's/\n\} cml_\w*options;/\n    long novelty;&/g' -DNEWER
 }
 
-test_dlopen() {
-    build "$CC" -shared -fPIC -o plugin.so "$programs/plugin.c"
+expect_plugin_to_work() {
     xargs "$CC" -o loader "$programs/loader.c" -ldl <<<"$CFLAGS $(pkg-config --libs-only-other cml)"
     readelf --dynamic loader >needs
     expect_status 1 grep libcml needs
     ./loader ./plugin.so
+}
+
+test_dlopen() {
+    build "$CC" -shared -fPIC -o plugin.so "$programs/plugin.c"
+    expect_plugin_to_work
+}
+
+test_dlopen_with_the_static_library() {
+    xargs "$CC" -shared -fPIC -o plugin.so "$programs/plugin.c" "$LIBDIR/libcml.a" \
+        <<<"$CFLAGS $(pkg-config --cflags --libs-only-other cml)"
+    expect_plugin_to_work
 }
 
 test_unknown_sanitizer_is_refused() {
@@ -105,7 +115,49 @@ test_elf_marks() {
     expect_line marks "SONAME.*\[libcml\.so\.${VERSION%.*}\]"
     expect_line marks 'NODELETE'
     readelf --notes "$LIBDIR/libcml.so" "$LIBDIR/libcml.a" >notes
-    expect_status 1 grep SHSTK notes
+    expect_status 1 grep -E 'SHSTK|GCS' notes
+}
+
+# Prints the flag with which the compiler claims every protection that it knows.
+full_protection() {
+    if [[ $("$CC" -dumpmachine) == x86_64* ]]; then
+        echo -fcf-protection=full
+    else
+        echo -mbranch-protection=standard
+    fi
+}
+
+# Usage: expect_honest_notes ARGUMENT... The link has no system files, whose lack of notes would hide a false claim.
+expect_honest_notes() {
+    "$CC" "$(full_protection)" -shared -nostdlib -o linked.so "$@"
+    readelf --notes linked.so >notes
+    expect_line notes 'IBT|BTI'
+    expect_status 1 grep -E 'SHSTK|GCS' notes
+}
+
+test_no_shadow_stack_is_claimed_under_lto() {
+    CFLAGS="-flto $(full_protection)" "$CMAKE" -S "$SOURCE" -B build -DCMAKE_BUILD_TYPE=None -DBUILD_TESTING=OFF
+    "$CMAKE" --build build --target cml_static --parallel "$(nproc)"
+    expect_honest_notes -flto -Wl,--undefined=cml_yield build/libcml.a
+}
+
+test_no_shadow_stack_is_claimed_in_the_amalgamation() {
+    "$SOURCE/scripts/amalgamate" .
+    if "$CC" "$(full_protection)" -fPIC -c cml.c 2>errors; then
+        expect_honest_notes cml.o
+    else
+        expect_line errors 'keeps no shadow stack'
+    fi
+}
+
+test_switch_keeps_nothing_in_apx_registers() {
+    "$CC" -mapxf -E - </dev/null >/dev/null || skip "this compiler lacks APX"
+    cat >switch.c <<END
+#include "arch/context.h"
+long kept(Context *from, Context *to, long value) { context_switch(from, to); return value; }
+END
+    "$CC" -mapxf -O2 -I"$SOURCE/src" -S switch.c
+    expect_status 1 grep -E '%r(1[6-9]|[23][0-9])' switch.s
 }
 
 run_case "$@"
