@@ -67,8 +67,9 @@ static int list_directory(Search *search, const char *path, Paths unlisted)
 }
 
 /* Directories wait their turn in a queue, so a tree of any depth takes one descriptor and no recursion. */
-static int list_tree(Search *search)
+static int list_tree(void *arg)
 {
+    Search *search = arg;
     Paths unlisted = cml_own(cml_chan_new_drop(char *, CML_UNBOUNDED, path_drop));
     if (!unlisted)
         return -ENOMEM;
@@ -85,6 +86,7 @@ static int list_tree(Search *search)
 int walk(void *arg)
 {
     Search *search = arg;
-    CML_TRY(search->root_is_directory ? list_tree(search) : send_path(search->paths, strdup(search->root)));
+    CML_TRY(search->root_is_directory ? cml_contained(list_tree, search)
+                                      : send_path(search->paths, strdup(search->root)));
     return cml_close(search->paths);
 }

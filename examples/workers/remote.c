@@ -155,8 +155,16 @@ static int collect_results(Broker *broker, const char *batch, Tally *tally)
     return CML_OK;
 }
 
-int submit_remotely(Broker *broker, Tally *tally)
+typedef struct {
+    Broker *broker;
+    Tally *tally;
+} Submission;
+
+static int submit_batch(void *arg)
 {
+    const Submission *submission = arg;
+    Broker *broker = submission->broker;
+    Tally *tally = submission->tally;
     uint64_t draw = 0;
     if (getrandom(&draw, sizeof draw, 0) < 0)
         return -errno;
@@ -171,4 +179,10 @@ int submit_remotely(Broker *broker, Tally *tally)
     }
     printf("queued %d jobs\n", tally->blocks);
     return collect_results(broker, batch, tally);
+}
+
+/* The batch's subscription ends with the call. */
+int submit_remotely(Broker *broker, Tally *tally)
+{
+    return cml_contained(submit_batch, &(Submission){broker, tally});
 }
