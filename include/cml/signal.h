@@ -8,8 +8,9 @@
 typedef struct cml_signals cml_signals;
 
 /* Subscribes to the signals; the caller releases the subscription. Each subscription gets each of its signals, on
- * whichever OS thread that arrives. A signal's former action returns when its last subscription ends. Gives -EINVAL
- * for a signal that cannot be caught or that reports a fault, such as SIGSEGV. Never waits. Needs a run. */
+ * whichever OS thread that arrives. A signal's former action returns when no subscription or dump_signal wants it any
+ * more, unless the program has installed another meanwhile. Gives -EINVAL for a signal that cannot be caught or that
+ * reports a fault, such as SIGSEGV. Never waits. Needs a run. */
 CML_API_ int cml_signals_open(cml_signals **out, const int *numbers, size_t count) CML_CHECKED_;
 
 /* Waits for a signal that has come since the subscription began, and gives its number. Those of one number that nobody
