@@ -9,6 +9,7 @@
 
 #include "io/socket.h"
 #include "os/descriptors.h"
+#include "os/nonblocking.h"
 #include "os/syscalls.h"
 #include "os/transfers.h"
 #include "reactor/operation.h"
@@ -21,7 +22,9 @@ static void classify_socket(cml_io *io)
     traits->has_messages = !traits->is_tcp && socket_option(io->fd, SOL_SOCKET, SO_TYPE) > SOCK_STREAM;
     traits->holds_address = is_listener || traits->has_messages;
     store_relaxed(&io->readiness->is_exposed, true);
-    if (traits->is_tcp && !is_listener)
+    if (is_listener)
+        traits->is_blocking = !cml_is_nonblocking(io->fd, true);
+    else if (traits->is_tcp)
         cml_tcp_adopt_options(io->fd);
 }
 
@@ -36,6 +39,8 @@ static bool may_lend_flag(const cml_io *io)
 static int choose_access(cml_io *io)
 {
     Traits *traits = &io->traits;
+    if (traits->is_adopted && !traits->is_pipe)
+        traits->is_blocking = !cml_is_nonblocking(io->fd, false);
     /* A shell may make its own descriptors blocking again at any time. */
     const int own_fd = traits->is_blocking || io->fd <= STDERR_FILENO ? cml_fd_reopen(io->fd) : -1;
     if (own_fd >= 0)

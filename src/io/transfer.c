@@ -208,7 +208,9 @@ INLINE ssize_t begin_writing(const Operation *operation, const cml_event *event,
     cml_io *io = event->object_;
     const Host *host = host_if_any();
     if (likely(io && host && host->worker && !io->traits.has_messages)) {
-        if (unlikely(host->current->wait.strand.guard || !write_lock_try(io, host->current)))
+        /* A wait may fail a thread that ignores its cancellation (K3), which must not hold the lock then. */
+        const Thread *self = host->current;
+        if (unlikely(self->wait.strand.guard || load_relaxed(&self->wait.alert) || !write_lock_try(io, self)))
             return cml_write_lock_await(event, holds_lock);
         *holds_lock = true;
     }

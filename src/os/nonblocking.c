@@ -50,3 +50,11 @@ void cml_nonblocking_end(int fd, bool is_socket, int flags)
         fcntl(fd, F_SETFL, flags);
     let_others_in(fd, is_socket);
 }
+
+bool cml_is_nonblocking(int fd, bool is_socket)
+{
+    pthread_mutex_lock(&mutex);
+    const int flags = !is_socket || set_record_lock(fd, F_RDLCK) ? fcntl(fd, F_GETFL) : -1;
+    let_others_in(fd, is_socket);
+    return flags >= 0 && flags & O_NONBLOCK;
+}

@@ -14,4 +14,7 @@ int cml_nonblocking_begin(int fd, bool is_socket);
 /* Undoes a successful cml_nonblocking_begin. */
 void cml_nonblocking_end(int fd, bool is_socket, int flags);
 
+/* Whether fd has O_NONBLOCK for good, and not just for somebody's call. */
+bool cml_is_nonblocking(int fd, bool is_socket);
+
 #endif

@@ -52,7 +52,9 @@ ssize_t cml_write_to_pipe(int fd, const struct iovec *pieces, int count)
 
 ssize_t cml_read_cached(int fd, void *buffer, size_t size)
 {
-    return transfer_with(SYS_preadv2, fd, &(struct iovec){buffer, size}, 1, FLAG_NO_WAIT);
+    const ssize_t result = transfer_with(SYS_preadv2, fd, &(struct iovec){buffer, size}, 1, FLAG_NO_WAIT);
+    /* Linux 5.9 and 5.10 may return 0 before the end. At the real end, a plain read needs no disk. */
+    return result != 0 ? result : or_errno(read(fd, buffer, size));
 }
 
 bool cml_flags_use_cache(int flags)

@@ -53,10 +53,14 @@ GREEN_TEST(k4_an_accept_whose_connection_is_stolen_keeps_its_limit)
     EXPECT_EQ(fcntl(cml_io_fd(listener), F_GETFL) & O_NONBLOCK, 0);
 }
 
-GREEN_TEST(k4_an_accept_keeps_its_limit_while_another_process_has_the_turn)
+/* A process that is in the middle of an accept on a shared listener. */
+typedef struct {
+    pid_t id;
+    int leash; /* closing this ends the process */
+} Rival;
+
+static Rival start_rival(int shared)
 {
-    cml_io *listener = blocking_listener();
-    const int shared = cml_io_fd(listener);
     int locked[2];
     int done[2];
     EXPECT_EQ(pipe(locked) + pipe(done), 0);
@@ -69,11 +73,34 @@ GREEN_TEST(k4_an_accept_keeps_its_limit_while_another_process_has_the_turn)
     }
     close(locked[1]);
     expect_end(adopted(locked[0]));
+    return (Rival){rival, done[1]};
+}
+
+static void end_rival(Rival rival)
+{
+    close(rival.leash);
+    EXPECT_EQ(waitpid(rival.id, NULL, 0), rival.id);
+}
+
+GREEN_TEST(k4_an_accept_keeps_its_limit_while_another_process_has_the_turn)
+{
+    cml_io *listener = blocking_listener();
+    const Rival rival = start_rival(cml_io_fd(listener));
     connected_to(listener);
     EXPECT_BLOCKS(cml_on_accept(listener, &(cml_io *){NULL}));
-    close(done[1]);
+    end_rival(rival);
     accepted_from(listener);
-    EXPECT_EQ(waitpid(rival, NULL, 0), rival);
+}
+
+GREEN_TEST(k4_a_listener_that_is_adopted_during_anothers_accept_still_counts_as_blocking)
+{
+    const int shared = dup(cml_io_fd(blocking_listener()));
+    EXPECT_EQ(fcntl(shared, F_SETFL, O_NONBLOCK), 0);
+    const Rival rival = start_rival(shared);
+    cml_io *listener = adopted(shared);
+    EXPECT_EQ(fcntl(shared, F_SETFL, 0), 0);
+    end_rival(rival);
+    EXPECT_BLOCKS(cml_on_accept(listener, &(cml_io *){NULL}));
 }
 
 GREEN_TEST(d3_a_socket_that_meets_itself_is_refused_and_leaves_the_port_free)

@@ -154,6 +154,33 @@ static int write_word(void *io)
     return cml_write_all(io, "word", 4, NULL);
 }
 
+static int write_despite_cancellation(void *io)
+{
+    while (write_word(io) != CML_CLOSED) {
+    }
+    return CML_OK;
+}
+
+static int outlive_a_failed_writer(void *unused)
+{
+    (void)unused;
+    const Link link = link_new(LINK_PIPE);
+    cml_group *group = cml_own(cml_group_new(CML_TOGETHER));
+    cml_group_cancel(group);
+    EXPECT_OK(cml_group_spawn(group, write_despite_cancellation, link.writer));
+    EXPECT_EQ(cml_group_wait(group), CML_FAILED);
+    EXPECT_OK(write_word(link.writer));
+    return CML_OK;
+}
+
+SINGLE_TEST(k3_a_writer_that_fails_for_ignoring_its_cancellation_holds_up_no_other)
+{
+    stderr_capture_begin();
+    const int status = test_run(outlive_a_failed_writer, NULL);
+    EXPECT_CONTAINS(stderr_capture_end(), "ignored its cancellation");
+    EXPECT_EQ(status, CML_FAILED);
+}
+
 static int write_after_losing(void *io)
 {
     EXPECT_EQ(cml_sync(cml_never()), CML_CANCELED);
