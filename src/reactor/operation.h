@@ -77,7 +77,7 @@ INLINE ssize_t call_past_signals(const Operation *operation, const cml_event *ev
 /* Whether a call on a file may block the caller's OS thread, since a spare would take over the other threads. */
 INLINE bool may_hold_worker(const Host *host)
 {
-    return host && host->worker && false; /* no run has spares yet */
+    return host && host->worker && scheduler_has_spares(host->scheduler);
 }
 
 /* Makes the call on a file, for as long as that takes. */
