@@ -110,6 +110,20 @@ static inline double ns_per(double start, int64_t n)
     return (wall_ns() - start) / (double)n;
 }
 
+static inline int compare_int64(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Sorts the values, and returns the least value that exceeds that percentage of the values. */
+static inline int64_t percentile(int64_t *values, size_t count, size_t percent)
+{
+    qsort(values, count, sizeof *values, compare_int64);
+    return values[count * percent / 100];
+}
+
 /* VmRSS plus VmPTE. */
 static inline double memory_bytes(void)
 {
@@ -141,10 +155,8 @@ static inline int64_t xorshift(int64_t seed, int64_t rounds)
 /* 1 ^ 2 ^ ... ^ n. */
 static inline int64_t xor_up_to(int64_t n)
 {
-    int64_t all = 0;
-    for (int64_t i = 1; i <= n; i++)
-        all ^= i;
-    return all;
+    const int64_t by_remainder[] = {n, 1, n + 1, 0};
+    return by_remainder[(uint64_t)n % 4];
 }
 
 /* One job of the pool workload. */

@@ -103,7 +103,8 @@ static double fill_unbounded(const struct trial *trial)
 
 TIMED_LOOP(make_bounded, cml_release(int_chan_new((size_t)trial->size)))
 
-static int64_t dropped_sum;
+/* A release calls drop_value without waiting, so the sum stays on one OS thread. */
+static _Thread_local int64_t dropped_sum;
 
 static void drop_value(void *value)
 {

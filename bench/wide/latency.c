@@ -8,18 +8,10 @@ enum { SAMPLES = 500, SLOW_SAMPLES = 200 };
 /* Long enough for a waiter to stop spinning and sleep. */
 static const cml_time pause = CML_US(100);
 
-static int compare_times(const void *left, const void *right)
-{
-    cml_time a = *(const cml_time *)left;
-    cml_time b = *(const cml_time *)right;
-    return (a > b) - (a < b);
-}
-
 /* Frees the delays. */
 static double percentile_99(cml_time *delays, int64_t count)
 {
-    qsort(delays, (size_t)count, sizeof *delays, compare_times);
-    cml_time delay = delays[(count * 99 + 99) / 100 - 1];
+    cml_time delay = percentile(delays, (size_t)count, 99);
     free(delays);
     return (double)delay;
 }

@@ -4,14 +4,14 @@
 
 #include <unistd.h>
 
-enum { COLUMNS = 3, DEFAULT_WORKERS = 2, DEFAULT_TRIAL_MS = 3 };
+enum { COLUMNS = 4, DEFAULT_WORKERS = 2, DEFAULT_TRIAL_MS = 3 };
 
 /* Caches alone make ten times the data somewhat dearer for each item, so growth is marked only beyond this factor. */
 static const double growth_tolerance = 2;
 
-static const struct shape *const families[] = {call_shapes,      channel_shapes, choice_shapes, thread_shapes,
-                                               custodian_shapes, latency_shapes, spread_shapes};
-static const enum setting columns[COLUMNS] = {ONE_WORKER, MANY_WORKERS, PTHREADS};
+static const struct shape *const families[] = {call_shapes,      channel_shapes,    choice_shapes,  thread_shapes,
+                                               custodian_shapes, descriptor_shapes, latency_shapes, spread_shapes};
+static const enum setting columns[COLUMNS] = {ONE_WORKER, MANY_WORKERS, PTHREADS, TWINS};
 
 struct options {
     bool list;
@@ -93,14 +93,23 @@ static void print_header(const struct options *options)
     print_field("1 worker");
     print_field(many);
     print_field("pthreads");
+    print_field("2 at once");
     putchar('\n');
+}
+
+/* Twins suit the operations that one thread starts, and not the shapes that fill the cores by themselves. */
+static bool runs_in(const struct shape *shape, enum setting setting)
+{
+    if (setting != TWINS)
+        return shape->settings & setting;
+    return (shape->settings & IN_A_RUN) == IN_A_RUN && !shape->settles && shape->rounds == 0;
 }
 
 static struct row time_row(const struct shape *shape, int64_t size, const struct options *options)
 {
     struct row row = {{0}};
     for (int i = 0; i < COLUMNS; i++)
-        if (shape->settings & columns[i])
+        if (runs_in(shape, columns[i]))
             row.figures[i] =
                 measure(&(struct cell){shape, size, columns[i], (unsigned)options->workers, options->trial_ms * 1e6});
 
@@ -111,7 +120,10 @@ static struct row time_row(const struct shape *shape, int64_t size, const struct
         double figure = row.figures[i];
         const char *absent = figure < 0 ? "FAILED" : "-";
         any_failed |= figure < 0;
-        snprintf(text, sizeof text, "%.*f", figure < 100 ? 1 : 0, figure);
+        if (columns[i] == TWINS)
+            snprintf(text, sizeof text, "%.2fx", figure);
+        else
+            snprintf(text, sizeof text, "%.*f", figure < 100 ? 1 : 0, figure);
         print_field(figure > 0 ? text : absent);
     }
     putchar('\n');
@@ -125,7 +137,7 @@ static void print_growth(const struct shape *shape, struct row small, struct row
     snprintf(text, sizeof text, "work x%d", work_growth);
     print_label(shape->name, "growth", text);
     for (int i = 0; i < COLUMNS; i++) {
-        if (small.figures[i] <= 0 || large.figures[i] <= 0) {
+        if (columns[i] == TWINS || small.figures[i] <= 0 || large.figures[i] <= 0) {
             print_field("-");
             continue;
         }

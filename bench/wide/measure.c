@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,7 +21,7 @@ static double median_of_three(double a, double b, double c)
     return fmax(fmin(a, b), fmin(fmax(a, b), c));
 }
 
-/* Raises the trial's rounds until it lasts long enough, and gives its figure then. */
+/* Raises the trial's rounds until it lasts long enough, and returns the figure of that trial. */
 static double lengthen(const struct shape *shape, struct trial *trial, double wanted_ns)
 {
     for (;;) {
@@ -31,6 +32,44 @@ static double lengthen(const struct shape *shape, struct trial *trial, double wa
             return figure;
         trial->rounds = (int64_t)ceil((double)trial->rounds * fmin(wanted_ns / elapsed, MAX_STEP));
     }
+}
+
+/* Copies of one trial that start together. Each copy makes objects of its own. */
+struct race {
+    const struct shape *shape;
+    const struct trial *trial;
+    atomic_int absent; /* how many copies have yet to start */
+    double start;      /* written by the last copy to start, and read after the join */
+};
+
+static int run_copy(void *arg)
+{
+    struct race *race = arg;
+    if (--race->absent == 0)
+        race->start = wall_ns();
+    while (race->absent > 0) {
+        /* Holding this worker makes the other copy start on another worker. */
+    }
+    race->shape->run(race->trial);
+    return CML_OK;
+}
+
+/* Returns the time until that many copies of the trial have all ended. */
+static double time_copies(const struct shape *shape, const struct trial *trial, int copies)
+{
+    struct race race = {.shape = shape, .trial = trial, .absent = copies};
+    struct crew crew = crew_new(true);
+    for (int i = 0; i < copies; i++)
+        crew_start(&crew, run_copy, &race);
+    crew_join(&crew);
+    return wall_ns() - race.start;
+}
+
+/* Returns the rate of two copies over the rate of one. */
+static double twin_gain(const struct shape *shape, const struct trial *trial)
+{
+    double alone = time_copies(shape, trial, 1);
+    return 2 * alone / time_copies(shape, trial, 2);
 }
 
 static int run_trials(void *arg)
@@ -44,9 +83,12 @@ static int run_trials(void *arg)
         return CML_OK;
     }
     shape->run(&trial); /* touches the stacks and the heap */
-    double first = lengthen(shape, &trial, job->cell->trial_ns * (shape->settles ? SETTLING_FACTOR : 1));
-    double second = shape->run(&trial);
-    *job->figure = median_of_three(first, second, shape->run(&trial));
+    const bool as_twins = job->cell->setting == TWINS;
+    double first = lengthen(shape, &trial, job->cell->trial_ns * (shape->settles || as_twins ? SETTLING_FACTOR : 1));
+    if (as_twins)
+        *job->figure = median_of_three(twin_gain(shape, &trial), twin_gain(shape, &trial), twin_gain(shape, &trial));
+    else
+        *job->figure = median_of_three(first, shape->run(&trial), shape->run(&trial));
     return CML_OK;
 }
 
@@ -61,6 +103,8 @@ static void run_in_setting(struct job *job)
         return;
     }
     unsigned many = cell->shape->size_is_workers ? (unsigned)cell->size : cell->workers;
+    if (cell->setting == TWINS && many < 2)
+        return;
     int status = cml_run(run_trials, job, &(cml_options){.workers = cell->setting == ONE_WORKER ? 1 : many});
     if (status < 0)
         fputs(cml_run_error(), stderr);

@@ -9,6 +9,7 @@ enum setting {
     ONE_WORKER = 1,
     MANY_WORKERS = 2,
     PTHREADS = 4,
+    TWINS = 8, /* two copies of the shape at once, on MANY_WORKERS; follows from the other fields of a shape */
     IN_A_RUN = ONE_WORKER | MANY_WORKERS,
     ANYWHERE = IN_A_RUN | PTHREADS,
 };
@@ -36,7 +37,7 @@ struct shape {
 
 /* Each list ends with a shape that has no name. */
 extern const struct shape call_shapes[], channel_shapes[], choice_shapes[], thread_shapes[], custodian_shapes[],
-    latency_shapes[], spread_shapes[];
+    descriptor_shapes[], latency_shapes[], spread_shapes[];
 
 /* Defines a shape's function from a statement, which may use `trial`. */
 #define TIMED_LOOP(function, ...)                               \
