@@ -3,10 +3,16 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_definitions(_GNU_SOURCE)
 
-file(GLOB cml_sources CONFIGURE_DEPENDS cml/*.c)
+file(GLOB cml_sources CONFIGURE_DEPENDS cml/*.c cml/mixed/*.c common/*.c)
+list(FILTER cml_sources EXCLUDE REGEX "/tls\\.c$")
 foreach(kind static shared)
     add_executable(cml-${kind} ${cml_sources})
     target_link_libraries(cml-${kind} PRIVATE cml::${kind})
+    if(TARGET cml::tls_${kind})
+        target_sources(cml-${kind} PRIVATE cml/mixed/tls.c)
+        target_compile_definitions(cml-${kind} PRIVATE BENCH_HAS_TLS)
+        target_link_libraries(cml-${kind} PRIVATE cml::tls_${kind})
+    endif()
 endforeach()
 
 file(GLOB wide_sources CONFIGURE_DEPENDS wide/*.c)

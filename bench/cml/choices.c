@@ -132,6 +132,7 @@ double timeout(int64_t n)
     double start = wall_ns();
     struct rally rally = {int_chan_new(0), int_chan_new(0), n};
     must(cml_spawn_copy(reply_in_time, &rally));
+    must(cml_yield()); /* the partner waits first; otherwise only the sends block, and no timer is armed */
     int64_t value = 0;
     for (int64_t i = 0; i < n; i++) {
         must(cml_send(rally.ping, value));

@@ -1,4 +1,5 @@
 /* libcml's side of the comparison. See ../README.md for the protocol. */
+#include "mixed/parts.h"
 #include "workloads.h"
 
 static const struct workload {
@@ -21,24 +22,30 @@ static const struct workload {
     {"parked", parked, "bytes/thread"},
     {"echo", echo, "cpu-ns/request"},
     {"mutex1", mutex1, "ns/lock"},
-    {"mutex4", mutex4, "ns/lock"},
     {"semaphore", semaphore, "ns/permit"},
     {"condition", condition, "ns/roundtrip"},
-    {"barrier", barrier, "ns/wait"},
     {"ticker", ticker, "cpu-ns/tick"},
     {"mvar", mvar, "ns/roundtrip"},
-    {"broadcast", broadcast, "ns/delivery"},
     {"priority", priority, "ns/msg"},
     {"mpmc64", mpmc_batched, "ns/msg"},
 };
 
-/* Runs a workload on green threads and exits. Else gives EXIT_NO_WORKLOAD. */
+static const struct family *const mixed_families[] = {
+    flow_families, lock_families, actor_families, timer_families, everyday_families, socket_families, file_families,
+#ifdef BENCH_HAS_TLS
+    tls_families,
+#endif
+};
+
+/* Runs a workload on green threads and exits. Otherwise returns EXIT_NO_WORKLOAD. */
 static int run_on_green_threads(void *arg)
 {
     const struct args *args = arg;
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         if (strcmp(workloads[i].name, args->workload) == 0)
             report(args->workload, workloads[i].run(args->n), workloads[i].unit);
+    for (size_t i = 0; i < sizeof mixed_families / sizeof *mixed_families; i++)
+        run_family(*args, mixed_families[i]);
     run_refill(*args);
     int pairs = parse_pairs(args->workload, "green");
     if (pairs > 0)
@@ -50,6 +57,7 @@ int main(int argc, char **argv)
 {
     struct args args = parse_args(argc, argv);
     run_on_pthreads(args);
+    run_family(args, pthread_families);
     int status = cml_run(run_on_green_threads, &args, &(cml_options){.workers = (unsigned)args.workers});
     if (status < 0)
         fputs(cml_run_error(), stderr);

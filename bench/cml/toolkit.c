@@ -1,4 +1,4 @@
-/* Workloads on locks, broadcasts, batches and the rest of the toolkit. */
+/* Workloads on locks, tickers, batches and the rest of the toolkit. */
 #include "workloads.h"
 
 enum { CAPACITY = 1024, BATCH = 64, CONTENDERS = 4, PARTIES = 8, PERMITS = 2, TICKERS = 1000 };
@@ -10,7 +10,6 @@ struct crew {
     cml_mutex *mutex;
     cml_condition *condition;
     cml_semaphore *semaphore;
-    cml_barrier *barrier;
     int64_t *counter; /* under the mutex */
 };
 
@@ -39,23 +38,13 @@ static int count_under_mutex(void *arg)
     return hand_in(&crew, sum);
 }
 
-static double contend(int threads, int64_t n)
+double mutex1(int64_t n)
 {
     double start = wall_ns();
     int64_t counter = 0;
-    const struct crew crew = {.rounds = n / threads, .mutex = allocated(cml_mutex_new()), .counter = &counter};
-    check(sum_of_crew(crew, threads, count_under_mutex), sum_below(crew.rounds * threads));
+    const struct crew crew = {.rounds = n, .mutex = allocated(cml_mutex_new()), .counter = &counter};
+    check(sum_of_crew(crew, 1, count_under_mutex), sum_below(n));
     return ns_per(start, n);
-}
-
-double mutex1(int64_t n)
-{
-    return contend(1, n);
-}
-
-double mutex4(int64_t n)
-{
-    return contend(CONTENDERS, n);
 }
 
 static int count_with_permit(void *arg)
@@ -100,23 +89,6 @@ double condition(int64_t n)
     struct crew crew = {.rounds = n, .mutex = allocated(cml_mutex_new()), .counter = &counter};
     crew.condition = allocated(cml_condition_new(crew.mutex));
     check(sum_of_crew(crew, 2, take_turns), sum_below(2 * n));
-    return ns_per(start, n);
-}
-
-static int count_leads(void *arg)
-{
-    const struct crew crew = *(struct crew *)arg;
-    int64_t leads = 0;
-    for (int64_t i = 0; i < crew.rounds; i++)
-        leads += must(cml_barrier_wait(crew.barrier));
-    return hand_in(&crew, leads);
-}
-
-double barrier(int64_t n)
-{
-    double start = wall_ns();
-    const struct crew crew = {.rounds = n / PARTIES, .barrier = allocated(cml_barrier_new(PARTIES))};
-    check(sum_of_crew(crew, PARTIES, count_leads), crew.rounds);
     return ns_per(start, n);
 }
 
@@ -165,26 +137,6 @@ double mvar(int64_t n)
         must(cml_mvar_take(volley.pong, &value));
     }
     check(value, n);
-    return ns_per(start, n);
-}
-
-static int sum_values(void *arg)
-{
-    const struct crew *crew = arg;
-    return hand_in(crew, recv_sum(crew->values, crew->rounds));
-}
-
-double broadcast(int64_t n)
-{
-    double start = wall_ns();
-    struct share all = {.step = 1, .n = n / PARTIES, .values = allocated(cml_broadcast_new(int64_t, CAPACITY))};
-    struct crew crew = {.rounds = all.n, .sums = int_chan_new(PARTIES)};
-    for (int i = 0; i < PARTIES; i++) {
-        crew.values = allocated(cml_subscribe(all.values));
-        must(cml_spawn_copy(sum_values, &crew));
-    }
-    send_share(&all);
-    check(recv_sum(crew.sums, PARTIES), PARTIES * sum_below(all.n));
     return ns_per(start, n);
 }
 

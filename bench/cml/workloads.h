@@ -22,13 +22,10 @@ double sleepers(int64_t n);
 double parked(int64_t n);
 double echo(int64_t n);
 double mutex1(int64_t n);
-double mutex4(int64_t n);
 double semaphore(int64_t n);
 double condition(int64_t n);
-double barrier(int64_t n);
 double ticker(int64_t n);
 double mvar(int64_t n);
-double broadcast(int64_t n);
 double priority(int64_t n);
 double mpmc_batched(int64_t n);
 

@@ -9,13 +9,19 @@ CRATES ?= /usr/share/cargo/registry
 OUT := $(abspath $(BUILD))
 BIN := $(OUT)/bin
 GO ?= go
-COMMON := $(wildcard ../common/*.h)
+COMMON := $(wildcard ../common/*.h c/*.h)
+MIXED_CC = $(CC) $(CFLAGS) -D_GNU_SOURCE -pthread -o $@ $(filter %.c,$^)
 
-PEERS := mutex-queue epoll-loop echo-client go tokio crossbeam boost-fiber moodycamel hs-chan hs-stm
+PEERS := mutex-queue epoll-loop pthreads bare go tokio crossbeam boost-fiber moodycamel hs-chan hs-stm
+# The clients and files that the workloads of every program use.
+FIXTURES := echo-client load-client blocks small lines test.pem
 
-.PHONY: all $(PEERS)
-all: $(PEERS)
+.PHONY: all fixtures $(PEERS)
+all: fixtures $(PEERS)
+fixtures: $(addprefix $(BIN)/,$(FIXTURES))
 $(PEERS): %: $(BIN)/%
+
+.DELETE_ON_ERROR:
 
 $(BIN):
 	mkdir -p $@
@@ -28,6 +34,29 @@ $(BIN)/epoll-loop: c/epoll_loop.c $(COMMON) | $(BIN)
 
 $(BIN)/echo-client: c/echo_client.c $(COMMON) | $(BIN)
 	$(CC) $(CFLAGS) -o $@ $<
+
+$(BIN)/load-client: c/load_client.c ../common/mixed.c $(COMMON) | $(BIN)
+	$(MIXED_CC)
+
+$(BIN)/pthreads: c/pthreads.c c/crew.c ../common/mixed.c $(COMMON) | $(BIN)
+	$(MIXED_CC)
+
+$(BIN)/bare: c/bare.c c/crew.c ../common/mixed.c $(COMMON) | $(BIN)
+	$(MIXED_CC) -lssl -lcrypto
+
+$(BIN)/blocks: | $(BIN)
+	head -c 1048576 /dev/zero > $@
+
+$(BIN)/small: | $(BIN)
+	head -c 1000 /dev/zero > $@
+
+# A million lines of 32 bytes.
+$(BIN)/lines: | $(BIN)
+	seq -f %031.0f 1000000 > $@
+
+$(BIN)/test.pem: | $(BIN)
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=bench \
+	    -addext subjectAltName=IP:127.0.0.1 -keyout - > $@
 
 $(BIN)/boost-fiber: cpp/boost_fiber.cpp $(COMMON) | $(BIN)
 	$(CXX) -std=c++17 $(CXXFLAGS) -pthread -o $@ $< -l:libboost_fiber.a -l:libboost_context.a

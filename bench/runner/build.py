@@ -39,7 +39,7 @@ def _go_version(go):
 
 
 def _find_go(folder):
-    """A recent Go if there is a way to get one, else any, else None. Old releases would flatter libcml."""
+    """A recent Go if there is a way to get one, else None. Old releases would flatter libcml."""
     private = folder / "go/bin/go"
     wanted = "{}.{}".format(*GO_WANTED)
     for go in ("go", private):
@@ -50,8 +50,8 @@ def _find_go(folder):
         channel = ("--override-channels", "--channel", "conda-forge")
         if _succeeds("micromamba", "create", "--yes", "--prefix", folder / "go", *channel, f"go-nocgo>={wanted}"):
             return private
-    note(f"Found no Go {wanted}: put it, or micromamba to fetch it, on PATH. Trying an older Go.")
-    return "go" if _need("golang-go=go") else None
+    note(f"Found no Go {wanted}: put it, or micromamba to fetch it, on PATH.")
+    return None
 
 
 def _make_peer(folder, name, *variables):
@@ -71,9 +71,10 @@ def build(folder, programs):
     options = ("-DCMAKE_BUILD_TYPE=Release", "-DCML_BUILD_BENCH=ON", "-DCML_BUILD_EXAMPLES=OFF", "-DBUILD_TESTING=OFF")
     if not (
         _need("gcc=" + os.environ.get("CC", "cc").split()[0], "libc6-dev=stdio.h", "cmake", "make")
+        and _need("openssl", "libssl-dev=openssl/ssl.h")
         and _succeeds("cmake", "-S", ROOT, "-B", folder, *options)
         and _succeeds("cmake", "--build", folder, "--parallel", JOBS)
-        and _make_peer(folder, "echo-client")
+        and _make_peer(folder, "fixtures")
     ):
         raise BenchError("could not build libcml's programs")
     missing = [name for name in PEERS if name in programs and not _build_peer(folder, name)]

@@ -1,6 +1,7 @@
 """The programs, the workloads, the suites and the targets."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from . import BENCH
 
@@ -22,6 +23,8 @@ PEERS = {
     "tokio": Peer("Tokio", RUST),
     "boost-fiber": Peer("Boost.Fiber", ("g++", "libboost-fiber-dev=boost/fiber/policy.hpp")),
     "epoll-loop": Peer("bare epoll loop"),
+    "pthreads": Peer("pthreads"),
+    "bare": Peer("bare calls"),
     "crossbeam": Peer("crossbeam", RUST),
     "moodycamel": Peer("moodycamel", ("g++", "libconcurrentqueue-dev")),
     "mutex-queue": Peer("mutex queue"),
@@ -29,19 +32,20 @@ PEERS = {
     "hs-stm": Peer("Haskell STM", ("ghc",)),
 }
 
-# What CMakeLists.txt builds. cml-green is cml-static, with green threads in place of pthreads.
+# What CMakeLists.txt builds. cml-green is cml-static with green threads in place of pthreads, and cml-plain is
+# cml-static on the plain form of an everyday workload.
 LIBRARIES = ("cml-static", "cml-shared")
-LIBCML = (*LIBRARIES, "cml-green")
+LIBCML = (*LIBRARIES, "cml-green", "cml-plain")
 BASELINES = ("c-chan", "c-tqueue")
 
-# Not a rival, but what the kernel alone costs. libcml's figure is to stay within this many times its figure.
-FLOOR = "epoll-loop"
-MOST_OVER_FLOOR = 1.05
+# Not rivals, but what the kernel, stdio or OpenSSL costs alone.
+FLOORS = ("epoll-loop", "bare")
 
 LABELS = {
     "cml-static": "libcml static",
     "cml-shared": "libcml shared",
     "cml-green": "libcml green threads",
+    "cml-plain": "plain shape",
     "c-chan": "Chan design in C",
     "c-tqueue": "TQueue design in C",
     **{name: peer.label for name, peer in PEERS.items()},
@@ -55,12 +59,17 @@ class Workload:
     workers: tuple = (1, 2)
     steady: bool = True  # the figure hardly depends on N, so a slow peer may be given a smaller one
     repeats: bool = True  # the figure varies from run to run
-    against: str = ""  # the peers' workload, where that is another
+    against: str = ""  # the workload of the peers and of cml-plain, where that is another
+
+    def is_among(self, patterns):
+        return any(fnmatchcase(self.name, pattern) for pattern in patterns)
 
     def command(self, program):
         """The executable and the workload's name for it."""
         if program == "cml-green":
             return "cml-static", self.name.replace("queue", "green")
+        if program == "cml-plain":
+            return "cml-static", self.against
         return program, self.against if self.against and program not in LIBCML else self.name
 
 
@@ -72,6 +81,19 @@ class Suite:
 
 def _queue(name):
     return Workload(f"queue{name}", 4_000_000, workers=(2,))
+
+
+def _read_table(name):
+    """The rows of a file of tab-separated values, without its comments and header."""
+    return [line.split("\t") for line in (BENCH / name).read_text().splitlines() if not line.startswith("#")][1:]
+
+
+def _mixed(name, n, workers):
+    return Workload(name, int(n), tuple(map(int, workers.split(","))), steady=False)
+
+
+def _everyday(plain, *forms):
+    return (Workload(plain + form, 1_000_000, against=plain) for form in forms)
 
 
 SUITES = {
@@ -92,7 +114,7 @@ SUITES = {
             Workload("parked", 200_000, repeats=False),
             Workload("echo", 200_000, workers=(1,)),
         ),
-        (*LIBRARIES, "go", "tokio", "boost-fiber", FLOOR),
+        (*LIBRARIES, "go", "tokio", "boost-fiber", "epoll-loop"),
     ),
     "queues": Suite(
         tuple(map(_queue, ("1x1", "2x2", "100x100", "solo", "bounded"))),
@@ -101,12 +123,9 @@ SUITES = {
     "toolkit": Suite(
         (
             Workload("mutex1", 4_000_000),
-            Workload("mutex4", 4_000_000),
             Workload("semaphore", 2_000_000),
             Workload("condition", 1_000_000),
-            Workload("barrier", 1_000_000),
             Workload("mvar", 1_000_000),
-            Workload("broadcast", 4_000_000),
             Workload("priority", 2_000_000),
             Workload("mpmc64", 4_000_000, against="mpmc"),
             Workload("ticker", 100_000, steady=False),
@@ -118,30 +137,53 @@ SUITES = {
         ),
         (*LIBRARIES, "go"),
     ),
+    "mixed": Suite(
+        tuple(_mixed(*row) for row in _read_table("mixed.tsv")),
+        ("cml-static", "go", "tokio", "pthreads", "bare"),
+    ),
+    "everyday": Suite(
+        (*_everyday("pp", "-null", "-10s", "-500ms", "-choose-after", "-within"), *_everyday("sel", "+ivar", "+timer")),
+        ("cml-static", "cml-plain"),
+    ),
     "scaling": Suite(
         tuple(_queue(f"{pairs}x{pairs}") for pairs in (1, 2, 5, 10, 20, 50, 100)),
         ("cml-static", "cml-green", *BASELINES, "hs-chan", "hs-stm"),
     ),
 }
-TARGET_SUITES = ("green", "queues")
+DEFAULT_SUITES = ("green", "queues")
+# The summary counts these. The rows of the other suites have no peer, or repeat those of the queues.
+SUMMARY_SUITES = ("green", "queues", "toolkit", "mixed")
 
 
 @dataclass(frozen=True)
 class Target:
-    value: float
-    is_ceiling: bool  # a bound on libcml's own figure; otherwise the least ratio to the best peer
+    """One cell of targets.tsv, whose comment explains the forms of the text."""
 
-    def __str__(self):
-        return f"<= {self.value:,.0f}" if self.is_ceiling else f"{self.value:g}x"
+    pattern: str
+    workers: int
+    text: str
+    against: str  # a program, or "best" for the best peer
+
+    @property
+    def value(self):
+        return float(self.text.removeprefix("<=").removesuffix("x"))
+
+    @property
+    def is_ceiling(self):
+        return self.text.startswith("<=")
+
+    @property
+    def is_relative(self):
+        return self.text.endswith("x")
+
+    def applies_to(self, row):
+        return row.suite != "scaling" and row.workers == self.workers and fnmatchcase(row.workload, self.pattern)
 
 
 def read_targets():
-    """The targets by (workload, workers)."""
-    lines = (BENCH / "targets.tsv").read_text().splitlines()
-    header, *rows = (line.split("\t") for line in lines if not line.startswith("#"))
-    return {
-        (workload, int(workers)): Target(float(text.removeprefix("<=")), text.startswith("<="))
-        for workload, *texts in rows
-        for workers, text in zip(header[1:], texts)
+    return [
+        Target(pattern, workers, text, against)
+        for pattern, *texts, against in _read_table("targets.tsv")
+        for workers, text in enumerate(texts, 1)
         if text != "-"
-    }
+    ]

@@ -1,6 +1,6 @@
 """Results as SVG charts."""
 
-from .catalog import LABELS, LIBRARIES, TARGET_SUITES
+from .catalog import DEFAULT_SUITES, LABELS, LIBRARIES
 from .svg import FAINT, GRID, INK, Drawing, LogScale
 from .tables import ratio_text
 
@@ -28,6 +28,11 @@ def _ratio_legend(drawing, left, y):
     drawing.text(left + 258, y, "target")
 
 
+def _goal(row, targets):
+    """The row's target against the best peer, or None."""
+    return next((target for target in targets if target.applies_to(row) and target.against == "best"), None)
+
+
 def ratios(rows, targets):
     """A pair of bars for each row, from 1x to libcml's ratio to the best peer."""
     left, right, top, pitch, bar = 190, WIDTH - 230, 104, 22, 8
@@ -35,7 +40,7 @@ def ratios(rows, targets):
     subtitle = "Times as fast, on a logarithmic scale. Bars to the left of 1x are losses."
     drawing = Drawing(WIDTH, bottom + 32, "libcml against the best peer of each workload", subtitle)
     _ratio_legend(drawing, left, 72)
-    goals = [targets.get((row.workload, row.workers)) for row in rows]
+    goals = [_goal(row, targets) for row in rows]
     values = [row.ratio(program) for row in rows for program in LIBRARIES] + [goal.value for goal in goals if goal]
     x = LogScale.around([1, *values], left, right)
     for tick in x.ticks():
@@ -110,11 +115,11 @@ def all_charts(results, targets):
     """Each chart that the results can fill, by name, as (description, SVG)."""
 
     def has_ratios(row):
-        target = targets.get((row.workload, row.workers))
+        target = _goal(row, targets)
         return all(map(row.ratio, LIBRARIES)) and not (target and target.is_ceiling)
 
     charts = {}
-    if rows := list(filter(has_ratios, results.of_suite(*TARGET_SUITES))):
+    if rows := list(filter(has_ratios, results.of_suite(*DEFAULT_SUITES))):
         charts["ratios"] = "libcml's speed as a multiple of the best peer's", ratios(rows, targets)
     if len(rows := results.of_suite("scaling")) > 1:
         charts["scaling"] = "The time for a message against the number of writers and readers", scaling(rows)

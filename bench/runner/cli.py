@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import ROOT, BenchError, machine, note
 from .build import build
-from .catalog import BASELINES, LIBCML, SUITES, TARGET_SUITES, read_targets
+from .catalog import BASELINES, DEFAULT_SUITES, LIBCML, SUITES, read_targets
 from .measure import measure, plan
 from .page import publish
 from .protocol import audit, run_wide
@@ -29,7 +29,7 @@ def _parse():
         description="Builds libcml's benchmarks and their peers, runs them interleaved, and prints the comparison.",
     )
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help="only these workloads of the suites")
+    add("workloads", nargs="*", metavar="WORKLOAD", help="only these workloads of the suites; patterns such as mutex-* work")
     add("-s", "--suite", action="append", choices=(*ALL_SUITES, "all"), help="may be repeated (green and queues)")
     add("-r", "--runs", type=_positive, default=5, help="runs of each program (5)")
     add("-w", "--workers", type=int, choices=(1, 2), help="only the rows with this many workers")
@@ -41,11 +41,11 @@ def _parse():
     source = parser.add_mutually_exclusive_group().add_argument
     source("--merge", action="store_true", help="keep the rows of the data file that are not measured again")
     source("--load", action="store_true", help="measure nothing: take the results from the data file")
-    add("--publish", action="store_true", help="rewrite the page's tables and charts")
-    add("--page", type=Path, default=ROOT / "docs/performance.md", help="the page (docs/performance.md)")
+    add("--publish", action="store_true", help="rewrite the summary, the tables and the charts of the pages")
+    add("--page", type=Path, default=ROOT / "docs/performance.md", help="the summary (docs/performance.md)")
 
     options = parser.parse_args()
-    chosen = options.suite or TARGET_SUITES
+    chosen = options.suite or DEFAULT_SUITES
     options.suites = [name for name in ALL_SUITES if name in chosen or "all" in chosen]
     options.build = options.build.resolve()
     options.results = options.results or options.build / "results.json"
@@ -54,10 +54,11 @@ def _parse():
 
 def _plan(options):
     suites = [name for name in options.suites if name in SUITES]
-    known = dict.fromkeys(workload.name for name in suites for workload in SUITES[name].workloads)
-    for name in options.workloads:
-        if name not in known:
-            raise BenchError(f"no workload {name} in the chosen suites, which have: {' '.join(known) or 'none'}")
+    known = [workload for name in suites for workload in SUITES[name].workloads]
+    for pattern in options.workloads:
+        if not any(workload.is_among([pattern]) for workload in known):
+            names = " ".join(dict.fromkeys(workload.name for workload in known))
+            raise BenchError(f"no workload {pattern} in the chosen suites, which have: {names or 'none'}")
     planned = plan(suites, options.workloads, options.workers, options.shrink)
     if not planned and "wide" not in options.suites:
         raise BenchError(f"none of the chosen workloads runs with --workers {options.workers}")

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from . import note
-from .catalog import FLOOR, LIBCML, SUITES, Workload
+from .catalog import FLOORS, LIBCML, SUITES, Workload
 from .protocol import NoFigure, run_once
 from .results import Cell, Row
 
@@ -35,7 +35,7 @@ class Job:
             return True
         if not self.workload.repeats:
             return False
-        if self.program in (*LIBCML, FLOOR) or self.seconds < LITTLE_SECONDS:
+        if self.program in (*LIBCML, *FLOORS) or self.seconds < LITTLE_SECONDS:
             return True
         return min(self.cell.samples) < FAR_SLOWER * row.median(row.best_peer())
 
@@ -63,14 +63,14 @@ class Job:
 
 
 def plan(suites, names, workers, shrink):
-    """Returns (row, jobs) for the workloads of those suites; for all of them where names or workers is empty."""
+    """Returns (row, jobs) for the workloads of those suites; for all where names or workers is empty."""
     jobs = {}
     rows = []
     for suite in suites:
         for workload in SUITES[suite].workloads:
             n = max(1, workload.n // shrink)
             for count in workload.workers:
-                if (names and workload.name not in names) or (workers and count != workers):
+                if (names and not workload.is_among(names)) or (workers and count != workers):
                     continue
                 own = [
                     jobs.setdefault((*workload.command(program), count), Job(program, workload, count, Cell(n)))

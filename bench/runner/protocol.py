@@ -18,9 +18,11 @@ class NoFigure(Exception):
     """Its argument is the problem, as a Cell names it."""
 
 
-def _execute(command, environment, limit):
-    # In a process group of its own, so that echo's client ends with it.
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True) as child:
+def _execute(command, environment, input_path, limit):
+    # In a process group of its own, so that a server's client ends with the server.
+    with open(input_path, "rb") as source, subprocess.Popen(
+        command, env=environment, stdin=source, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as child:
         try:
             output = child.communicate(timeout=limit)[0]
         except BaseException:
@@ -32,19 +34,20 @@ def _execute(command, environment, limit):
 def run_once(executable, workload, n, workers, limit):
     """Returns the figure and its unit, or raises NoFigure."""
     command = [str(executable), workload, str(n), str(workers)]
-    environment = dict(os.environ)
+    environment = dict(os.environ, BENCH_BIN=str(executable.parent))
+    input_path = executable.with_name("lines") if workload == "readlines" else os.devnull
     if workload == "echo":
         cores = sorted(os.sched_getaffinity(0))
         command = ["taskset", "-c", str(cores[0]), *command]
         client = str(executable.with_name("echo-client"))
         environment["ECHO_CLIENT"] = shlex.join(["taskset", "-c", str(cores[-1]), client])
     try:
-        status, output = _execute(command, environment, limit)
+        status, output = _execute(command, environment, input_path, limit)
     except subprocess.TimeoutExpired:
         raise NoFigure(Cell.TOO_SLOW) from None
     if status == EXIT_NO_WORKLOAD:
         raise NoFigure(Cell.ABSENT)
-    answer = re.fullmatch(rf"{workload} (-?[\d.]+) (\S+)\n", output)
+    answer = re.fullmatch(rf"{re.escape(workload)} (-?[\d.]+) (\S+)\n", output)
     if status != 0 or not answer:
         note(f"{shlex.join(command)} ended with status {status} and printed {output!r}")
         raise NoFigure(Cell.FAILED)

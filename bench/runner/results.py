@@ -6,7 +6,7 @@ import statistics
 from dataclasses import asdict, dataclass, field
 
 from . import BenchError
-from .catalog import FLOOR, LIBCML, SUITES
+from .catalog import FLOORS, LIBCML, SUITES
 
 
 @dataclass
@@ -53,18 +53,32 @@ class Row:
         cell = self.cells.get(program)
         return cell.median if cell and cell.samples else None
 
-    def best_peer(self):
-        peers = [name for name, cell in self.cells.items() if name not in (*LIBCML, FLOOR) and cell.samples]
-        return min(peers, key=self.median, default=None)
+    def peers(self):
+        """The rivals that have a figure."""
+        return [name for name, cell in self.cells.items() if name not in (*LIBCML, *FLOORS) and cell.samples]
 
-    def ratio(self, program):
-        """How many times as fast as the best peer the program is."""
-        best, own = self.median(self.best_peer()), self.median(program)
-        return best / own if best and own else None
+    def best_peer(self):
+        return min(self.peers(), key=self.median, default=None)
+
+    def ratio(self, program, other=None):
+        """How many times as fast as the other program, or else the best peer, the program is."""
+        theirs, own = self.median(other or self.best_peer()), self.median(program)
+        return theirs / own if theirs and own else None
+
+    def yardstick(self, target):
+        """The program that the target compares libcml with."""
+        return self.best_peer() if target.against == "best" else target.against
+
+    def attained(self, target, program):
+        """What the program reaches, in the terms of the target; None where that is unknown."""
+        if not target.is_relative:
+            return self.median(program)
+        ratio = self.ratio(program, self.yardstick(target))
+        return 1 / ratio if ratio and target.is_ceiling else ratio
 
     def meets(self, target, program):
         """Whether the program reaches the target; None where that is unknown."""
-        figure = self.median(program) if target.is_ceiling else self.ratio(program)
+        figure = self.attained(target, program)
         if figure is None:
             return None
         return figure <= target.value if target.is_ceiling else figure >= target.value

@@ -2,11 +2,9 @@
  * Sends N requests to 127.0.0.1 over 64 connections, one in flight on each,
  * and checks every echoed byte. */
 #include "../../common/echo.h"
+#include "loopback.h"
 
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
 #include <sys/epoll.h>
-#include <sys/socket.h>
 
 enum { STALL_MS = 10000 };
 
@@ -27,16 +25,8 @@ static void require(int ok, const char *what)
 
 static void open_conn(struct conn *c, int epoll, int port)
 {
-    struct sockaddr_in addr = {
-        .sin_family = AF_INET,
-        .sin_port = htons((uint16_t)port),
-        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
-    };
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = c};
-    int one = 1;
-    c->fd = socket(AF_INET, SOCK_STREAM, 0);
-    require(connect(c->fd, (struct sockaddr *)&addr, sizeof addr) == 0, "cannot connect");
-    require(setsockopt(c->fd, IPPROTO_TCP, TCP_NODELAY, &one, sizeof one) == 0, "setsockopt failed");
+    c->fd = connect_to_loopback((uint16_t)port);
     require(epoll_ctl(epoll, EPOLL_CTL_ADD, c->fd, &event) == 0, "epoll_ctl failed");
 }
 

@@ -50,6 +50,8 @@ template <int64_t recv(Rendezvous &)> static double pingpong(int64_t n)
         for (int64_t i = 0; i < n; i++)
             pong.push(recv(ping) + 1);
     });
+    if (recv == recv_within)
+        boost::this_fiber::yield(); // the partner waits first, so that the receives block
     int64_t v = 0;
     for (int64_t i = 0; i < n; i++) {
         ping.push(v);

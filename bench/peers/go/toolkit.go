@@ -24,25 +24,21 @@ func sumOfCrew(size int64, member func(number int64) int64) int64 {
 	return total
 }
 
-func contend(threads, n int64) float64 {
+func mutex1(n int64) float64 {
 	start := time.Now()
 	var mutex sync.Mutex
 	var counter int64
-	rounds := n / threads
-	check(sumOfCrew(threads, func(int64) (sum int64) {
-		for i := int64(0); i < rounds; i++ {
+	check(sumOfCrew(1, func(int64) (sum int64) {
+		for range n {
 			mutex.Lock()
 			sum += counter
 			counter++
 			mutex.Unlock()
 		}
 		return sum
-	}), sumBelow(rounds*threads))
+	}), sumBelow(n))
 	return nsPer(start, n)
 }
-
-func mutex1(n int64) float64 { return contend(1, n) }
-func mutex4(n int64) float64 { return contend(4, n) }
 
 func semaphore(n int64) float64 {
 	start := time.Now()
@@ -80,29 +76,6 @@ func condition(n int64) float64 {
 	return nsPer(start, n)
 }
 
-func barrier(n int64) float64 {
-	start := time.Now()
-	var mutex sync.Mutex
-	passed := sync.NewCond(&mutex)
-	var arrivals int64
-	rounds := n / parties
-	check(sumOfCrew(parties, func(int64) (leads int64) {
-		for round := int64(1); round <= rounds; round++ {
-			mutex.Lock()
-			if arrivals++; arrivals == round*parties {
-				leads++
-				passed.Broadcast()
-			}
-			for arrivals < round*parties {
-				passed.Wait()
-			}
-			mutex.Unlock()
-		}
-		return leads
-	}), rounds)
-	return nsPer(start, n)
-}
-
 func ticker(n int64) float64 {
 	const tickers = 1000
 	start := cpuNs()
@@ -119,29 +92,6 @@ func ticker(n int64) float64 {
 }
 
 func mvar(n int64) float64 { return rally(1, n) }
-
-func broadcast(n int64) float64 {
-	start := time.Now()
-	var subscriptions [parties]chan int64
-	for i := range subscriptions {
-		subscriptions[i] = make(chan int64, capacity)
-	}
-	rounds := n / parties
-	go func() {
-		for v := int64(0); v < rounds; v++ {
-			for _, subscription := range subscriptions {
-				subscription <- v
-			}
-		}
-	}()
-	check(sumOfCrew(parties, func(number int64) (sum int64) {
-		for i := int64(0); i < rounds; i++ {
-			sum += <-subscriptions[number]
-		}
-		return sum
-	}), parties*sumBelow(rounds))
-	return nsPer(start, n)
-}
 
 func priority(n int64) float64 {
 	start := time.Now()

@@ -33,6 +33,21 @@ pub fn sum_below(n: u64) -> u64 {
     n * (n - 1) / 2
 }
 
+/// 1 ^ 2 ^ ... ^ n.
+pub fn xor_up_to(n: u64) -> u64 {
+    [n, 1, n + 1, 0][n as usize % 4]
+}
+
+/// Pure work that takes time in proportion to the rounds.
+pub fn xorshift(mut x: u64, rounds: u64) -> u64 {
+    for _ in 0..rounds {
+        x ^= x << 13;
+        x ^= x >> 7;
+        x ^= x << 17;
+    }
+    x
+}
+
 pub fn ns_per(start: Instant, n: u64) -> f64 {
     start.elapsed().as_nanos() as f64 / n as f64
 }
