@@ -4,8 +4,10 @@
 
 #include "base/memory.h"
 
-/* The usual capacity, which is the most that a TLS record holds. */
-enum { BYTES_CAPACITY = 16 * 1024 };
+enum {
+    BYTES_CAPACITY = 16 * 1024, /* the usual capacity, which fills a TLS record */
+    BYTES_SLACK = 8,            /* bytes_trim copies a queue only if that makes its memory this many times smaller */
+};
 
 /* Starts out zeroed, with no memory. */
 typedef struct {
@@ -23,36 +25,56 @@ INLINE size_t bytes_room(const Bytes *bytes)
     return bytes->capacity - bytes->end;
 }
 
-/* Makes room for at least one more byte at the end. False without memory. */
+static inline void bytes_clear(Bytes *bytes)
+{
+    memory_free(bytes->memory);
+    *bytes = (Bytes){0};
+}
+
+/* Moves the bytes to the start of new memory. Returns false without memory. */
+static inline bool bytes_resize(Bytes *bytes, size_t capacity)
+{
+    const size_t length = bytes_length(bytes);
+    char *memory = memory_new(0, capacity, 1);
+    if (!memory)
+        return false;
+    if (length > 0)
+        memcpy(memory, bytes->memory + bytes->start, length);
+    memory_free(bytes->memory);
+    *bytes = (Bytes){memory, 0, length, capacity};
+    return true;
+}
+
+/* Makes room for at least one more byte at the end. Returns false without memory. */
 static inline bool bytes_make_room(Bytes *bytes)
 {
     if (bytes_room(bytes) > 0)
         return true;
     const size_t length = bytes_length(bytes);
-    const bool must_grow = length >= bytes->capacity / 2;
-    const size_t capacity = must_grow ? MAX_OF(2 * bytes->capacity, BYTES_CAPACITY) : bytes->capacity;
-    char *memory = must_grow ? memory_new(0, capacity, 1) : bytes->memory;
-    if (!memory)
-        return false;
-    if (length > 0)
-        memmove(memory, bytes->memory + bytes->start, length);
-    if (must_grow)
-        memory_free(bytes->memory);
-    *bytes = (Bytes){memory, 0, length, capacity};
+    if (length >= bytes->capacity / 2 || bytes->capacity < BYTES_CAPACITY)
+        return bytes_resize(bytes, MAX_OF(2 * bytes->capacity, BYTES_CAPACITY));
+    memmove(bytes->memory, bytes->memory + bytes->start, length);
+    bytes->start = 0;
+    bytes->end = length;
     return true;
 }
 
-/* Drops the first bytes. Memory that a long message needed goes with the last of them. */
-static inline void bytes_drop(Bytes *bytes, size_t count)
+/* Drops the first bytes, and keeps the memory. */
+INLINE void bytes_drop(Bytes *bytes, size_t count)
 {
     bytes->start += count;
-    if (bytes->start < bytes->end)
-        return;
-    bytes->start = bytes->end = 0;
-    if (bytes->capacity > BYTES_CAPACITY) {
-        memory_free(bytes->memory);
-        *bytes = (Bytes){0};
-    }
+    if (bytes->start == bytes->end)
+        bytes->start = bytes->end = 0;
+}
+
+/* Frees the memory that a queue does not need while it is idle. */
+static inline void bytes_trim(Bytes *bytes)
+{
+    const size_t length = bytes_length(bytes);
+    if (length == 0)
+        bytes_clear(bytes);
+    else if (length <= bytes->capacity / BYTES_SLACK)
+        (void)bytes_resize(bytes, length);
 }
 
 #endif

@@ -1,83 +1,55 @@
+/* A stream's calls as sources of events. */
 #include "io/stream.h"
-
-#include "base/exceptions.h"
-
-/* For steps to pass on, like the other two: the descriptor is served only after the commit. */
-enum { WANT_COMMIT = CML_WANT_WRITE - 1 };
-
-static int want(Direction direction)
-{
-    return direction == READING ? CML_WANT_READ : CML_WANT_WRITE;
-}
-
-static ssize_t transfer_now(cml_event event, Direction direction)
-{
-    const cml_io *io = event.object_;
-    if (!io)
-        return -EINVAL;
-    if (io->traits.access != ACCESS_DIRECT)
-        return -ENOTSUP;
-    const ssize_t result = event.source_->attempt(this_host(), &event);
-    return result == NOT_READY ? want(direction) : result;
-}
-
-ssize_t cml_transport_read(cml_io *io, void *buffer, size_t size)
-{
-    const ssize_t result = transfer_now(cml_on_read(io, buffer, size), READING);
-    /* The transport may be doing this for the writer, and now holds what the reader waits for. */
-    if (result > 0)
-        cml_gate_open(&io->readiness->gates[READING]);
-    return result;
-}
-
-ssize_t cml_transport_write(cml_io *io, const void *buffer, size_t size)
-{
-    return transfer_now(cml_on_write(io, buffer, size), WRITING);
-}
-
-static ssize_t transfer_plainly(cml_stream *stream, cml_event event, Direction direction)
-{
-    const Access access = stream->io->traits.access;
-    if (access == ACCESS_DIRECT)
-        return transfer_now(event, direction);
-    /* A file always answers, so a call that has committed on one runs to its end (K1). */
-    if (stream->halves[direction].has_committed)
-        return cml_sync_aside(access == ACCESS_FILE ? SHIELD_ABSOLUTE : SHIELD_NONE, event);
-    const ssize_t readiness = cml_io_probe(this_host(), stream->io, direction);
-    if (readiness == NOT_READY)
-        return want(direction);
-    return readiness == CML_OK ? WANT_COMMIT : readiness;
-}
-
-ssize_t cml_stream_leave_transport(cml_stream *stream, Direction half, ssize_t result)
-{
-    const Gate *gate = &stream->io->readiness->gates[result == CML_WANT_READ ? READING : WRITING];
-    stream->halves[half].shut_at = load_relaxed(&gate->shut_at);
-    pthread_mutex_unlock(&stream->mutex);
-    return result;
-}
-
-NOINLINE ssize_t cml_stream_pull(cml_stream *stream, void *buffer, size_t size)
-{
-    if (!stream->transport)
-        return transfer_plainly(stream, cml_on_read(stream->io, buffer, size), READING);
-    pthread_mutex_lock(&stream->mutex);
-    REFUSE_EXCEPTIONS();
-    return cml_stream_leave_transport(stream, READING, stream->transport->read(stream->state, buffer, size));
-}
-
-NOINLINE ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size)
-{
-    if (!stream->transport)
-        return transfer_plainly(stream, cml_on_write(stream->io, buffer, size), WRITING);
-    pthread_mutex_lock(&stream->mutex);
-    REFUSE_EXCEPTIONS();
-    return cml_stream_leave_transport(stream, WRITING, stream->transport->write(stream->state, buffer, size));
-}
 
 static const StreamCall *call_of(const Source *source)
 {
     return (const StreamCall *)source;
+}
+
+/* Returns false, and leaves the output to the delivery, if the stream is closed. */
+static bool begin_call(Host *host, cml_stream *stream, Direction direction)
+{
+    if (direction == READING)
+        return !io_is_closed(stream->io);
+    lock(&host->locker, &stream->lock, RANK_LEAF);
+    const bool is_open = !io_is_closed(stream->io);
+    stream->is_writing = is_open;
+    unlock(&host->locker, &stream->lock, RANK_LEAF);
+    return is_open;
+}
+
+static void end_call(Host *host, cml_stream *stream, Direction direction)
+{
+    if (direction == READING)
+        return;
+    lock(&host->locker, &stream->lock, RANK_LEAF);
+    stream->is_writing = false;
+    race_release(&stream->lock);
+    unlock(&host->locker, &stream->lock, RANK_LEAF);
+}
+
+/* Whether the call would return without the descriptor's help. */
+static bool is_settled(Host *host, const StreamCall *call, cml_stream *stream, size_t size)
+{
+    if (!begin_call(host, stream, call->direction))
+        return true;
+    const bool answer = call->is_settled(stream, size);
+    end_call(host, stream, call->direction);
+    return answer;
+}
+
+static ssize_t step(const cml_event *event, bool has_committed)
+{
+    cml_stream *stream = event->object_;
+    const StreamCall *call = call_of(event->source_);
+    Half *half = &stream->halves[call->direction];
+    if (!begin_call(this_host(), stream, call->direction))
+        return CML_CLOSED;
+    half->has_committed = has_committed;
+    half->surplus = 0;
+    const ssize_t result = call->step(stream, event->data_, (size_t)event->amount_);
+    end_call(this_host(), stream, call->direction);
+    return result;
 }
 
 /* What a transport holds cannot be seen from here. */
@@ -85,29 +57,38 @@ bool cml_stream_peek(Host *host, const cml_event *event)
 {
     cml_stream *stream = event->object_;
     const StreamCall *call = call_of(event->source_);
-    return stream->transport || io_may_be_ready(host, stream->io, call->direction) ||
-           call->is_settled(stream, (size_t)event->amount_);
+    return has_transport(stream) || io_may_be_ready(host, stream->io, call->direction) ||
+           is_settled(host, call, stream, (size_t)event->amount_);
 }
 
 ssize_t cml_stream_attempt(Host *host, const cml_event *event)
 {
-    cml_stream *stream = event->object_;
-    const StreamCall *call = call_of(event->source_);
     if (!host->worker)
         return CML_NO_RUN;
-    if (io_is_closed(stream->io))
-        return CML_CLOSED;
-    const ssize_t result = call->step(stream, event->data_, (size_t)event->amount_);
-    if (result != CML_WANT_READ && result != CML_WANT_WRITE)
+    const ssize_t result = step(event, false);
+    if (result != CML_WANT_READ && result != CML_WANT_WRITE && result != WANT_TURN)
         return result == WANT_COMMIT ? AFTER_COMMIT : result;
-    stream->halves[call->direction].stuck_on = result == CML_WANT_READ ? READING : WRITING;
+    Half *half = &((cml_stream *)event->object_)->halves[call_of(event->source_)->direction];
+    half->wants_turn = result == WANT_TURN;
+    half->stuck_on = result == CML_WANT_WRITE ? WRITING : READING;
     return NOT_READY;
 }
 
-/* If the other half has shut the gate anew, it may have moved the very bytes that this one was stuck on. */
+/* Pokes the waiting thread itself, and puts it behind the worker's other threads. Its park then starts its timers, and
+ * serves those that are due. */
+static void give_way(Host *host, Thread *self)
+{
+    List woken;
+    list_init(&woken);
+    thread_poke(&host->locker, self, &woken);
+    cml_ready_append(&host->locker, &host->worker->ready, &woken);
+    store_relaxed(&host->worker->glance_at, 0);
+}
+
+/* If the other half has shut the gate anew, that half may have moved the very bytes that this half was stuck on. */
 static bool enrol_for_transport(Host *host, cml_stream *stream, const Half *half, Offer *offer)
 {
-    const Gate *gate = offer->data;
+    const Gate *gate = offer->state.pointer;
     pthread_mutex_lock(&stream->mutex);
     const bool must_wait =
         load_relaxed(&gate->shut_at) == half->shut_at && io_enrol(host, stream->io, half->stuck_on, offer);
@@ -115,100 +96,47 @@ static bool enrol_for_transport(Host *host, cml_stream *stream, const Half *half
     return must_wait;
 }
 
-/* From here on the offer's data is its gate. Another event of the same choice may have filled the buffer. */
+/* The offer's state is its gate. Another event of the same choice may have filled the buffer. */
 bool cml_stream_enrol(Host *host, Offer *offer)
 {
     cml_stream *stream = (cml_stream *)offer->object;
     const StreamCall *call = call_of(offer->source);
-    const Half *half = &stream->halves[call->direction];
-    offer->data = &stream->io->readiness->gates[half->stuck_on];
-    if (call->is_settled(stream, (size_t)offer->amount))
+    Half *half = &stream->halves[call->direction];
+    if (is_settled(host, call, stream, (size_t)offer->amount))
         return false;
-    return stream->transport ? enrol_for_transport(host, stream, half, offer)
-                             : io_enrol(host, stream->io, half->stuck_on, offer);
+    if (half->wants_turn) {
+        half->wants_turn = false;
+        give_way(host, offer->thread);
+        return true;
+    }
+    offer->state.pointer = &stream->io->readiness->gates[half->stuck_on];
+    return has_transport(stream) ? enrol_for_transport(host, stream, half, offer)
+                                 : io_enrol(host, stream->io, half->stuck_on, offer);
 }
 
 void cml_stream_withdraw(Host *host, Offer *offer)
 {
-    cml_gate_withdraw(host, offer->data, offer);
+    cml_gate_withdraw(host, offer->state.pointer, offer);
 }
 
+/* A read that is interrupted between its steps leaves its bytes in the stream. */
 ssize_t cml_stream_finish(const cml_event *event)
 {
-    cml_stream *stream = event->object_;
-    const StreamCall *call = call_of(event->source_);
-    Half *half = &stream->halves[call->direction];
-    half->has_committed = true;
-    const ssize_t result = call->step(stream, event->data_, (size_t)event->amount_);
-    half->has_committed = false;
+    ssize_t result = 0;
+    while ((result = step(event, true)) == WANT_TURN)
+        CML_TRY(cml_yield());
+    cml_notice_time(this_thread());
     return result;
 }
 
-static int close_stream(Object *object)
+ssize_t cml_stream_sync(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size)
 {
-    return cml_close(((cml_stream *)object)->io);
-}
-
-static void shut_down(void *object)
-{
-    close_stream(object);
-}
-
-static void release_state(const cml_transport *transport, void *state)
-{
-    if (transport && transport->release)
-        transport->release(state);
-}
-
-static void destroy(Object *object)
-{
-    cml_stream *stream = (cml_stream *)object;
-    release_state(stream->transport, stream->state);
-    cml_release(stream->io);
-    memory_free(stream->halves[READING].bytes.memory);
-    memory_free(stream->halves[WRITING].bytes.memory);
-    pthread_mutex_destroy(&stream->mutex);
-    memory_free(stream);
-}
-
-static const Kind stream_kind = {.close = close_stream, .destroy = destroy, .shut_down = shut_down};
-
-static int open_stream(cml_stream **out, cml_io *io, const cml_transport *transport, void *state)
-{
-    if (!out || !io)
-        return -EINVAL;
-    if (transport && io->traits.access != ACCESS_DIRECT)
-        return -ENOTSUP;
-    cml_stream *stream = memory_new(sizeof *stream, 0, 0);
-    if (!stream)
-        return -ENOMEM;
-    *stream = (cml_stream){
-        .io = cml_retain(io),
-        .transport = transport,
-        .state = state,
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .halves = {{.stuck_on = READING}, {.stuck_on = WRITING}},
-    };
-    object_init(&stream->object, &stream_kind, "a stream");
-    *out = stream;
-    return CML_OK;
-}
-
-int cml_stream_open(cml_stream **out, cml_io *io)
-{
-    return open_stream(out, io, NULL, NULL);
-}
-
-int cml_stream_open_with(cml_stream **out, cml_io *io, const cml_transport *transport, void *state)
-{
-    const bool is_valid = transport && transport->read && transport->write;
-    const int status = is_valid ? open_stream(out, io, transport, state) : -EINVAL;
-    if (status != CML_OK)
-        release_state(transport, state);
-    return status;
-}
-
-cml_io *cml_stream_io(const cml_stream *stream)
-{
-    return stream ? stream->io : NULL;
+    const cml_event event = stream_event(call, stream, buffer, size);
+    for (Host *host = host_if_any(); event.object_ && may_skip_choice(host); host = this_host()) {
+        const ssize_t result = cml_stream_peek(host, &event) ? cml_stream_attempt(host, &event) : NOT_READY;
+        if (result != NOT_READY)
+            return result == AFTER_COMMIT ? cml_stream_finish(&event) : result;
+        (void)await_event(host, &event);
+    }
+    return cml_sync(event);
 }

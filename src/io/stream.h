@@ -1,36 +1,62 @@
 /* A buffered stream, and the way in which its calls become events.
  *
- * A call is a step function. It moves what it can between the buffers and the transport, which commits nobody, and
- * gives either its result or the direction in which it is stuck. Only with a result does it touch the caller's bytes.
- */
+ * A call is a step function. A step moves what it can between the buffers and the transport, which commits nobody, and
+ * returns either the call's result or the reason why it is stuck. Only a step with a result touches the caller's bytes.
+ *
+ * The input is the reader's alone. The output is the writer's until the stream is closed or released, and then the
+ * delivery's (stream_life.c). The stream's lock orders that hand-over: the writer touches the output only under the
+ * lock or while `is_writing`, and begins neither once the descriptor is closed. */
 #ifndef IO_STREAM_H
 #define IO_STREAM_H
 
 #include "io/bytes.h"
+#include "reactor/linger.h"
 #include "reactor/operation.h"
+#include "wait/await.h"
+
+/* Besides CML_WANT_READ and CML_WANT_WRITE, a step may be stuck for these reasons. */
+enum {
+    WANT_COMMIT = CML_WANT_WRITE - 1, /* the descriptor is served only after the commit */
+    WANT_TURN = CML_WANT_WRITE - 2,   /* the step has done its share, and timers and other threads come first */
+};
+
+/* A step moves about this many bytes at most, so that limits and other threads wait a millisecond or less. */
+enum { STEP_BYTES = 1024 * 1024 };
 
 /* The reader's or the writer's own state. */
 typedef struct {
     Bytes bytes;
+    uint64_t shut_at;   /* of the gate for which the transport last told this half to wait */
+    int32_t surplus; /* bytes that the transport has read in this step, less those that it has delivered */
     Direction stuck_on; /* a transport may need to read in order to write, and the reverse */
-    uint64_t shut_at;   /* that of the gate for which the transport last told it to wait */
     bool has_committed; /* so it may make calls that are served after the commit */
+    bool wants_turn; /* the latest step returned WANT_TURN */
 } Half;
 
 struct cml_stream {
     Object object;
-    cml_io *io;
-    const cml_transport *transport; /* NULL: the descriptor itself */
+    cml_io *io; /* constant, as are the next two */
+    cml_transport transport;
     void *state;
-    pthread_mutex_t mutex; /* covers calls of the transport */
     Half halves[DIRECTIONS];
-    size_t scanned; /* so many bytes of the input hold no '\n' */
+    size_t scanned;     /* the reader's: so many bytes of the input hold no newline */
+    bool has_unflushed; /* part of the output: the transport may hold bytes that it has taken */
+
+    Lock lock;
+    bool is_writing;       /* under the lock */
+    pthread_mutex_t mutex; /* covers calls of the transport */
+
+    List link;                /* among the descriptor's streams, under their lock */
+    Linger delivery;          /* belongs to whoever has taken the stream off that list */
+    unsigned earlier_deliveries; /* on the descriptor; belongs to the delivery */
+    atomic_bool is_aborted;   /* the delivery is to give up */
+    _Atomic unsigned holders; /* of the memory: the counted object, and the delivery */
 };
 
 typedef struct {
     Source source;
     Direction direction;
-    /* Gives the result, CML_WANT_READ or CML_WANT_WRITE. */
+    /* Returns the result, or the reason why the step is stuck. */
     ssize_t (*step)(cml_stream *stream, void *buffer, size_t size);
     /* Whether the buffers alone could give a result. */
     bool (*is_settled)(cml_stream *stream, size_t size);
@@ -47,17 +73,35 @@ ssize_t cml_stream_finish(const cml_event *event);
         cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_stream_withdraw, purpose, cml_stream_finish, NULL \
     }
 
-/* One read or write of the transport. They give a count, a status, or what a step passes on. */
-ssize_t cml_stream_pull(cml_stream *stream, void *buffer, size_t size);
+/* As cml_sync on the call's event, but without a general choice where all is usual. */
+ssize_t cml_stream_sync(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size);
+
+/* One read or write of the transport, or of the descriptor if there is none. They return a count, a status, or the
+ * reason why the step is stuck. `half` is the half on whose behalf the read is made. */
+ssize_t cml_stream_pull(cml_stream *stream, Half *half, void *buffer, size_t size);
 ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size);
 
-/* Unlocks the mutex after a half's call of the transport, and passes the result on. */
-ssize_t cml_stream_leave_transport(cml_stream *stream, Direction half, ssize_t result);
+/* Calls the transport's `flush` or `shutdown`, which may be NULL. */
+int cml_stream_call_transport(cml_stream *stream, int (*function)(void *state));
+
+/* The step of cml_stream_flush. */
+int cml_stream_flush_step(cml_stream *stream);
+
+INLINE bool has_transport(const cml_stream *stream)
+{
+    return stream->transport.read != NULL;
+}
 
 INLINE cml_event stream_event(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size)
 {
     return stream && is_valid_buffer(buffer, size) ? source_event(&call->source, stream, buffer, (int64_t)size)
                                                    : invalid_event();
+}
+
+/* Whether a call that the buffers alone can serve may return at once. Counts the call if so. */
+INLINE bool may_skip_choice(Host *host)
+{
+    return count_usual_wait(host, false) && likely(host->worker);
 }
 
 #endif

@@ -1,16 +1,15 @@
 /* The calls that write a stream. */
 #include <sys/socket.h>
 
-#include "base/exceptions.h"
 #include "io/stream.h"
-#include "io/transfer.h"
+#include "reactor/socket_close.h"
 
 static Bytes *output_of(cml_stream *stream)
 {
     return &stream->halves[WRITING].bytes;
 }
 
-/* Gives CML_OK once the buffer is empty, or what the step is to pass on. */
+/* Returns CML_OK once the buffer is empty, or what the step is to pass on. */
 static int drain(cml_stream *stream)
 {
     for (Bytes *output = output_of(stream); bytes_length(output) > 0;) {
@@ -28,7 +27,7 @@ static bool has_room(cml_stream *stream, size_t size)
     return size == 0 || bytes_room(output) > 0 || bytes_length(output) == 0;
 }
 
-/* A transport may have begun on bytes that it has not taken yet, so it never sees those of an event that can lose. */
+/* A transport may have begun on bytes that it has not taken yet, so it never sees the bytes of an event that can lose. */
 static ssize_t write_some(cml_stream *stream, void *buffer, size_t size)
 {
     Bytes *output = output_of(stream);
@@ -36,7 +35,8 @@ static ssize_t write_some(cml_stream *stream, void *buffer, size_t size)
         return 0;
     if (!has_room(stream, size))
         CML_TRY(drain(stream));
-    if (!stream->transport && size >= BYTES_CAPACITY && bytes_length(output) == 0) {
+    if (!has_transport(stream) && size >= BYTES_CAPACITY && bytes_length(output) == 0) {
+        bytes_clear(output);
         const ssize_t result = cml_stream_push(stream, buffer, size);
         if (result != CML_WANT_WRITE)
             return result;
@@ -52,32 +52,34 @@ static ssize_t write_some(cml_stream *stream, void *buffer, size_t size)
 static bool is_flushed(cml_stream *stream, size_t size)
 {
     (void)size;
-    return !stream->transport && bytes_length(output_of(stream)) == 0;
+    return !has_transport(stream) && bytes_length(output_of(stream)) == 0;
 }
 
-static NOINLINE int call_transport(cml_stream *stream, int (*function)(void *state))
+int cml_stream_flush_step(cml_stream *stream)
 {
-    if (!function)
-        return CML_OK;
-    pthread_mutex_lock(&stream->mutex);
-    REFUSE_EXCEPTIONS();
-    return (int)cml_stream_leave_transport(stream, WRITING, function(stream->state));
+    CML_TRY(drain(stream));
+    bytes_clear(output_of(stream));
+    CML_TRY(cml_stream_call_transport(stream, stream->transport.flush));
+    stream->has_unflushed = false;
+    return CML_OK;
 }
 
 static ssize_t flush(cml_stream *stream, void *buffer, size_t size)
 {
     (void)buffer;
     (void)size;
-    CML_TRY(drain(stream));
-    return stream->transport ? call_transport(stream, stream->transport->flush) : CML_OK;
+    return cml_stream_flush_step(stream);
 }
 
 static ssize_t end_output(cml_stream *stream, void *buffer, size_t size)
 {
     CML_TRY(flush(stream, buffer, size));
-    if (stream->transport)
-        CML_TRY(call_transport(stream, stream->transport->shutdown));
-    return cml_io_shutdown(stream->io, SHUT_WR);
+    const int status = cml_stream_call_transport(stream, stream->transport.shutdown);
+    stream->has_unflushed = status == CML_WANT_WRITE; /* a close then sends the rest of the mark */
+    CML_TRY(status);
+    CML_TRY(cml_io_shutdown(stream->io, SHUT_WR));
+    atomic_fetch_or(&stream->io->streams.history, SOCKET_HAS_SENT_END);
+    return CML_OK;
 }
 
 static const StreamCall writing = {STREAM_SOURCE("to write to"), WRITING, write_some, has_room};
@@ -99,22 +101,59 @@ cml_event cml_on_stream_shutdown(cml_stream *stream)
     return stream_event(&ending, stream, NULL, 0);
 }
 
+/* Takes all of the bytes if the buffer has room for them and the call needs no choice. Otherwise returns false. */
+INLINE bool buffer_at_once(cml_stream *stream, const void *buffer, size_t size)
+{
+    Host *host = host_if_any();
+    if (unlikely(!stream || !buffer || !host))
+        return false;
+    Bytes *output = output_of(stream);
+    const bool biased = lock(&host->locker, &stream->lock, RANK_LEAF);
+    const bool fits = !io_is_closed(stream->io) && size < bytes_room(output) && may_skip_choice(host);
+    if (likely(fits)) {
+        char *end = output->memory + output->end;
+        output->end += size;
+        if (size <= SMALL_VALUE)
+            copy_small(end, buffer, size);
+        else
+            memcpy(end, buffer, size);
+        race_release(&stream->lock);
+    }
+    unlock_as(&host->locker, &stream->lock, RANK_LEAF, biased);
+    return fits;
+}
+
 ssize_t cml_stream_write(cml_stream *stream, const void *buffer, size_t size)
 {
-    return cml_sync(cml_on_stream_write(stream, buffer, size));
+    return buffer_at_once(stream, buffer, size) ? (ssize_t)size : cml_stream_sync(&writing, stream, buffer, size);
+}
+
+static NOINLINE int write_in_parts(cml_stream *stream, const char *bytes, size_t size, size_t *written)
+{
+    size_t total = 0;
+    ssize_t result = cml_stream_sync(&writing, stream, bytes, size);
+    while (result >= 0 && (total += (size_t)result) < size)
+        result = cml_stream_sync(&writing, stream, bytes + total, size - total);
+    if (written)
+        *written = total;
+    return (int)MIN_OF(result, CML_OK);
 }
 
 int cml_stream_write_all(cml_stream *stream, const void *buffer, size_t size, size_t *written)
 {
-    return cml_sync_until_written(cml_on_stream_write(stream, buffer, size), written);
+    if (!buffer_at_once(stream, buffer, size))
+        return write_in_parts(stream, buffer, size, written);
+    if (written)
+        *written = size;
+    return CML_OK;
 }
 
 int cml_stream_flush(cml_stream *stream)
 {
-    return (int)cml_sync(cml_on_stream_flush(stream));
+    return (int)cml_stream_sync(&flushing, stream, NULL, 0);
 }
 
 int cml_stream_shutdown(cml_stream *stream)
 {
-    return (int)cml_sync(cml_on_stream_shutdown(stream));
+    return (int)cml_stream_sync(&ending, stream, NULL, 0);
 }

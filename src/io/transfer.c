@@ -1,6 +1,4 @@
 /* Reading and writing bytes. */
-#include "io/transfer.h"
-
 #include <limits.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -184,22 +182,6 @@ ssize_t cml_writev(cml_io *io, const struct iovec *pieces, size_t count)
 {
     const cml_event event = cml_on_writev(io, pieces, count);
     return operation_sync(&writing_pieces, &event);
-}
-
-int cml_sync_until_written(cml_event event, size_t *written)
-{
-    size_t total = 0;
-    ssize_t result = 0;
-    while ((result = cml_sync(event)) >= 0) {
-        total += (size_t)result;
-        if (result == event.amount_)
-            break;
-        event.data_ = (char *)event.data_ + result;
-        event.amount_ -= result;
-    }
-    if (written)
-        *written = total;
-    return (int)MIN_OF(result, CML_OK);
 }
 
 /* Makes the first write of several, and takes the descriptor's write lock for it. A datagram needs no lock. */

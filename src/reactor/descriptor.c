@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/spin.h"
 #include "os/syscalls.h"
+#include "reactor/socket_close.h"
 
 void cml_io_close_now(cml_io *io)
 {
@@ -12,7 +13,12 @@ void cml_io_close_now(cml_io *io)
         cml_reactor_remove(io->own_fd);
     if (io->own_fd != io->fd)
         close_fd(io->own_fd);
-    if (!io->keeps_fd)
+    if (io->keeps_fd)
+        return;
+    const unsigned history = load_relaxed(&io->streams.history) | (load_relaxed(&io->readiness->is_exposed) ? SOCKET_IS_EXPOSED : 0);
+    if (io->traits.is_socket && !io->traits.holds_address)
+        cml_socket_close(io->fd, io->traits.is_tcp, history, load_relaxed(&io->streams.lingered));
+    else
         close_fd(io->fd);
 }
 
@@ -34,13 +40,22 @@ static int close_io(cml_io *io, bool keeps_fd)
     const bool is_first = !(atomic_fetch_or(&io->state, IO_CLOSED) & IO_CLOSED);
     if (is_first)
         io->keeps_fd = keeps_fd;
-    if (is_first && io->traits.holds_address)
-        outlast_other_calls(io);
-    io_leave(io);
+    /* With no streams, the system's descriptor is closed before any waiter hears of the close. */
+    int (*end_streams)(cml_io *) = is_first ? atomic_load(&io->streams.end_all) : NULL;
+    if (!end_streams) {
+        if (is_first && io->traits.holds_address)
+            outlast_other_calls(io);
+        io_leave(io);
+    }
     cml_gate_open_to_all(&io->readiness->gates[READING]);
     cml_gate_open_to_all(&io->readiness->gates[WRITING]);
+    int status = is_first ? CML_OK : CML_CLOSED;
+    if (end_streams) {
+        status = end_streams(io);
+        io_leave(io);
+    }
     object_release(&io->object);
-    return is_first ? CML_OK : CML_CLOSED;
+    return status;
 }
 
 static int close_object(Object *object)

@@ -6,6 +6,7 @@
 #define REACTOR_DESCRIPTOR_H
 
 #include "reactor/reactor.h"
+#include "reactor/stream_part.h"
 
 /* How calls are kept from blocking a worker. */
 typedef enum {
@@ -44,6 +45,7 @@ struct cml_io {
     atomic_bool may_be_cached;          /* a file that can be asked for just what the page cache holds */
     _Atomic uintptr_t write_lock;       /* see io/write_lock.h */
     Gate write_lock_gate;
+    StreamPart streams;
 };
 
 /* Returns a cml_io with no descriptor yet, to be released or given to cml_io_fill; or NULL without memory. */

@@ -1,0 +1,305 @@
+/* Opening a stream, and ending it without losing its output.
+ *
+ * An open stream is a call in progress on its descriptor, so the system's descriptor stays open until the stream's
+ * output has been delivered. The delivery begins at the descriptor's close or at the stream's last release, whichever
+ * comes first, and falls to the caller that takes the stream off the descriptor's list. Closing a stream only closes its
+ * descriptor, so the order in which a custodian reaches the two does not matter. */
+#include "base/options.h"
+#include "io/stream.h"
+#include "reactor/socket_close.h"
+#include "thread/blocking.h"
+
+enum {
+    DROP_SIZE = 2048, /* of the input that a delivery drops at a time; small enough for any thread's stack */
+    MOST_DROPS = 128, /* in a step, so that a flood of input cannot hold the worker */
+};
+
+static cml_stream *stream_of(Linger *delivery)
+{
+    return CONTAINER_OF(delivery, cml_stream, delivery);
+}
+
+static void release_state(const cml_transport *transport, void *state)
+{
+    if (transport->release)
+        transport->release(state);
+}
+
+static void let_go(cml_stream *stream)
+{
+    race_release(&stream->holders);
+    if (atomic_fetch_sub(&stream->holders, 1) > 1)
+        return;
+    race_acquire(&stream->holders);
+    release_state(&stream->transport, stream->state);
+    cml_release(stream->io);
+    bytes_clear(&stream->halves[READING].bytes);
+    bytes_clear(&stream->halves[WRITING].bytes);
+    pthread_mutex_destroy(&stream->mutex);
+    memory_free(stream);
+}
+
+/* Whether nobody but the stream will use the system's descriptor again. */
+static bool is_last_user(const cml_stream *stream)
+{
+    const cml_io *io = stream->io;
+    return atomic_load(&io->streams.is_abandoned) || (load_acquire(&io->object.references) == 1 && !io_is_closed(io));
+}
+
+/* The peer may be unable to read until it has finished writing. */
+static void drop_input(cml_stream *stream)
+{
+    char bytes[DROP_SIZE];
+    for (int i = 0; i < MOST_DROPS && cml_stream_pull(stream, &stream->halves[WRITING], bytes, sizeof bytes) > 0; i++) {
+    }
+}
+
+/* The mark lets the calling thread's transfers bypass the closed descriptor, and the writes that wait behind. */
+static int flush_as_deliverer(void *arg)
+{
+    cml_stream *stream = arg;
+    cml_io *io = stream->io;
+    stream->halves[WRITING].surplus = 0;
+    store_relaxed(&io->streams.deliverer, this_thread());
+    const int status = cml_stream_flush_step(stream);
+    if (status == CML_WANT_WRITE && io->traits.is_socket && is_last_user(stream))
+        drop_input(stream);
+    store_relaxed(&io->streams.deliverer, NULL);
+    return status;
+}
+
+static bool has_writer(cml_stream *stream)
+{
+    Locker *locker = &this_host()->locker;
+    lock(locker, &stream->lock, RANK_LEAF);
+    race_acquire(&stream->lock);
+    const bool is_writing = stream->is_writing;
+    unlock(locker, &stream->lock, RANK_LEAF);
+    return is_writing;
+}
+
+/* Where no OS thread can be made, holding the worker is better than losing the output. */
+static int flush_without_blocking(cml_stream *stream)
+{
+    const Access access = stream->io->traits.access;
+    if (access == ACCESS_DIRECT || (access == ACCESS_FILE && may_hold_worker(this_host())))
+        return flush_as_deliverer(stream);
+    const int status = cml_blocking_aside(SHIELD_ABSOLUTE, flush_as_deliverer, stream);
+    return status == -EAGAIN || status == -ENOMEM ? flush_as_deliverer(stream) : status;
+}
+
+static int deliver_some(Linger *delivery)
+{
+    cml_stream *stream = stream_of(delivery);
+    const cml_io *io = stream->io;
+    if (atomic_load(&stream->is_aborted))
+        return -ECONNABORTED;
+    if ((int)(atomic_load(&io->streams.ended) - stream->earlier_deliveries) < 0 || has_writer(stream))
+        return CML_AGAIN;
+    if (bytes_length(&stream->halves[WRITING].bytes) == 0 && !stream->has_unflushed)
+        return CML_OK;
+    if (atomic_load(&io->streams.history) & SOCKET_LOST_OUTPUT)
+        return -ECONNABORTED;
+    const int status = flush_without_blocking(stream);
+    return status == CML_WANT_READ || status == CML_WANT_WRITE || status == WANT_TURN ? CML_AGAIN : status;
+}
+
+/* Output that was given up leaves a gap, so nothing may follow it. A connection that has failed needs no more help, and
+ * its input may still be wanted. */
+static void end_delivery(Linger *delivery, int outcome)
+{
+    cml_stream *stream = stream_of(delivery);
+    cml_io *io = stream->io;
+    if (outcome != CML_OK && outcome != -EPIPE && io->traits.access != ACCESS_FILE)
+        atomic_fetch_or(&io->streams.history, SOCKET_LOST_OUTPUT);
+    if (outcome == -ETIMEDOUT || outcome == -ENOBUFS)
+        cml_close(io);
+    if (is_last_user(stream))
+        store_relaxed(&io->streams.lingered, delivery->spent);
+    atomic_fetch_add(&io->streams.ended, 1);
+    if (!streams_are_delivering(&io->streams)) {
+        if ((atomic_load(&io->streams.history) & (SOCKET_END_IS_DUE | SOCKET_LOST_OUTPUT)) == SOCKET_END_IS_DUE)
+            (void)shutdown(io->fd, SHUT_WR);
+        cml_gate_open(&io->readiness->gates[WRITING]);
+    }
+    io_leave(io);
+    let_go(stream);
+}
+
+/* Returns the error, if the output is already known to be lost. */
+static int deliver(cml_stream *stream, bool is_detached)
+{
+    Linger *delivery = &stream->delivery;
+    const bool is_file = stream->io->traits.access == ACCESS_FILE;
+    *delivery = (Linger){.step = deliver_some, .finish = end_delivery, .limit = is_file ? CML_FOREVER : LONGEST_LINGER};
+    int status = deliver_some(delivery);
+    if (status == CML_AGAIN) {
+        status = is_file || is_detached ? CML_NO_RUN : cml_linger_in_background(delivery, true);
+        if (status == CML_OK)
+            return CML_OK;
+        if (status != -ENOBUFS)
+            status = cml_linger_here(delivery);
+    }
+    const bool is_aborted = atomic_load(&stream->is_aborted);
+    end_delivery(delivery, status);
+    return is_aborted ? CML_OK : status;
+}
+
+static cml_stream *take_member(StreamPart *part)
+{
+    Locker *locker = &this_host()->locker;
+    lock(locker, &part->lock, RANK_LEAF);
+    race_acquire(&part->lock);
+    List *link = part->members.next && !list_is_empty(&part->members) ? list_pop(&part->members) : NULL;
+    cml_stream *stream = link ? CONTAINER_OF(link, cml_stream, link) : NULL;
+    if (stream)
+        stream->earlier_deliveries = atomic_fetch_add(&part->begun, 1);
+    unlock(locker, &part->lock, RANK_LEAF);
+    return stream;
+}
+
+typedef struct {
+    Linger linger;
+    const StreamPart *part;
+} Detaching;
+
+static int check_deliveries(Linger *linger)
+{
+    return streams_are_delivering(CONTAINER_OF(linger, Detaching, linger)->part) ? CML_AGAIN : CML_OK;
+}
+
+/* The caller of cml_io_detach gets the system's descriptor only once nothing more will be written to it. If output is
+ * lost, the descriptor is closed after all. */
+static int end_all(cml_io *io)
+{
+    Detaching detaching = {{.step = check_deliveries, .limit = CML_FOREVER}, &io->streams};
+    atomic_store(&io->streams.is_abandoned, !io->keeps_fd);
+    if (io->keeps_fd && check_deliveries(&detaching.linger) == CML_AGAIN)
+        (void)cml_linger_here(&detaching.linger);
+    int first_error = CML_OK;
+    for (cml_stream *stream = NULL; (stream = take_member(&io->streams));) {
+        const int status = deliver(stream, io->keeps_fd);
+        if (first_error == CML_OK)
+            first_error = status;
+    }
+    if (first_error != CML_OK)
+        io->keeps_fd = false;
+    return first_error;
+}
+
+/* Puts the stream on its descriptor's list, or takes it off, unless the descriptor is closed. Returns false if it is:
+ * the list is then the closer's. */
+static bool set_membership(cml_stream *stream, bool is_member)
+{
+    StreamPart *part = &stream->io->streams;
+    Locker *locker = &this_host()->locker;
+    lock(locker, &part->lock, RANK_LEAF);
+    const bool is_open = !io_is_closed(stream->io);
+    if (!part->members.next)
+        list_init(&part->members);
+    if (is_open && is_member) {
+        list_append(&part->members, &stream->link);
+    } else if (is_open) {
+        list_remove(&stream->link);
+        stream->earlier_deliveries = atomic_fetch_add(&part->begun, 1);
+    }
+    race_release(&part->lock);
+    unlock(locker, &part->lock, RANK_LEAF);
+    return is_open;
+}
+
+static int close_stream(Object *object)
+{
+    return cml_close(((cml_stream *)object)->io);
+}
+
+static void shut_down(void *object)
+{
+    close_stream(object);
+}
+
+static void destroy(Object *object)
+{
+    cml_stream *stream = (cml_stream *)object;
+    if (set_membership(stream, false))
+        (void)deliver(stream, false);
+    let_go(stream);
+}
+
+static const Kind stream_kind = {.close = close_stream, .destroy = destroy, .shut_down = shut_down};
+
+int cml_stream_abort(cml_stream *stream)
+{
+    if (!stream)
+        return -EINVAL;
+    atomic_store(&stream->is_aborted, true);
+    return cml_close(stream);
+}
+
+/* Returns false if the descriptor is closed. */
+static bool attach(cml_stream *stream)
+{
+    cml_io *io = stream->io;
+    atomic_store(&io->streams.end_all, end_all);
+    if (!io_enter(io))
+        return false;
+    if (has_transport(stream))
+        atomic_fetch_or(&io->streams.history, SOCKET_STREAM_WROTE | SOCKET_HAD_TRANSPORT);
+    if (set_membership(stream, true))
+        return true;
+    io_leave(io);
+    return false;
+}
+
+static int open_stream(cml_stream **out, cml_io *io, const cml_transport *transport, void *state)
+{
+    if (!out || !io)
+        return -EINVAL;
+    if (transport->read && io->traits.access != ACCESS_DIRECT)
+        return -ENOTSUP;
+    cml_stream *stream = memory_new(sizeof *stream, 0, 0);
+    if (!stream)
+        return -ENOMEM;
+    *stream = (cml_stream){
+        .io = cml_retain(io),
+        .transport = *transport,
+        .state = state,
+        .halves = {{.stuck_on = READING}, {.stuck_on = WRITING}},
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .holders = 2,
+    };
+    object_init(&stream->object, &stream_kind, "a stream");
+    lock_init(&this_host()->locker, &stream->lock);
+    if (!attach(stream))
+        atomic_store(&stream->holders, 1);
+    *out = stream;
+    return CML_OK;
+}
+
+int cml_stream_open(cml_stream **out, cml_io *io)
+{
+    return open_stream(out, io, &(cml_transport){0}, NULL);
+}
+
+int cml_stream_open_with_raw(size_t transport_size, cml_stream **out, cml_io *io, const cml_transport *transport,
+                             void *state)
+{
+    cml_transport known;
+    const bool is_valid = read_options(&known, sizeof known, transport, transport_size) && known.read && known.write;
+    const int status = is_valid ? open_stream(out, io, &known, state) : -EINVAL;
+    if (status != CML_OK)
+        release_state(&known, state);
+    return status;
+}
+
+/* A caller that bypasses the macro passes no size, and so gets the first five functions, however the struct grows. */
+int(cml_stream_open_with)(cml_stream **out, cml_io *io, const cml_transport *transport, void *state)
+{
+    return cml_stream_open_with_raw(offsetof(cml_transport, release) + sizeof transport->release, out, io, transport,
+                                    state);
+}
+
+cml_io *cml_stream_io(const cml_stream *stream)
+{
+    return stream ? stream->io : NULL;
+}

@@ -1,0 +1,32 @@
+/* What the streams on a descriptor keep in its cml_io. */
+#ifndef REACTOR_STREAM_PART_H
+#define REACTOR_STREAM_PART_H
+
+#include "atomics/lock.h"
+#include "base/list.h"
+
+/* Starts out zeroed. */
+typedef struct {
+    /* Set before a stream's first call begins. The first close calls it after waking the waiters, inside its own call,
+     * and returns its status. It may switch threads. */
+    int (*_Atomic end_all)(cml_io *io);
+    Lock lock;    /* covers `members` */
+    List members; /* the streams whose output nobody has undertaken to deliver yet */
+    /* Deliveries take turns in the order in which their streams left `members`. `begun` rises under the lock. */
+    _Atomic unsigned begun, ended;
+    const void *_Atomic deliverer; /* the Thread that is making a step of a delivery, if any */
+    atomic_bool is_abandoned;    /* the descriptor is closed, and not by cml_io_detach */
+    /* Half.surplus, during a call of a transport. The stream's mutex orders the accesses. */
+    _Atomic int32_t surplus;
+    /* The arguments of cml_socket_close. They are written inside calls, and the system's close follows all calls. */
+    _Atomic unsigned history;
+    _Atomic cml_time lingered;
+} StreamPart;
+
+/* Whether an ended stream's output is still on its way. Later writes then wait at the gate, which the delivery opens. */
+INLINE bool streams_are_delivering(const StreamPart *part)
+{
+    return atomic_load(&part->ended) != atomic_load(&part->begun);
+}
+
+#endif

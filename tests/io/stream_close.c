@@ -1,0 +1,458 @@
+/* Output outlives the close or release of its stream, and of its socket. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/net.h"
+#include "support/process.h"
+
+enum { BULK = 2000000, PIECE = 1000 };
+
+static cml_stream *unowned_stream_on(cml_io *io)
+{
+    cml_stream *stream = NULL;
+    EXPECT_OK(cml_stream_open(&stream, io));
+    return stream;
+}
+
+/* Writes the pattern until the descriptor and the stream's buffer are both full, and returns the count. */
+static int fill_stream(cml_stream *stream)
+{
+    const char *bytes = pattern_new(BULK);
+    ssize_t total = 0;
+    for (ssize_t count = 0; count != CML_TIMEOUT;
+         count = cml_sync_for(cml_on_stream_write(stream, bytes + total, PIECE), A_MOMENT))
+        EXPECT(count >= 0 && (total += count) < BULK - PIECE);
+    return (int)total;
+}
+
+/* Returns the status at which the input ends. */
+static ssize_t read_to_end(cml_io *io)
+{
+    char bytes[1 << 14];
+    ssize_t count = 0;
+    while ((count = cml_read(io, bytes, sizeof bytes)) > 0) {
+    }
+    return count;
+}
+
+static void run_in_virtual_time(cml_fn *fn, void *arg)
+{
+    EXPECT_OK(cml_run(fn, arg, &(cml_options){.workers = test_workers(), .virtual_time = true}));
+}
+
+/* The ways to end a stream. Each consumes the reference, and closes the descriptor. */
+
+static int by_close(void *arg)
+{
+    cml_stream *stream = arg;
+    const int status = cml_close(stream);
+    cml_release(stream);
+    return status;
+}
+
+static int by_descriptor(void *arg)
+{
+    cml_stream *stream = arg;
+    const int status = cml_close(cml_stream_io(stream));
+    cml_release(stream);
+    return status;
+}
+
+static int by_release(void *arg)
+{
+    cml_stream *stream = arg;
+    cml_io *io = cml_stream_io(stream);
+    cml_release(stream);
+    return cml_close(io);
+}
+
+static int own_descriptor_first(void *arg)
+{
+    cml_stream *stream = arg;
+    EXPECT(cml_own(cml_retain(cml_stream_io(stream))) && cml_own(stream));
+    return CML_OK;
+}
+
+static int own_descriptor_last(void *arg)
+{
+    cml_stream *stream = arg;
+    EXPECT(cml_own(stream) && cml_own(cml_retain(cml_stream_io(stream))));
+    return CML_OK;
+}
+
+static int by_custodian_stream_first(void *stream)
+{
+    return cml_contained(own_descriptor_first, stream);
+}
+
+static int by_custodian_descriptor_first(void *stream)
+{
+    return cml_contained(own_descriptor_last, stream);
+}
+
+static int when_canceled(void *stream)
+{
+    return call_interrupted(CML_CANCELED, by_close, stream);
+}
+
+static int close_and_wait(void *stream)
+{
+    EXPECT_OK(by_close(stream));
+    return wait_for_ever(NULL);
+}
+
+static int in_a_guard(void *stream)
+{
+    EXPECT_CHOICE(cml_choose(cml_branch(close_and_wait, stream), cml_always()), 1, CML_OK);
+    return CML_OK;
+}
+
+static cml_fn *const endings[] = {
+    by_close,      by_descriptor, by_release, by_custodian_stream_first, by_custodian_descriptor_first,
+    when_canceled, in_a_guard};
+
+static cml_io *unowned_file(int *duplicate)
+{
+    FILE *file = tmpfile();
+    EXPECT(file != NULL);
+    cml_io *io = NULL;
+    *duplicate = dup(fileno(file));
+    EXPECT_OK(cml_io_adopt(&io, dup(fileno(file))));
+    EXPECT_OK(fclose(file));
+    return io;
+}
+
+static cml_stream *file_stream_with_output(int *duplicate)
+{
+    cml_io *io = unowned_file(duplicate);
+    cml_stream *stream = unowned_stream_on(io);
+    cml_release(io);
+    EXPECT_OK(cml_stream_write_all(stream, "output", 6, NULL));
+    return stream;
+}
+
+static off_t size_of(int fd)
+{
+    struct stat file;
+    EXPECT_OK(fstat(fd, &file));
+    EXPECT_OK(close(fd));
+    return file.st_size;
+}
+
+GREEN_TEST(d4_a_file_is_written_before_any_ending_returns)
+{
+    for (int i = 0; i < COUNT_OF(endings); i++) {
+        int fd = -1;
+        cml_stream *stream = file_stream_with_output(&fd);
+        cml_own(cml_retain(cml_stream_io(stream)));
+        EXPECT_OK(endings[i](stream));
+        EXPECT_EQ(size_of(fd), 6);
+    }
+}
+
+GREEN_TEST(d4_a_close_returns_the_error_of_a_file)
+{
+    cml_stream *stream = stream_on(adopted(open("/dev/full", O_WRONLY)));
+    EXPECT_EQ(cml_stream_write(stream, "x", 1), 1);
+    EXPECT_EQ(cml_close(stream), -ENOSPC);
+    EXPECT_EQ(cml_close(stream), CML_CLOSED);
+}
+
+GREEN_TEST(d4_a_full_link_gets_the_rest_after_any_ending)
+{
+    for (LinkKind kind = LINK_TCP; kind < LINK_KINDS; kind++) {
+        for (int i = 0; i < COUNT_OF(endings); i++) {
+            const Link link = link_new(kind);
+            cml_stream *stream = unowned_stream_on(link.writer);
+            const int total = fill_stream(stream);
+            EXPECT_OK(endings[i](stream));
+            EXPECT_EQ(read_pattern(link.reader), total);
+        }
+    }
+}
+
+static int own_and_fail(void *stream)
+{
+    own_descriptor_last(stream);
+    return fail_with("on purpose");
+}
+
+static int fail_with_a_file(void *fd)
+{
+    return cml_contained(own_and_fail, file_stream_with_output(fd));
+}
+
+TEST(d4_a_failing_thread_delivers)
+{
+    int fd = -1;
+    stderr_capture_begin();
+    EXPECT_EQ(test_run(fail_with_a_file, &fd), CML_FAILED);
+    EXPECT_CONTAINS(stderr_capture_end(), "on purpose");
+    EXPECT_EQ(size_of(fd), 6);
+}
+
+typedef struct {
+    int fds[2];
+    int written, received;
+    cml_stream *survivor;
+    pthread_t reader;
+} Outside;
+
+static void *count_slowly(void *arg)
+{
+    Outside *outside = arg;
+    EXPECT_OK(usleep(20000));
+    char bytes[1 << 14];
+    for (ssize_t count = 0; (count = read(outside->fds[0], bytes, sizeof bytes)) > 0;)
+        outside->received += (int)count;
+    return NULL;
+}
+
+static int fill_for_outside(void *arg)
+{
+    Outside *outside = arg;
+    cml_io *io = NULL;
+    EXPECT_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, outside->fds));
+    EXPECT_OK(cml_io_adopt(&io, outside->fds[1]));
+    outside->survivor = unowned_stream_on(io);
+    cml_release(io);
+    outside->written = fill_stream(outside->survivor);
+    return -pthread_create(&outside->reader, NULL, count_slowly, outside);
+}
+
+static int fill_and_leave_to_root(void *arg)
+{
+    Outside *outside = arg;
+    EXPECT_OK(fill_for_outside(outside));
+    cml_own(outside->survivor);
+    outside->survivor = NULL;
+    return CML_OK;
+}
+
+static void expect_all_received(Outside *outside)
+{
+    EXPECT_OK(pthread_join(outside->reader, NULL));
+    EXPECT_EQ(outside->received, outside->written);
+}
+
+TEST(d4_the_end_of_a_run_waits_for_a_slow_peer_even_in_virtual_time)
+{
+    Outside real = {0};
+    EXPECT_OK(test_run(fill_and_leave_to_root, &real));
+    expect_all_received(&real);
+    Outside virtual = {0};
+    run_in_virtual_time(fill_and_leave_to_root, &virtual);
+    expect_all_received(&virtual);
+}
+
+static int keep_a_file(void *arg)
+{
+    Outside *outside = arg;
+    outside->survivor = file_stream_with_output(&outside->fds[0]);
+    return CML_OK;
+}
+
+TEST(d4_a_release_after_the_run_delivers)
+{
+    Outside outside = {0};
+    EXPECT_OK(test_run(fill_for_outside, &outside));
+    cml_release(outside.survivor);
+    expect_all_received(&outside);
+    EXPECT_OK(test_run(keep_a_file, &outside));
+    cml_release(outside.survivor);
+    EXPECT_EQ(size_of(outside.fds[0]), 6);
+}
+
+static int outwait_the_lingering(void *unused)
+{
+    (void)unused;
+    const Link link = link_new(LINK_TCP);
+    const int descriptors = open_descriptors();
+    cml_stream *stream = stream_on(link.writer);
+    fill_stream(stream);
+    fill_link(link);
+    EXPECT_OK(setsockopt(cml_io_fd(link.writer), SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)));
+    EXPECT_OK(cml_close(stream));
+    EXPECT_OK(cml_sleep(CML_MS(4900)));
+    EXPECT_EQ(open_descriptors(), descriptors);
+    EXPECT_OK(cml_sleep(CML_MS(200)));
+    EXPECT_EQ(open_descriptors(), descriptors - 1);
+    EXPECT_EQ(read_to_end(link.reader), -ECONNRESET);
+    return CML_OK;
+}
+
+TEST(d4_giving_up_after_five_seconds_resets_the_connection)
+{
+    run_in_virtual_time(outwait_the_lingering, NULL);
+}
+
+static int close_more_than_may_linger(void *unused)
+{
+    (void)unused;
+    enum { LINKS = 40 };
+    Link links[LINKS];
+    cml_stream *streams[LINKS];
+    for (int i = 0; i < LINKS; i++) {
+        links[i] = link_new(LINK_PIPE);
+        fill_link(links[i]);
+        streams[i] = stream_on(links[i].writer);
+        EXPECT_EQ(cml_stream_write(streams[i], "x", 1), 1);
+    }
+    limit_descriptors(0);
+    EXPECT_OK(cml_close(streams[0]));
+    for (int i = 1; i < LINKS - 1; i++)
+        cml_close(streams[i]);
+    EXPECT_EQ(cml_close(streams[LINKS - 1]), -ENOBUFS);
+    allow_descriptors();
+    return cml_sleep(CML_SECONDS(6));
+}
+
+TEST(d4_lingering_takes_only_a_share_of_the_descriptors)
+{
+    run_in_virtual_time(close_more_than_may_linger, NULL);
+}
+
+GREEN_TEST(d4_an_abort_discards)
+{
+    const Link link = link_new(LINK_TCP);
+    cml_stream *stream = stream_on(link.writer);
+    EXPECT_EQ(cml_stream_write(stream, "x", 1), 1);
+    EXPECT_OK(cml_stream_abort(stream));
+    EXPECT_EQ(cml_stream_abort(stream), CML_CLOSED);
+    EXPECT_EQ(cml_read(link.reader, &(char){0}, 1), -ECONNRESET);
+    int fd = -1;
+    EXPECT_OK(cml_stream_abort(cml_own(file_stream_with_output(&fd))));
+    EXPECT_EQ(size_of(fd), 0);
+    EXPECT_EQ(cml_stream_abort(NULL), -EINVAL);
+}
+
+GREEN_TEST(d4_unread_input_does_not_destroy_a_streams_output)
+{
+    const Link link = link_new(LINK_TCP);
+    cml_stream *stream = stream_on(link.writer);
+    write_text(link.reader, "early");
+    const int total = fill_stream(stream);
+    EXPECT_OK(cml_close(stream));
+    write_text(link.reader, "late");
+    EXPECT_EQ(read_pattern(link.reader), total);
+}
+
+GREEN_TEST(d4_a_reply_ends_cleanly_though_the_request_was_not_read)
+{
+    cml_io *listener = listener_new();
+    cml_io *client = connected_to(listener);
+    const Link links[] = {{client, accepted_from(listener)}, link_new(LINK_UNIX)};
+    for (int i = 0; i < COUNT_OF(links); i++) {
+        cml_stream *stream = stream_on(links[i].writer);
+        write_text(links[i].reader, "request");
+        expect_text(links[i].writer, "r");
+        EXPECT_EQ(cml_stream_write(stream, "no", 2), 2);
+        EXPECT_OK(cml_close(stream));
+        expect_text(links[i].reader, "no");
+        expect_end(links[i].reader);
+    }
+}
+
+GREEN_TEST(d4_streams_that_follow_each_other_on_a_descriptor_keep_their_order)
+{
+    const Link link = link_new(LINK_UNIX);
+    const size_t filling = fill_link(link);
+    for (const char *letter = "abcdef"; *letter != '\0'; letter++) {
+        cml_stream *stream = unowned_stream_on(link.writer);
+        EXPECT_EQ(cml_stream_write(stream, letter, 1), 1);
+        cml_release(stream);
+    }
+    discard_bytes(link.reader, filling);
+    expect_text(link.reader, "abcdef");
+}
+
+GREEN_TEST(d4_unread_input_does_not_destroy_a_plain_sockets_output)
+{
+    const Link link = link_new(LINK_TCP);
+    write_text(link.reader, "unread");
+    const size_t total = fill_link(link);
+    EXPECT_OK(cml_close(link.writer));
+    discard_bytes(link.reader, total);
+    expect_end(link.reader);
+}
+
+GREEN_TEST(d4_a_peer_may_finish_writing_before_it_reads)
+{
+    const Link link = link_new(LINK_TCP);
+    cml_stream *stream = stream_on(link.writer);
+    const int total = fill_stream(stream);
+    EXPECT_OK(cml_close(stream));
+    EXPECT_OK(cml_write_all(link.reader, pattern_new(BULK / 2), BULK / 2, NULL));
+    discard_bytes(link.reader, (size_t)total);
+}
+
+typedef struct {
+    cml_stream *stream;
+    const char *bytes;
+    size_t written;
+} Writing;
+
+static int write_until_closed(void *arg)
+{
+    Writing *writing = arg;
+    ssize_t count = 0;
+    while ((count = cml_stream_write(writing->stream, writing->bytes + writing->written % 251, 100)) > 0)
+        writing->written += (size_t)count;
+    return (int)count;
+}
+
+static void close_under_a_writer(Writing *writing, cml_io *io, int round)
+{
+    *writing = (Writing){stream_on(io), pattern_new(PIECE), 0};
+    Peer writer;
+    peer_start(&writer, write_until_closed, writing);
+    EXPECT_OK(cml_sleep(CML_US(round * 40)));
+    EXPECT_OK(cml_close(writing->stream));
+    EXPECT_EQ(peer_join(&writer), CML_CLOSED);
+}
+
+GREEN_TEST(d4_what_a_writer_was_told_is_taken_arrives_whenever_the_close_comes)
+{
+    for (int round = 0; round < 18; round++) {
+        Writing writing;
+        const Link link = link_new((LinkKind)(round % LINK_KINDS));
+        close_under_a_writer(&writing, link.writer, round);
+        EXPECT_EQ(read_pattern(link.reader), writing.written);
+        int fd = -1;
+        close_under_a_writer(&writing, cml_own(unowned_file(&fd)), round);
+        EXPECT_EQ(size_of(fd), writing.written);
+    }
+}
+
+GREEN_TEST(d4_a_release_leaves_a_shared_descriptor_open_and_its_input_alone)
+{
+    const Link link = link_new(LINK_UNIX);
+    cml_stream *stream = unowned_stream_on(link.writer);
+    write_text(link.reader, "input");
+    const int total = fill_stream(stream);
+    cml_release(stream);
+    let_others_run();
+    discard_bytes(link.reader, (size_t)total);
+    expect_text(link.writer, "input");
+}
+
+GREEN_TEST(d4_a_detach_waits_for_the_output)
+{
+    for (int is_released = 0; is_released < 2; is_released++) {
+        const Link link = link_new(LINK_UNIX);
+        cml_stream *stream = unowned_stream_on(link.writer);
+        const int total = fill_stream(stream);
+        cml_release(is_released ? stream : NULL);
+        Peer reader;
+        peer_start(&reader, read_pattern, link.reader);
+        EXPECT_OK(close(cml_io_detach(link.writer)));
+        EXPECT_EQ(peer_join(&reader), total);
+        cml_release(is_released ? NULL : stream);
+    }
+}
