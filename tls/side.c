@@ -2,9 +2,11 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/options.h"
 #include "status.h"
 
 typedef struct {
@@ -12,7 +14,7 @@ typedef struct {
     SSL_CTX *context;
 } Setup;
 
-/* OpenSSL's own way is to ask at the terminal. */
+/* By default OpenSSL would ask for the passphrase at the terminal. */
 static int refuse_passphrase(char *buffer, int size, int is_writing, void *arg)
 {
     (void)is_writing;
@@ -36,9 +38,34 @@ static int load_trust(SSL_CTX *context, const cml_tls_options *options)
     if (options->insecure || (options->server && !options->trusted))
         return CML_OK;
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (options->server ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), NULL);
+    /* Whatever is trusted may end a chain, though it is not self-signed: an intermediate authority, say. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     const int is_loaded = options->trusted ? SSL_CTX_load_verify_file(context, options->trusted)
                                            : SSL_CTX_set_default_verify_paths(context);
     return is_loaded ? CML_OK : cml_tls_setup_failure();
+}
+
+/* Keeps those of the system's ciphers for TLS 1.2 that authenticate as they encrypt, which rules out CBC. All of the
+ * ciphers of TLS 1.3 do. */
+static int keep_aead_ciphers(SSL_CTX *context)
+{
+    const STACK_OF(SSL_CIPHER) *ciphers = SSL_CTX_get_ciphers(context);
+    char *names = NULL;
+    size_t size = 0;
+    FILE *list = open_memstream(&names, &size);
+    if (!list)
+        return -ENOMEM;
+    for (int i = 0; i < sk_SSL_CIPHER_num(ciphers); i++) {
+        const SSL_CIPHER *cipher = sk_SSL_CIPHER_value(ciphers, i);
+        if (SSL_CIPHER_is_aead(cipher) && SSL_CIPHER_get_kx_nid(cipher) != NID_kx_any)
+            (void)fprintf(list, "%s:", SSL_CIPHER_get_name(cipher));
+    }
+    const bool is_whole = !ferror(list);
+    const int status = fclose(list) == 0 && is_whole ? CML_OK : -ENOMEM;
+    if (status == CML_OK && !SSL_CTX_set_cipher_list(context, names))
+        SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+    free(names);
+    return status;
 }
 
 static int configure(SSL_CTX *context, const cml_tls_options *options)
@@ -48,11 +75,13 @@ static int configure(SSL_CTX *context, const cml_tls_options *options)
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     /* Without renegotiation, a write never has to read. */
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
-    /* A client that only writes would leave tickets unread, and its close would then reset the connection. */
+    /* Sessions are not resumed, and a client that left tickets unread might reset the connection as it closes. */
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context,
                      SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_read_ahead(context, 1); /* one system call for a record, instead of two */
+    CML_TRY(keep_aead_ciphers(context));
     if (options->certificate)
         CML_TRY(load_identity(context, options));
     return load_trust(context, options);
@@ -68,22 +97,11 @@ static int set_up(void *arg)
     return status;
 }
 
-/* A program that was built with a later header may pass more options, so long as it leaves them at zero. */
-static bool read_options(cml_tls_options *known, const cml_tls_options *given, size_t size)
-{
-    if (!given)
-        return true;
-    memcpy(known, given, size < sizeof *known ? size : sizeof *known);
-    for (size_t i = sizeof *known; i < size; i++)
-        if (((const char *)given)[i] != 0)
-            return false;
-    return known->certificate || (!known->server && !known->key);
-}
-
 int cml_tls_new_raw(cml_tls **out, const cml_tls_options *options, size_t options_size)
 {
     Setup setup = {0};
-    if (!out || !read_options(&setup.options, options, options_size))
+    if (!out || !read_options(&setup.options, sizeof setup.options, options, options_size) ||
+        (!setup.options.certificate && (setup.options.server || setup.options.key)))
         return -EINVAL;
     cml_tls *tls = malloc(sizeof *tls);
     if (!tls)
@@ -111,7 +129,7 @@ SSL_CTX *cml_tls_openssl(const cml_tls *tls)
 
 static int expect_host(SSL *ssl, const char *host)
 {
-    /* To OpenSSL an empty name means any name, and one that starts with a dot any subdomain. */
+    /* To OpenSSL an empty name means any name, and a name that starts with a dot any subdomain. */
     const size_t length = strlen(host);
     if (length == 0 || host[0] == '.' || length > TLSEXT_MAXLEN_host_name)
         return -EINVAL;
@@ -122,7 +140,9 @@ static int expect_host(SSL *ssl, const char *host)
     memcpy(name, host, length + 1);
     if (name[length - 1] == '.')
         name[length - 1] = '\0';
-    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    /* The user's flags stay. The common name counts only if they ask for that (RFC 9525). */
+    const unsigned flags = X509_VERIFY_PARAM_get_hostflags(SSL_get0_param(ssl)) | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS;
+    SSL_set_hostflags(ssl, flags & X509_CHECK_FLAG_ALWAYS_CHECK_SUBJECT ? flags : flags | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     return SSL_set1_host(ssl, name) && SSL_set_tlsext_host_name(ssl, name) ? CML_OK : -ENOMEM;
 }
 

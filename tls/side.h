@@ -10,7 +10,7 @@ struct cml_tls {
     bool is_server;
 };
 
-/* A connection of this side, with no input or output yet. host is as for cml_tls_open. The caller frees it. */
+/* Makes a connection of this side, with no BIO yet. host is as for cml_tls_open. The caller frees the connection. */
 int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host);
 
 #endif

@@ -1,78 +1,48 @@
-/* TLS as a stream's transport.
- *
- * OpenSSL never sees the descriptor: it works on a pair of buffers, which this file fills and empties. After an
- * SSL_write that could not finish, OpenSSL allows no other call than the same one again, which would hold up the
- * reader. So a write begins only when the outgoing buffer is empty, where a whole record always fits. */
+/* TLS as a stream's transport. OpenSSL reaches the descriptor through a Wire. */
 #include <openssl/err.h>
 #include <stdlib.h>
 
 #include "side.h"
 #include "status.h"
-
-enum { BUFFER_SIZE = SSL3_RT_MAX_PACKET_SIZE + 512 }; /* a record, and a key update ahead of it */
+#include "wire.h"
 
 /* The stream makes one call at a time, so nothing here needs a lock. */
 typedef struct {
     SSL *ssl;
-    BIO *wire;           /* our end of the buffers */
-    cml_io *io;          /* borrowed from the stream */
+    Wire wire;
     bool is_established; /* the handshake is done, and all of it sent */
     int failure;         /* once set, OpenSSL allows no more calls */
 } Connection;
 
-/* Gives CML_OK once the outgoing buffer is empty. */
-static int send_records(Connection *connection)
+/* Returns the status for a call of OpenSSL that did not succeed, or CML_OK if the call is to be made again. */
+static int explain(Connection *connection, int result)
 {
-    char *bytes = NULL;
-    for (int size; (size = BIO_nread0(connection->wire, &bytes)) > 0;) {
-        const ssize_t sent = cml_transport_write(connection->io, bytes, (size_t)size);
-        CML_TRY(sent);
-        BIO_nread(connection->wire, &bytes, (int)sent);
+    Wire *wire = &connection->wire;
+    if (SSL_get_error(connection->ssl, result) != SSL_ERROR_WANT_READ) {
+        connection->failure = wire->failure != CML_OK ? wire->failure : cml_tls_connection_failure(connection->ssl);
+        ERR_clear_error();
+        return connection->failure;
     }
-    return CML_OK;
-}
-
-/* OpenSSL has asked for input, so the incoming buffer is empty. */
-static int receive_records(Connection *connection)
-{
-    char *room = NULL;
-    const int size = BIO_nwrite0(connection->wire, &room);
-    const ssize_t received = cml_transport_read(connection->io, room, (size_t)size);
-    CML_TRY(received);
-    if (received == 0)
-        return connection->failure = CML_TLS_TRUNCATED;
-    BIO_nwrite(connection->wire, &room, (int)received);
-    return CML_OK;
-}
-
-/* Follows a call of OpenSSL that did not succeed. Gives CML_OK if that is to be made again. */
-static int serve(Connection *connection, int result)
-{
-    const int error = SSL_get_error(connection->ssl, result);
-    if (error == SSL_ERROR_WANT_WRITE)
-        return send_records(connection);
-    if (error == SSL_ERROR_WANT_READ) {
-        /* In a handshake the peer waits for what is unsent. Afterwards, a full socket must not stop the reader. */
-        const int status = send_records(connection);
-        return status == CML_OK || connection->is_established ? receive_records(connection) : status;
-    }
-    connection->failure = cml_tls_connection_failure(connection->ssl);
-    ERR_clear_error();
-    (void)send_records(connection); /* the alert that tells the peer why, if the socket takes it */
-    return connection->failure;
+    if (wire->input_status == CML_TLS_TRUNCATED)
+        connection->failure = CML_TLS_TRUNCATED;
+    /* In a handshake the peer waits for what is unsent. Afterwards, a full socket must not stop the reader. */
+    const int status = cml_tls_wire_flush(wire);
+    return status == CML_OK || connection->is_established ? wire->input_status : status;
 }
 
 /* Every call of the transport starts here. */
 static int establish(Connection *connection)
 {
     CML_TRY(connection->failure);
-    ERR_clear_error();
+    if (ERR_peek_error() != 0) /* much cheaper than clearing an empty queue */
+        ERR_clear_error();
     if (connection->is_established)
         return CML_OK;
     for (int result; (result = SSL_do_handshake(connection->ssl)) != 1;)
-        CML_TRY(serve(connection, result));
-    CML_TRY(send_records(connection));
+        CML_TRY(explain(connection, result));
+    CML_TRY(cml_tls_wire_flush(&connection->wire));
     connection->is_established = true;
+    (void)SSL_free_buffers(connection->ssl); /* refuses if they hold input */
     return CML_OK;
 }
 
@@ -84,15 +54,16 @@ static ssize_t read_plaintext(void *state, void *buffer, size_t size)
     while (!SSL_read_ex(connection->ssl, buffer, size, &count)) {
         if (SSL_get_error(connection->ssl, 0) == SSL_ERROR_ZERO_RETURN)
             return 0;
-        CML_TRY(serve(connection, 0));
+        CML_TRY(explain(connection, 0));
     }
     return (ssize_t)count;
 }
 
 static int flush(void *state)
 {
-    CML_TRY(establish(state));
-    return send_records(state);
+    Connection *connection = state;
+    CML_TRY(establish(connection));
+    return cml_tls_wire_flush(&connection->wire);
 }
 
 static bool has_ended_output(const Connection *connection)
@@ -100,7 +71,7 @@ static bool has_ended_output(const Connection *connection)
     return SSL_get_shutdown(connection->ssl) & SSL_SENT_SHUTDOWN;
 }
 
-/* The record stays in the buffer until the next write or flush. */
+/* Writes one record, and only once the last has been sent, so the wire holds little. */
 static ssize_t write_plaintext(void *state, const void *buffer, size_t size)
 {
     Connection *connection = state;
@@ -109,7 +80,7 @@ static ssize_t write_plaintext(void *state, const void *buffer, size_t size)
         return -EPIPE;
     size_t count = 0;
     while (!SSL_write_ex(connection->ssl, buffer, size, &count))
-        CML_TRY(serve(connection, 0));
+        CML_TRY(explain(connection, 0));
     return (ssize_t)count;
 }
 
@@ -120,15 +91,15 @@ static int end_output(void *state)
     CML_TRY(flush(connection));
     if (!has_ended_output(connection))
         for (int result; (result = SSL_shutdown(connection->ssl)) < 0;)
-            CML_TRY(serve(connection, result));
-    return send_records(connection);
+            CML_TRY(explain(connection, result));
+    return cml_tls_wire_flush(&connection->wire);
 }
 
 static void release(void *state)
 {
     Connection *connection = state;
     SSL_free(connection->ssl);
-    BIO_free(connection->wire);
+    cml_tls_wire_clear(&connection->wire);
     free(connection);
 }
 
@@ -143,10 +114,10 @@ static const cml_transport transport = {
 static int prepare(Connection *connection, const cml_tls *tls, const char *host)
 {
     CML_TRY(cml_tls_make_ssl(&connection->ssl, tls, host));
-    BIO *inner = NULL;
-    if (!BIO_new_bio_pair(&inner, BUFFER_SIZE, &connection->wire, BUFFER_SIZE))
+    BIO *bio = cml_tls_wire_bio(&connection->wire);
+    if (!bio)
         return -ENOMEM;
-    SSL_set_bio(connection->ssl, inner, inner);
+    SSL_set_bio(connection->ssl, bio, bio);
     return CML_OK;
 }
 
@@ -157,7 +128,7 @@ int cml_tls_open(cml_stream **out, const cml_tls *tls, cml_io *io, const char *h
     Connection *connection = malloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;
-    *connection = (Connection){.io = io};
+    *connection = (Connection){.wire.io = io};
     const int status = prepare(connection, tls, host);
     ERR_clear_error();
     if (status == CML_OK)
