@@ -49,5 +49,9 @@ issue untrusted stranger "$loopback"
 issue wrong_name authority subjectAltName=DNS:elsewhere.invalid
 issue expired authority "$loopback" -startdate 20000101000000Z -enddate 20010101000000Z
 issue early authority "$loopback" -startdate 29000101000000Z -enddate 29010101000000Z
+issue wildcard authority 'subjectAltName=DNS:*.example.test'
+issue localhost authority extendedKeyUsage=serverAuth
+issue intermediate authority basicConstraints=critical,CA:TRUE
+issue delegated intermediate "$loopback"
 issue client authority extendedKeyUsage=clientAuth
 openssl pkey -in good.key -aes128 -passout pass:secret -out locked.key

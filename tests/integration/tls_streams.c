@@ -2,6 +2,7 @@
 #include <cml/tls.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -26,14 +27,20 @@ static int make_side(cml_tls **out, cml_tls_options options)
     return cml_tls_new(out, &options);
 }
 
-static cml_stream *tls_on(cml_io *io, cml_tls_options options, const char *host)
+/* Frees the side. */
+static cml_stream *stream_of_side(cml_tls *tls, cml_io *io, const char *host)
 {
-    cml_tls *tls = NULL;
     cml_stream *stream = NULL;
-    EXPECT_OK(make_side(&tls, options));
     EXPECT_OK(cml_tls_open(&stream, tls, io, host));
     cml_tls_free(tls);
     return cml_own(stream);
+}
+
+static cml_stream *tls_on(cml_io *io, cml_tls_options options, const char *host)
+{
+    cml_tls *tls = NULL;
+    EXPECT_OK(make_side(&tls, options));
+    return stream_of_side(tls, io, host);
 }
 
 static Ends ends_on(Link link)
@@ -243,6 +250,8 @@ GREEN_TEST(a_client_says_why_it_refuses_a_certificate_unless_it_is_insecure)
         {"good.pem", "::1", CML_TLS_WRONG_NAME},
         {"good.pem", "sub.localhost", CML_TLS_WRONG_NAME},
         {"wrong_name.pem", "localhost", CML_TLS_WRONG_NAME},
+        {"localhost.pem", "localhost", CML_TLS_WRONG_NAME}, /* it has only a common name */
+        {"wildcard.pem", "a.example.test", CML_OK},
         {"expired.pem", "localhost", CML_TLS_EXPIRED},
         {"early.pem", "localhost", CML_TLS_NOT_YET_VALID},
         {"self_signed.pem", "localhost", CML_TLS_SELF_SIGNED},
@@ -255,6 +264,122 @@ GREEN_TEST(a_client_says_why_it_refuses_a_certificate_unless_it_is_insecure)
         expect_handshake(ends_with(CLIENT(), cases[i].host, server), cases[i].status, at_server);
         expect_handshake(ends_with(CLIENT(.insecure = true), cases[i].host, server), CML_OK, CML_OK);
     }
+}
+
+GREEN_TEST(an_intermediate_authority_can_be_trusted_by_itself)
+{
+    const cml_tls_options client = {.trusted = "intermediate.crt"};
+    expect_handshake(ends_with(client, "localhost", SERVER("delegated.pem")), CML_OK, CML_OK);
+    expect_handshake(ends_with(client, "localhost", SERVER("good.pem")), CML_TLS_UNTRUSTED, CML_TLS_REFUSED);
+}
+
+GREEN_TEST(the_users_host_flags_are_kept)
+{
+    static const struct {
+        unsigned flags;
+        const char *certificate, *host;
+        int status;
+    } cases[] = {
+        {X509_CHECK_FLAG_NO_WILDCARDS, "wildcard.pem", "a.example.test", CML_TLS_WRONG_NAME},
+        {X509_CHECK_FLAG_NO_WILDCARDS, "localhost.pem", "localhost", CML_TLS_WRONG_NAME},
+        {X509_CHECK_FLAG_ALWAYS_CHECK_SUBJECT, "localhost.pem", "localhost", CML_OK},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        cml_tls *tls = NULL;
+        EXPECT_OK(make_side(&tls, CLIENT()));
+        X509_VERIFY_PARAM_set_hostflags(SSL_CTX_get0_param(cml_tls_openssl(tls)), cases[i].flags);
+        const Link link = link_new(LINK_UNIX);
+        const Ends ends = {stream_of_side(tls, link.writer, cases[i].host),
+                           tls_on(link.reader, SERVER(cases[i].certificate), NULL)};
+        expect_handshake(ends, cases[i].status, cases[i].status == CML_OK ? CML_OK : CML_TLS_REFUSED);
+    }
+}
+
+SINGLE_TEST(every_cipher_is_aead)
+{
+    cml_tls *tls = NULL;
+    EXPECT_OK(make_side(&tls, CLIENT()));
+    const STACK_OF(SSL_CIPHER) *ciphers = SSL_CTX_get_ciphers(cml_tls_openssl(tls));
+    EXPECT(sk_SSL_CIPHER_num(ciphers) > 3);
+    for (int i = 0; i < sk_SSL_CIPHER_num(ciphers); i++)
+        EXPECT(SSL_CIPHER_is_aead(sk_SSL_CIPHER_value(ciphers, i)));
+    cml_tls_free(tls);
+}
+
+GREEN_TEST(d4_a_close_shakes_hands_and_delivers_but_sends_no_mark_of_the_end)
+{
+    const Ends ends = ends_on(link_new(LINK_TCP));
+    EXPECT_OK(cml_stream_write_all(ends.client, "hello\n", 6, NULL));
+    EXPECT_OK(cml_close(ends.client));
+    expect_line(ends.server, "hello\n");
+    EXPECT_EQ(read_byte(ends.server), CML_TLS_TRUNCATED);
+}
+
+static int send_pattern_and_close(void *stream)
+{
+    CML_TRY(send_pattern(stream));
+    return cml_close((cml_stream *)stream);
+}
+
+GREEN_TEST(d4_unread_tickets_do_not_destroy_the_output)
+{
+    cml_tls *tls = NULL;
+    EXPECT_OK(make_side(&tls, SERVER("good.pem")));
+    SSL_CTX_set_num_tickets(cml_tls_openssl(tls), 2);
+    const Link link = link_new(LINK_TCP);
+    cml_stream *server = stream_of_side(tls, link.reader, NULL);
+    Peer client;
+    peer_start(&client, send_pattern_and_close, tls_on(link.writer, CLIENT(), "localhost"));
+    EXPECT_EQ(receive_pattern(server), 0);
+    EXPECT_OK(peer_join(&client));
+}
+
+static SSL *latest_connection;
+
+static void note_connection(const SSL *ssl, int where, int value)
+{
+    (void)where;
+    (void)value;
+    latest_connection = (SSL *)(uintptr_t)ssl;
+}
+
+GREEN_TEST(k4_key_updates_are_worked_off_a_few_at_a_time)
+{
+    enum { UPDATES = 3000 };
+    cml_tls *tls = NULL;
+    EXPECT_OK(make_side(&tls, CLIENT()));
+    SSL_CTX_set_info_callback(cml_tls_openssl(tls), note_connection);
+    const Link link = link_new(LINK_TCP);
+    const Ends ends = {stream_of_side(tls, link.writer, "localhost"), tls_on(link.reader, SERVER("good.pem"), NULL)};
+    expect_handshake(ends, CML_OK, CML_OK);
+    for (int i = 0; i < UPDATES; i++)
+        EXPECT(SSL_key_update(latest_connection, SSL_KEY_UPDATE_NOT_REQUESTED) && SSL_do_handshake(latest_connection));
+    send_text(ends.client, "at last\n");
+    EXPECT_EQ(cml_try_choose(cml_on_stream_read(ends.server, &(char){0}, 1)).result, CML_AGAIN);
+    expect_line(ends.server, "at last\n");
+}
+
+GREEN_TEST(an_idle_connection_keeps_no_buffers)
+{
+    enum { PAIRS = 8 };
+    cml_tls *sides[2] = {NULL, NULL};
+    EXPECT_OK(make_side(&sides[0], CLIENT()));
+    EXPECT_OK(make_side(&sides[1], SERVER("good.pem")));
+    int64_t before = 0;
+    for (int i = 0; i <= PAIRS; i++) {
+        const Link link = link_new(LINK_UNIX);
+        Ends ends;
+        EXPECT_OK(cml_tls_open(&ends.client, sides[0], link.writer, "localhost"));
+        EXPECT_OK(cml_tls_open(&ends.server, sides[1], link.reader, NULL));
+        expect_handshake((Ends){cml_own(ends.client), cml_own(ends.server)}, CML_OK, CML_OK);
+        send_text(ends.client, "hello\n");
+        expect_line(ends.server, "hello\n");
+        EXPECT_BLOCKS(cml_on_stream_read(ends.server, &(char){0}, 1));
+        before = i == 0 ? process_heap_bytes() : before; /* the first pair fills OpenSSL's caches */
+    }
+    EXPECT(process_heap_bytes() - before < KIB(31) * 2 * PAIRS);
+    cml_tls_free(sides[0]);
+    cml_tls_free(sides[1]);
 }
 
 /* In TLS 1.3 the client has finished before the server judges it. */
