@@ -21,8 +21,8 @@ struct iovec;
 CML_API_ int cml_io_adopt(cml_io **out, int fd) CML_CHECKED_;
 
 /* As cml_close, but leaves the system's descriptor open and returns it; the caller closes it. One that the library made
- * is non-blocking, unless it is a socket that has been given to a child. The caller keeps its reference. Never waits.
- */
+ * is non-blocking, unless it is a socket that has been given to a child. The caller keeps its reference.
+ * The output of streams on io is delivered first; if that fails, the descriptor is closed and the error returned. */
 CML_API_ int cml_io_detach(cml_io *io) CML_CHECKED_;
 
 /* The system's descriptor, which still belongs to io. Never waits. */

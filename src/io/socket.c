@@ -8,6 +8,7 @@
 #include "io/lookup.h"
 #include "os/descriptors.h"
 #include "os/syscalls.h"
+#include "reactor/socket_close.h"
 
 /* With the system's nine probes, a vanished peer is noticed in 150 s instead of two hours. Go uses the same times. */
 enum { KEEP_ALIVE_SECONDS = 15 };
@@ -163,13 +164,25 @@ int cml_socket_pair(cml_io **one, cml_io **other)
     return cml_io_wrap_pair(one, other, fds, (Traits){.is_socket = true});
 }
 
+/* Has the last delivery of a released stream's output end the socket's output. Returns false if none is left to do so.
+ */
+static bool defer_end_of_output(cml_io *io)
+{
+    if (!streams_are_delivering(&io->streams))
+        return false;
+    atomic_fetch_or(&io->streams.history, SOCKET_END_IS_DUE);
+    return streams_are_delivering(&io->streams);
+}
+
 int cml_io_shutdown(cml_io *io, int how)
 {
     if (!io)
         return -EINVAL;
     if (!io_enter(io))
         return CML_CLOSED;
-    const int status = (int)or_errno(shutdown(io->fd, how));
+    const bool is_deferred = io->traits.is_socket && (how == SHUT_WR || how == SHUT_RDWR) && defer_end_of_output(io);
+    const int status =
+        is_deferred && how == SHUT_WR ? CML_OK : (int)or_errno(shutdown(io->fd, is_deferred ? SHUT_RD : how));
     io_leave(io);
     return status;
 }

@@ -112,7 +112,9 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
         return CML_CLOSED;
 
     ssize_t result = AFTER_COMMIT;
-    if (likely(access == ACCESS_DIRECT))
+    if (operation->direction == WRITING && access != ACCESS_FILE && unlikely(streams_are_delivering(&io->streams)))
+        result = -EAGAIN;
+    else if (likely(access == ACCESS_DIRECT))
         result = call_past_signals(operation, event);
     else if (access == ACCESS_PROBED)
         result = cml_io_probe_with_baton(io, operation->direction);

@@ -369,7 +369,18 @@ GREEN_TEST(d4_streams_that_follow_each_other_on_a_descriptor_keep_their_order)
         cml_release(stream);
     }
     discard_bytes(link.reader, filling);
-    expect_text(link.reader, "abcdef");
+    write_text(link.writer, "g");
+    expect_text(link.reader, "abcdefg");
+}
+
+GREEN_TEST(d4_a_shutdown_of_the_socket_follows_a_released_streams_output)
+{
+    const Link link = link_new(LINK_TCP);
+    cml_stream *stream = unowned_stream_on(link.writer);
+    const int total = fill_stream(stream);
+    cml_release(stream);
+    EXPECT_OK(cml_io_shutdown(link.writer, SHUT_WR));
+    EXPECT_EQ(read_pattern(link.reader), total);
 }
 
 GREEN_TEST(d4_unread_input_does_not_destroy_a_plain_sockets_output)
