@@ -179,7 +179,7 @@ static void withdraw(Host *host, Offer *offer)
     if (has_more_to_start(race))
         timer_disarm(&host->locker, &race->timer);
     host->worker->clock_holds -= !race->addresses;
-    cml_gate_withdraw(host, gate_of(race), offer);
+    cml_gate_withdraw(host, offer);
 }
 
 static const Source racing = {cml_may_be_ready, attempt, enrol, withdraw, .purpose = "to connect"};

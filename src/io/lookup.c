@@ -73,9 +73,8 @@ static bool enrol(Host *host, Offer *offer)
 
 static void withdraw(Host *host, Offer *offer)
 {
-    const Lookup *lookup = offer->data;
     host->worker->clock_holds--;
-    cml_gate_withdraw(host, lookup->gate, offer);
+    cml_gate_withdraw(host, offer);
 }
 
 static const Source lookup_end = {

@@ -88,7 +88,7 @@ static void give_way(Host *host, Thread *self)
 /* If the other half has shut the gate anew, that half may have moved the very bytes that this half was stuck on. */
 static bool enrol_for_transport(Host *host, cml_stream *stream, const Half *half, Offer *offer)
 {
-    const Gate *gate = offer->state.pointer;
+    const Gate *gate = &stream->io->readiness->gates[half->stuck_on];
     pthread_mutex_lock(&stream->mutex);
     const bool must_wait =
         load_relaxed(&gate->shut_at) == half->shut_at && io_enrol(host, stream->io, half->stuck_on, offer);
@@ -96,7 +96,7 @@ static bool enrol_for_transport(Host *host, cml_stream *stream, const Half *half
     return must_wait;
 }
 
-/* The offer's state is its gate. Another event of the same choice may have filled the buffer. */
+/* Another event of the same choice may have filled the buffer. */
 bool cml_stream_enrol(Host *host, Offer *offer)
 {
     cml_stream *stream = (cml_stream *)offer->object;
@@ -109,14 +109,8 @@ bool cml_stream_enrol(Host *host, Offer *offer)
         give_way(host, offer->thread);
         return true;
     }
-    offer->state.pointer = &stream->io->readiness->gates[half->stuck_on];
     return has_transport(stream) ? enrol_for_transport(host, stream, half, offer)
                                  : io_enrol(host, stream->io, half->stuck_on, offer);
-}
-
-void cml_stream_withdraw(Host *host, Offer *offer)
-{
-    cml_gate_withdraw(host, offer->state.pointer, offer);
 }
 
 /* A read that is interrupted between its steps leaves its bytes in the stream. */
@@ -129,14 +123,14 @@ ssize_t cml_stream_finish(const cml_event *event)
     return result;
 }
 
+INLINE ssize_t try_call(Host *host, const Source *source, const cml_event *event)
+{
+    (void)source;
+    return cml_stream_peek(host, event) ? cml_stream_attempt(host, event) : NOT_READY;
+}
+
 ssize_t cml_stream_sync(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size)
 {
     const cml_event event = stream_event(call, stream, buffer, size);
-    for (Host *host = host_if_any(); event.object_ && may_skip_choice(host); host = this_host()) {
-        const ssize_t result = cml_stream_peek(host, &event) ? cml_stream_attempt(host, &event) : NOT_READY;
-        if (result != NOT_READY)
-            return result == AFTER_COMMIT ? cml_stream_finish(&event) : result;
-        (void)await_event(host, &event);
-    }
-    return cml_sync(event);
+    return event.object_ ? sync_at_gate(&call->source, &event, try_call) : cml_sync(event);
 }

@@ -12,7 +12,6 @@
 #include "io/bytes.h"
 #include "reactor/linger.h"
 #include "reactor/operation.h"
-#include "wait/await.h"
 
 /* Besides CML_WANT_READ and CML_WANT_WRITE, a step may be stuck for these reasons. */
 enum {
@@ -27,10 +26,10 @@ enum { STEP_BYTES = 1024 * 1024 };
 typedef struct {
     Bytes bytes;
     uint64_t shut_at;   /* of the gate for which the transport last told this half to wait */
-    int32_t surplus; /* bytes that the transport has read in this step, less those that it has delivered */
+    int32_t surplus;    /* bytes that the transport has read in this step, less those that it has delivered */
     Direction stuck_on; /* a transport may need to read in order to write, and the reverse */
     bool has_committed; /* so it may make calls that are served after the commit */
-    bool wants_turn; /* the latest step returned WANT_TURN */
+    bool wants_turn;    /* the latest step returned WANT_TURN */
 } Half;
 
 struct cml_stream {
@@ -46,11 +45,11 @@ struct cml_stream {
     bool is_writing;       /* under the lock */
     pthread_mutex_t mutex; /* covers calls of the transport */
 
-    List link;                /* among the descriptor's streams, under their lock */
-    Linger delivery;          /* belongs to whoever has taken the stream off that list */
+    List link;                   /* among the descriptor's streams, under their lock */
+    Linger delivery;             /* belongs to whoever has taken the stream off that list */
     unsigned earlier_deliveries; /* on the descriptor; belongs to the delivery */
-    atomic_bool is_aborted;   /* the delivery is to give up */
-    _Atomic unsigned holders; /* of the memory: the counted object, and the delivery */
+    atomic_bool is_aborted;      /* the delivery is to give up */
+    _Atomic unsigned holders;    /* of the memory: the counted object, and the delivery */
 };
 
 typedef struct {
@@ -65,12 +64,11 @@ typedef struct {
 bool cml_stream_peek(Host *host, const cml_event *event);
 ssize_t cml_stream_attempt(Host *host, const cml_event *event);
 bool cml_stream_enrol(Host *host, Offer *offer);
-void cml_stream_withdraw(Host *host, Offer *offer);
 ssize_t cml_stream_finish(const cml_event *event);
 
-#define STREAM_SOURCE(purpose)                                                                                       \
-    {                                                                                                                \
-        cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_stream_withdraw, purpose, cml_stream_finish, NULL \
+#define STREAM_SOURCE(purpose)                                                                                     \
+    {                                                                                                              \
+        cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_gate_withdraw, purpose, cml_stream_finish, NULL \
     }
 
 /* As cml_sync on the call's event, but without a general choice where all is usual. */
@@ -96,12 +94,6 @@ INLINE cml_event stream_event(const StreamCall *call, cml_stream *stream, const 
 {
     return stream && is_valid_buffer(buffer, size) ? source_event(&call->source, stream, buffer, (int64_t)size)
                                                    : invalid_event();
-}
-
-/* Whether a call that the buffers alone can serve may return at once. Counts the call if so. */
-INLINE bool may_skip_choice(Host *host)
-{
-    return count_usual_wait(host, false) && likely(host->worker);
 }
 
 #endif

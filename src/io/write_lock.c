@@ -41,22 +41,14 @@ static bool ask_for_lock(cml_io *io)
     return word != 0;
 }
 
-/* The offer's state is the gate at which it waits. A close wakes the holder, whose release then wakes the rest. */
+/* A close wakes the holder, whose release then wakes the rest. */
 static bool enrol(Host *host, Offer *offer)
 {
     cml_io *io = (cml_io *)offer->object;
     const LockRequest *request = offer->data;
-    if (ask_for_lock(io)) {
-        offer->state.pointer = &io->write_lock_gate;
+    if (ask_for_lock(io))
         return cml_gate_enrol(host, &io->write_lock_gate, offer);
-    }
-    offer->state.pointer = &io->readiness->gates[WRITING];
     return request->write && io_enrol(host, io, WRITING, offer);
-}
-
-static void withdraw(Host *host, Offer *offer)
-{
-    cml_gate_withdraw(host, offer->state.pointer, offer);
 }
 
 static ssize_t finish(const cml_event *event)
@@ -65,7 +57,7 @@ static ssize_t finish(const cml_event *event)
     return cml_operation_finish(request->write);
 }
 
-static const Source locking = {cml_may_be_ready, attempt, enrol, withdraw, "to write to", finish, NULL};
+static const Source locking = {cml_may_be_ready, attempt, enrol, cml_gate_withdraw, "to write to", finish, NULL};
 
 ssize_t cml_write_lock_await(const cml_event *write, bool *is_held)
 {

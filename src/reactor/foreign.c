@@ -49,7 +49,6 @@ static bool enrol(Host *host, Offer *offer)
             wake(host, offer_commit(offer, status));
         return true;
     }
-    offer->state.pointer = gate;
     const bool must_wait = cml_gate_enrol(host, gate, offer);
     if (!must_wait)
         leave_watch(host, offer);
@@ -58,7 +57,7 @@ static bool enrol(Host *host, Offer *offer)
 
 static void withdraw(Host *host, Offer *offer)
 {
-    cml_gate_withdraw(host, offer->state.pointer, offer);
+    cml_gate_withdraw(host, offer);
     leave_watch(host, offer);
 }
 

@@ -93,12 +93,6 @@ bool cml_operation_enrol(Host *host, Offer *offer)
     return io_enrol(host, (cml_io *)offer->object, operation_of(offer->source)->direction, offer);
 }
 
-void cml_operation_withdraw(Host *host, Offer *offer)
-{
-    const cml_io *io = (const cml_io *)offer->object;
-    cml_gate_withdraw(host, &io->readiness->gates[operation_of(offer->source)->direction], offer);
-}
-
 /* A call that is made after the commit. */
 typedef struct {
     const cml_event *event;

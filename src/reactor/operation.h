@@ -21,23 +21,22 @@ typedef struct {
 bool cml_operation_peek(Host *host, const cml_event *event);
 ssize_t cml_operation_attempt(Host *host, const cml_event *event);
 bool cml_operation_enrol(Host *host, Offer *offer);
-void cml_operation_withdraw(Host *host, Offer *offer);
 ssize_t cml_operation_finish(const cml_event *event);
 
 /* A Source.probe for an operation whose call goes on exactly when poll says so. A write may go on sooner. */
 bool cml_operation_probe(Host *host, const cml_event *event);
 
-#define OPERATION_SOURCE(purpose)                                                                        \
-    {                                                                                                    \
-        cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_operation_withdraw, purpose, \
-            cml_operation_finish, NULL                                                                   \
+#define OPERATION_SOURCE(purpose)                                                                   \
+    {                                                                                               \
+        cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_gate_withdraw, purpose, \
+            cml_operation_finish, NULL                                                              \
     }
 
 /* As OPERATION_SOURCE, for an operation that takes input from the kernel. */
-#define INPUT_SOURCE(purpose, finish)                                                                            \
-    {                                                                                                            \
-        cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_operation_withdraw, purpose, finish, \
-            cml_operation_probe                                                                                  \
+#define INPUT_SOURCE(purpose, finish)                                                                       \
+    {                                                                                                       \
+        cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_gate_withdraw, purpose, finish, \
+            cml_operation_probe                                                                             \
     }
 
 /* For a descriptor that is served after the commit: CML_OK if a call would commit, NOT_READY, or a status. */
@@ -130,28 +129,46 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
     return result;
 }
 
-/* As cml_sync, but in one frame where the event is the operation's and all is usual. The processor mispredicts the
- * return from each frame that was open during a system call. */
+/* Whether a wait on a descriptor may go without a choice. Counts the wait if so. The host may be NULL. */
+INLINE bool may_skip_choice(Host *host)
+{
+    return count_usual_wait(host, false) && likely(host->worker);
+}
+
+/* As cml_sync, for an event that waits at a gate, but in one frame where all is usual. The processor mispredicts the
+ * return from each frame that was open during a system call. `try_event` is the peek and the attempt of `source`, which
+ * is the event's; both are arguments so that they can be inline. */
+INLINE ssize_t sync_at_gate(const Source *source, const cml_event *event,
+                            ssize_t (*try_event)(Host *host, const Source *source, const cml_event *event))
+{
+    for (Host *host = host_if_any(); may_skip_choice(host); host = this_host()) {
+        const ssize_t result = try_event(host, source, event);
+        if (likely(result != NOT_READY))
+            return unlikely(result == AFTER_COMMIT) ? source->finish(event) : result;
+        (void)await_event(host, event); /* a gate only pokes */
+    }
+    return cml_sync(*event);
+}
+
+INLINE ssize_t try_directly(Host *host, const Source *source, const cml_event *event)
+{
+    const Operation *operation = (const Operation *)source;
+    return io_may_be_ready(host, event->object_, operation->direction)
+               ? operation_attempt(host, operation, event, ACCESS_DIRECT)
+               : NOT_READY;
+}
+
+/* As cml_sync. It is quickest if the event is the operation's. */
 INLINE ssize_t operation_sync(const Operation *operation, const cml_event *event)
 {
     const cml_io *io = event->object_;
     if (unlikely(event->source_ != &operation->source))
         return cml_sync(*event);
+    if (likely(io->traits.access == ACCESS_DIRECT))
+        return sync_at_gate(&operation->source, event, try_directly);
     Host *host = host_if_any();
-    if (io->traits.access != ACCESS_DIRECT) {
-        const bool is_direct =
-            io->traits.access == ACCESS_FILE && may_hold_worker(host) && count_usual_wait(host, false);
-        return is_direct ? call_on_file(operation, event) : cml_sync(*event);
-    }
-    for (; host && host->worker && count_usual_wait(host, false); host = this_host()) {
-        if (io_may_be_ready(host, io, operation->direction)) {
-            const ssize_t result = operation_attempt(host, operation, event, ACCESS_DIRECT);
-            if (likely(result != NOT_READY))
-                return result;
-        }
-        (void)await_event(host, event); /* a gate only pokes */
-    }
-    return cml_sync(*event);
+    const bool is_direct = io->traits.access == ACCESS_FILE && may_hold_worker(host) && may_skip_choice(host);
+    return is_direct ? call_on_file(operation, event) : cml_sync(*event);
 }
 
 #endif

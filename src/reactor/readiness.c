@@ -149,6 +149,7 @@ void cml_gate_open_to_all(Gate *gate)
 
 bool cml_gate_enrol(Host *host, Gate *gate, Offer *offer)
 {
+    offer->state.pointer = gate;
     lock(&host->locker, &gate->lock, RANK_SOURCE);
     const bool must_wait = !gate_is_open(gate);
     if (must_wait) {
@@ -160,8 +161,9 @@ bool cml_gate_enrol(Host *host, Gate *gate, Offer *offer)
     return must_wait;
 }
 
-void cml_gate_withdraw(Host *host, Gate *gate, Offer *offer)
+void cml_gate_withdraw(Host *host, Offer *offer)
 {
+    Gate *gate = offer->state.pointer;
     List woken;
     list_init(&woken);
     lock(&host->locker, &gate->lock, RANK_SOURCE);

@@ -2,10 +2,9 @@
 
 #include "base/memory.h"
 
-/* The offer's state is its timer, or NULL if the offer waits at the gate. */
+/* The offer's state is its timer, unless the offer waits at the gate. */
 bool cml_rest_enrol(Host *host, Offer *offer, cml_time until)
 {
-    offer->state.pointer = NULL;
     if (until == 0)
         return cml_operation_enrol(host, offer);
     Timer *timer = offer->state.pointer = memory_new(sizeof *timer, 0, 0);
@@ -21,11 +20,12 @@ bool cml_rest_enrol(Host *host, Offer *offer, cml_time until)
 
 void cml_rest_withdraw(Host *host, Offer *offer)
 {
-    Timer *timer = offer->state.pointer;
-    if (!timer) {
-        cml_operation_withdraw(host, offer);
+    const cml_io *io = (const cml_io *)offer->object;
+    if (offer->state.pointer == &io->readiness->gates[((const Operation *)offer->source)->direction]) {
+        cml_gate_withdraw(host, offer);
         return;
     }
+    Timer *timer = offer->state.pointer;
     timer_disarm(&host->locker, timer);
     memory_free(timer);
     store_relaxed(&offer->queued, false);
