@@ -59,8 +59,9 @@ static int choose_access(cml_io *io)
 
 static int classify(cml_io *io, int flags)
 {
-    struct stat file;
-    CML_TRY(or_errno(fstat(io->fd, &file)));
+    struct stat file = {.st_mode = S_IFREG};
+    if (io->traits.is_adopted || !cml_fd_is_surely_file(io->fd))
+        CML_TRY(or_errno(fstat(io->fd, &file)));
     io->traits.is_blocking = !(flags & O_NONBLOCK);
     io->traits.is_pipe = S_ISFIFO(file.st_mode);
     io->traits.is_socket = S_ISSOCK(file.st_mode);

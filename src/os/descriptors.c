@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
@@ -45,15 +47,6 @@ int cml_fd_open(const char *path, int flags, mode_t mode)
     while ((fd = cml_fd_take(open(path, flags | O_NOCTTY | O_CLOEXEC, mode))) == -EINTR) {
     }
     return fd;
-}
-
-FILE *cml_fd_open_text(const char *path)
-{
-    const int fd = cml_fd_open(path, O_RDONLY, 0);
-    FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
-    if (!file)
-        close_fd(fd);
-    return file;
 }
 
 /* Takes fd over, which may be a status. */
@@ -140,6 +133,11 @@ void cml_fd_await_process(int fd)
     const idtype_t by_pidfd = (idtype_t)3; /* P_PIDFD, which older headers lack */
     while (waitid(by_pidfd, (id_t)fd, &(siginfo_t){0}, WEXITED | WNOWAIT) < 0 && errno == EINTR) {
     }
+}
+
+bool cml_fd_is_surely_file(int fd)
+{
+    return ioctl(fd, FIOQSIZE, &(int64_t){0}) == 0;
 }
 
 bool cml_fd_is_tcp(int fd)

@@ -1,12 +1,11 @@
-/* Making descriptors. Every descriptor of the library's comes from here, is close-on-exec, and is never 0, 1 or 2: a
- * program that has closed its standard output must not print into a socket.
+/* Making descriptors. Every descriptor that the library keeps comes from here, is close-on-exec, and is never 0, 1 or
+ * 2: a program that has closed its standard output must not print into a socket.
  *
  * A function that makes one descriptor returns it, or -errno. A function that makes two returns CML_OK or -errno. */
 #ifndef OS_DESCRIPTORS_H
 #define OS_DESCRIPTORS_H
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <sys/types.h>
 
 /* Takes over the result of a system call that makes a descriptor, and moves the descriptor above 2 if need be. */
@@ -14,9 +13,6 @@ int cml_fd_take(long result);
 
 /* As open(2), but never returns -EINTR, and never gives the process a controlling terminal. */
 int cml_fd_open(const char *path, int flags, mode_t mode);
-
-/* Opens a file for reading with stdio. Returns NULL on failure. */
-FILE *cml_fd_open_text(const char *path);
 
 int cml_fd_duplicate(int fd);
 
@@ -47,6 +43,10 @@ bool cml_fd_kill_process(int fd);
 
 /* Blocks until that process has ended, and does not reap it. */
 void cml_fd_await_process(int fd);
+
+/* Returns true only if fd, which was opened by a path, is a regular file or a directory. It may return false for those
+ * too. It costs a third of fstat, which would add 35% to opening and closing a file. */
+bool cml_fd_is_surely_file(int fd);
 
 /* Whether fd is a TCP connection or listener. */
 bool cml_fd_is_tcp(int fd);

@@ -124,6 +124,7 @@ FAIL(fstat, ENOMEM)
 FAIL(getpeername, ENOBUFS)
 FAIL(getsockname, ENOBUFS)
 FAIL(getsockopt, ENOBUFS)
+FAIL(ioctl, ENOTTY)
 FAIL(listen, ENOBUFS)
 FAIL(madvise, ENOMEM)
 FAIL(mprotect, ENOMEM)
@@ -143,7 +144,7 @@ FAIL(socket, EMFILE)
 FAIL(socketpair, EMFILE)
 FAIL(write, EIO)
 FAIL(writev, EIO)
-FAIL_IF(fdopen, true, 0, ENOMEM)
+FAIL_IF(fopen, true, 0, EMFILE)
 FAIL_IF(open_memstream, true, 0, ENOMEM)
 FAIL_IF(getaddrinfo, true, EAI_MEMORY, ENOMEM)
 FAIL_IF(posix_spawn_file_actions_adddup2, true, ENOMEM, ENOMEM)
@@ -155,7 +156,10 @@ FAIL_IF(fcntl, (int)b == F_DUPFD_CLOEXEC, -1, EMFILE)
 
 WRAP(syscall, long, long number, long a, long b, long c, long d, long e, long f)
 {
-    return number == SYS_pidfd_open && fails("pidfd_open", EMFILE) ? -1 : real_syscall(number, a, b, c, d, e, f);
+    const bool has_failed = (number == SYS_pidfd_open && fails("pidfd_open", EMFILE)) ||
+                            (number == SYS_preadv2 && fails("preadv2", EIO)) ||
+                            (number == SYS_pwritev2 && fails("pwritev2", EIO));
+    return has_failed ? -1 : real_syscall(number, a, b, c, d, e, f);
 }
 
 WRAP(malloc, void *, size_t size)

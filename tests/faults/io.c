@@ -1,6 +1,7 @@
 #include "scenarios.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -100,7 +101,8 @@ int use_datagrams(void *unused)
     CML_TRY(cml_local_address(server, &datagram.peer));
     cml_io *client = NULL;
     MAKE(client, cml_udp_connect(&client, "127.0.0.1", cml_address_port(&datagram.peer)));
-    CML_TRY(cml_write(client, greeting, LENGTH));
+    static const struct iovec pieces[IOV_MAX + 1] = {{"hel", 3}, [IOV_MAX] = {"lo\n", 3}};
+    CML_TRY(cml_writev(client, pieces, IOV_MAX + 1));
     CML_TRY(cml_recv_from(server, &datagram));
     datagram.size = LENGTH;
     CML_TRY(cml_send_to(server, &datagram));
