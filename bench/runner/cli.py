@@ -29,7 +29,7 @@ def _parse():
         description="Builds libcml's benchmarks and their peers, runs them interleaved, and prints the comparison.",
     )
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help="only these workloads of the suites; patterns such as mutex-* work")
+    add("workloads", nargs="*", metavar="WORKLOAD", help="only these workloads of the suites; * matches any text")
     add("-s", "--suite", action="append", choices=(*ALL_SUITES, "all"), help="may be repeated (green and queues)")
     add("-r", "--runs", type=_positive, default=5, help="runs of each program (5)")
     add("-w", "--workers", type=int, choices=(1, 2), help="only the rows with this many workers")

@@ -106,7 +106,7 @@ def beside_targets(goals):
 
 
 def every_program(rows):
-    """The figures of all programs of one suite, and libcml's ratio to the best peer or its cost over the plain shape."""
+    """Every program's figures in one suite, and libcml's ratio to the best peer or its cost over the plain shape."""
     programs = [name for name in SUITES[rows[0].suite].programs if any(name in row.cells for row in rows)]
     has_plain = "cml-plain" in programs
     lines = [
