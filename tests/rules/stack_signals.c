@@ -19,12 +19,13 @@ static void handle_with(int number, void (*handler)(int), unsigned flags)
 
 static volatile sig_atomic_t calls;
 
-static void count_call(int number)
+__attribute__((unused)) static void count_call(int number)
 {
     (void)number;
     calls++;
 }
 
+#if !UNDER_TSAN /* which holds signals back */
 /* Stepping down 256 bytes at a time, some signal is the first whose frame does not fit. */
 __attribute__((noinline)) static void signal_from_depth(size_t depth, pid_t process, pid_t thread)
 {
@@ -54,6 +55,7 @@ TEST(m2_signal_frame_that_does_not_fit_is_an_overflow)
 {
     EXPECT_CONTAINS(stderr_of_crash(run_signals_near_the_end, SIGABRT), "stack overflow");
 }
+#endif
 
 static int write_forbidden_page(void *unused)
 {
