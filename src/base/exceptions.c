@@ -1,6 +1,6 @@
 #include "base/exceptions.h"
 
-/* Only assembly refers to it. */
+/* Only assembly refers to this symbol. */
 __attribute__((used)) _Unwind_Reason_Code cml_refuse_exception(int version, _Unwind_Action actions)
 {
     (void)version;

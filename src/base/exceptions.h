@@ -1,7 +1,7 @@
 /* C++ exceptions, for a library that does not link a C++ runtime.
  *
  * That runtime records the exceptions in flight for each OS thread. Here the record is empty at every switch: whoever
- * leaves its stack with something in the record takes that along, and puts it back wherever it is resumed. */
+ * leaves its stack with something in the record takes the contents along, and restores them on resuming. */
 #ifndef BASE_EXCEPTIONS_H
 #define BASE_EXCEPTIONS_H
 
@@ -23,7 +23,7 @@ INLINE bool exceptions_exist(void)
     return unlikely(__cxa_get_globals != NULL);
 }
 
-/* Empties the record, and gives what it held. */
+/* Empties the record, and returns its contents. */
 INLINE Exceptions exceptions_take(void)
 {
     Exceptions taken = {NULL, 0};

@@ -4,7 +4,7 @@
 
 enum { LONGEST_ESCAPE = sizeof "\\ufffd" - 1, REPLACEMENT = 0xfffd };
 
-/* The length of the character that begins here. 0 if it is cut short, overlong, a surrogate or beyond Unicode. */
+/* Returns the length of the first character, or 0 if it is cut short, overlong, a surrogate or beyond Unicode. */
 static size_t utf8_length(const unsigned char *text)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};

@@ -7,7 +7,7 @@
 
 #include "base/sanitizer.h"
 
-/* A header and an array after it, starting on a cache line. NULL if the size overflows or there is no memory.
+/* Allocates a header and then an array, on a cache line. Returns NULL on overflow or without memory.
  * glibc's aligned_alloc takes several times as long. */
 static inline void *memory_new(size_t header, size_t count, size_t each)
 {
@@ -41,7 +41,7 @@ static inline void memory_zero(void *memory, size_t size)
     race_ignore_end();
 }
 
-enum { SMALL_VALUE = 16 };
+enum { SMALL_VALUE = 16 }; /* values up to this size are copied inline, without a call of memcpy */
 
 /* Copies at most SMALL_VALUE bytes without a call, as a first and a last piece that may overlap. */
 INLINE void copy_small(void *to, const void *from, size_t size)

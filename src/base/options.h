@@ -1,4 +1,4 @@
-/* Option structs, which grow at the end. Inline, so that libcml-tls shares it. */
+/* Option structs, which grow at the end. The code is inline, so that libcml-tls can share it. */
 #ifndef BASE_OPTIONS_H
 #define BASE_OPTIONS_H
 

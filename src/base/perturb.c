@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "base/spin.h"
 
-/* Each is "one in so many". */
+/* Each constant is a frequency: once in so many times. */
 enum { FAVOURED_POINTS = 12, DELAYS_IF_FAVOURED = 3, DELAYS_OTHERWISE = 200, YIELDS = 16, SLEEPS = 12 };
 
 static _Atomic uint64_t current_seed;

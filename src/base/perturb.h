@@ -1,4 +1,4 @@
-/* Rare schedules made common, in a build with CML_PERTURB. In any other build all of it is empty.
+/* Rare schedules made common, in a build with CML_PERTURB. In any other build these functions are empty.
  *
  * Each step of a protocol is followed by perturb(), which may hold the OS thread up. The thresholds that keep slow
  * paths rare are lowered too, so that biases are given and revoked, and segments made and freed, all the time. */

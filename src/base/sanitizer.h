@@ -1,7 +1,7 @@
-/* What the sanitizers need to be told. In an ordinary build all of it is empty.
+/* What the sanitizers need to be told. In an ordinary build these functions are empty.
  *
  * ThreadSanitizer does not look at the library's own code: its locks would order every green thread on a worker,
- * and hide the program's races. It is told only the orderings that users may rely on. */
+ * and hide the program's races. The sanitizer is told only the orderings that users may rely on. */
 #ifndef BASE_SANITIZER_H
 #define BASE_SANITIZER_H
 
@@ -60,7 +60,7 @@ INLINE void race_allow(const void *address, size_t size)
     IF_THREAD_SANITIZER(AnnotateBenignRaceSized(__FILE__, __LINE__, address, size, "belongs to the worker"));
 }
 
-/* A fiber is ThreadSanitizer's identity for a green thread. A new one comes after all that its maker has done. */
+/* A fiber is ThreadSanitizer's identity for a green thread. A new fiber is ordered after its maker's work. */
 INLINE void *fiber_new(void)
 {
     IF_THREAD_SANITIZER(return __tsan_create_fiber(0));

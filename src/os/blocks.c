@@ -4,7 +4,7 @@
 
 #include "base/sanitizer.h"
 
-enum { SPARE_BLOCKS = 8 };
+enum { SPARE_BLOCKS = 8 }; /* lets a steady stream of blocks go without mmap and page faults */
 
 static void *_Atomic spare[SPARE_BLOCKS];
 

@@ -29,7 +29,7 @@ INLINE cml_time clock_soon(void)
 /* The present instant of a run that keeps virtual time. */
 typedef _Atomic cml_time VirtualClock;
 
-/* These two read the real clock where there is no virtual one. A virtual one is cheap, and so always exact. */
+/* These two read the real clock unless a virtual clock is given. A virtual clock is cheap, and so always exact. */
 INLINE cml_time clock_now_by(const VirtualClock *clock)
 {
     return unlikely(clock) ? load_relaxed(clock) : clock_now();

@@ -1,4 +1,4 @@
-/* A forked child has one OS thread. What the others held or were doing is gone, and each file forgets its part. */
+/* A forked child has one OS thread. Each file must forget what the other OS threads held or were doing. */
 #ifndef OS_FORK_H
 #define OS_FORK_H
 

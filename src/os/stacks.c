@@ -201,7 +201,7 @@ static void sort_tops(char **tops, size_t count)
     race_ignore_end();
 }
 
-/* Neighbours go in one call, which leaves the guards between them in place. */
+/* Neighbouring stacks are released in one call, which leaves the guards between them in place. */
 static void cool(const StackPool *pool, char **tops, size_t count)
 {
     sort_tops(tops, count);
@@ -242,7 +242,7 @@ static void unmap_cold_slabs(StackPool *pool)
             continue;
         }
         for (size_t i = first; i < end; i++)
-            pool->cold[i]--; /* an odd top marks it as gone, and keeps the order */
+            pool->cold[i]--; /* an odd top marks the stack as gone, and keeps the order */
         unmap_slab(pool, link);
     }
     pool->cold_count = 0;

@@ -30,19 +30,19 @@ typedef struct StackPool {
 void cml_stacks_init(StackPool *pool, size_t size);
 void cml_stacks_destroy(StackPool *pool);
 
-/* A stack for later, cold if possible. NULL if the kernel gives no more. */
+/* Returns a stack for later use, cold if possible, or NULL if the kernel gives no more. */
 char *cml_stacks_reserve(StackPool *pool);
 void cml_stacks_unreserve(StackPool *pool, char *top);
 
-/* Takes up to `most` warm stacks, and says how many. */
+/* Takes up to `most` warm stacks, and returns how many it took. */
 size_t cml_stacks_take_warm(StackPool *pool, char **tops, size_t most);
 void cml_stacks_give_warm(StackPool *pool, char *const *tops, size_t count);
 
 /* Whether cml_stacks_trim could give memory back. */
 bool cml_stacks_have_surplus(const StackPool *pool);
 
-/* Gives back the memory of the stacks that have lain unused since the last trim. It does a bounded part of that,
- * and is false if it must be called again to finish. */
+/* Gives back the memory of the stacks that have lain unused since the last trim. Each call does a bounded part of
+ * that work, and returns false if another call is needed to finish. */
 bool cml_stacks_trim(StackPool *pool);
 
 /* Makes the sanitizers forget what a thread did on the stack. */

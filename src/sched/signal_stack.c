@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-enum { SIGNAL_STACK_SIZE = 64 << 10 };
+enum { SIGNAL_STACK_SIZE = 64 << 10 }; /* holds the largest signal frame, and the program's own crash handler */
 
 static bool has_signal_stack(const Host *host)
 {

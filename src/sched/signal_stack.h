@@ -4,12 +4,12 @@
 
 #include "sched/host.h"
 
-/* Gives the calling OS thread a stack for the handler, if it has none. False without memory. */
+/* Gives the calling OS thread a stack for the handler, if the thread has none. Returns false without memory. */
 bool cml_signal_stack_ensure(Host *host);
 void cml_signal_stack_remove(Host *host);
 
 /* cml_signal_stack_ensure in two steps, for an OS thread that is yet to start and could not report a failure. The first
- * gives NULL without memory. The second takes the stack over; failing that, memory_free does. */
+ * returns NULL without memory. The second takes the stack over; failing that, memory_free does. */
 void *cml_signal_stack_new(void);
 void cml_signal_stack_adopt(Host *host, void *stack);
 
