@@ -38,7 +38,7 @@ INLINE bool address_is_ip(const cml_address *address)
     return address_family(address) == AF_INET || address_family(address) == AF_INET6;
 }
 
-/* False unless the text is a plain IPv4 or IPv6 address. */
+/* Returns false unless the text is a plain IPv4 or IPv6 address. */
 bool cml_address_parse(cml_address *out, const char *text, uint16_t port);
 
 #endif

@@ -7,10 +7,10 @@
 #include "io/socket.h"
 #include "os/syscalls.h"
 
-#define DEFAULT_STAGGER CML_MS(250)
-#define BACKLOG_PAUSE CML_MS(5) /* no notice tells when a Unix listener has room again */
+#define DEFAULT_STAGGER CML_MS(250) /* the head start that RFC 8305 recommends */
+#define BACKLOG_PAUSE CML_MS(5)     /* no notice tells when a Unix listener has room again */
 
-/* With so many in flight, the oldest gives way to the next. */
+/* Bounds the sockets of one race. With so many in flight, the oldest gives way to the next. */
 enum { MOST_RUNNERS = CML_MOST_ADDRESSES };
 
 typedef struct {

@@ -16,7 +16,7 @@
 
 typedef enum { READING, WRITING, DIRECTIONS } Direction;
 
-/* One direction. It is open unless the kernel has said EAGAIN since the latest notice. */
+/* One direction of a descriptor. The gate is open unless the kernel has said EAGAIN since the latest notice. */
 typedef struct {
     Lock lock; /* covers the waiters, and writes to `notices` */
     List waiters;
@@ -40,7 +40,7 @@ Readiness *cml_readiness_new(void);
 /* Ignores NULL. Nobody may be waiting. */
 void cml_readiness_free(Readiness *readiness);
 
-/* Opens the gates that the news names. The caller then wakes those on the list. */
+/* Opens the gates that the news names. The caller then wakes the threads on the list. */
 void cml_readiness_notify(Host *host, Readiness *readiness, unsigned news, List *woken);
 
 /* Opens a gate, and wakes a waiter. */
