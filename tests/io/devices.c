@@ -31,6 +31,7 @@ GREEN_TEST(a_fifo_ends_only_after_a_writer_has_come_and_gone)
     EXPECT_BLOCKS(cml_on_read(reader, &(char){0}, 1));
     cml_io *writer = opened(path, O_WRONLY);
     EXPECT_EQ(unlink(path) + rmdir(folder), 0);
+    EXPECT_BLOCKS(cml_on_read(reader, &(char){0}, 1));
     write_text(writer, "late");
     EXPECT_OK(cml_close(writer));
     expect_text(reader, "late");

@@ -88,21 +88,6 @@ GREEN_TEST(a_stream_reads_the_lines_of_a_file)
     expect_line(stream, "");
 }
 
-GREEN_TEST(opening_a_fifo_does_not_wait_for_its_other_end)
-{
-    char folder[] = "/tmp/cml-test-XXXXXX";
-    char path[64];
-    EXPECT(mkdtemp(folder) != NULL);
-    snprintf(path, sizeof path, "%s/fifo", folder);
-    EXPECT_EQ(mkfifo(path, 0600), 0);
-    cml_io *reader = opened(path, O_RDONLY);
-    cml_io *writer = opened(path, O_WRONLY);
-    EXPECT_EQ(unlink(path) + rmdir(folder), 0);
-    EXPECT_BLOCKS(cml_on_read(reader, &(char){0}, 1));
-    write_text(writer, "through");
-    expect_text(reader, "through");
-}
-
 static void open_terminal(int fds[2])
 {
     fds[1] = posix_openpt(O_RDWR | O_NOCTTY);
