@@ -108,6 +108,7 @@ static int perform(Run *run)
     const bool is_observed = run->is_traced || run->options.shuffled;
     CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, is_observed ? &cml_observer_hooks : NULL, &run->options));
     Host *host = this_host();
+    cml_custodian_shard(run->root, run->scheduler.worker_count);
     cml_pool_init(&run->pool, run->options.blocking_threads);
     Dumper dumper;
     Newborn *first = cml_newborn_for(host, "main", run_main, run);

@@ -1,218 +1,397 @@
 /* A custodian's things wait on its `open` list. A shutdown moves them to `spent`, newest first, and closes them on the
  * way. They are released from there, in the same order, once the custodian is shut down and has no uses.
  *
- * A use is a thread or a call that has the custodian current, a child that has uses, or a shutdown or release in
- * progress. A custodian is freed when it has no reference, use, thing or child.
+ * A use is a thread or a call that has the custodian current, a child that has uses, a shutdown or release in progress,
+ * or the custodian's shards. A custodian is freed when it has no reference, use, thing or child.
  *
- * One mutex covers all custodians, and is released around each callback. Both walks keep their place in the tree and
- * not on the stack, so any depth is fine, and they can go on after a callback has failed. */
+ * Each custodian has a lock. A child's lock is taken before its parent's, so a walk downwards only tries the child's
+ * lock. Whoever holds both locks finds the child's use of the parent counted exactly if the child has uses. No lock is
+ * held during a callback. Both walks keep their place in the tree and not on the stack, so any depth is fine, and they
+ * can go on after a callback has failed.
+ *
+ * A run's root, and any custodian that workers contend for, has shards. New things and children then go into a shard,
+ * and a child's uses count there. The shards hold one use for all of them, until the shutdown or the last release of
+ * the custodian merges the shards into `open`. */
 #include "thread/custodian.h"
 
-#include "base/exceptions.h"
 #include "base/memory.h"
-#include "os/fork.h"
+#include "sched/scheduler.h"
 #include "wait/object.h"
 #include "wait/scope.h"
 
-typedef struct {
-    List link;
-    void (*close)(void *);   /* at the shutdown; may be NULL */
-    void (*release)(void *); /* may be NULL */
-    void *arg;
-    bool is_child; /* then it is a custodian's `place` */
-} Thing;
+/* A custodian gets shards once so many givers have had to wait for its lock. A chance meeting then costs no memory. */
+enum { COLLISIONS_BEFORE_SHARDING = USUAL_OR_PERTURBED(16, 1) };
 
 typedef enum { OPEN, SHUTTING, SHUT } State;
 
 struct cml_custodian {
     Object object;
-    _Atomic size_t uses; /* goes to and from 0 only under the mutex */
-    cml_custodian *parent;
-    Thing place; /* among the parent's things, until it has been released */
+    cml_custodian *parent;  /* constant, as is the next */
+    Shard *parent_shard;    /* the shard that `place` was added to, or NULL */
+    Shards *_Atomic shards; /* set at most once, under the lock, by a release that pairs with the acquire in `give` */
+    List shut_link;         /* belongs to the shutdown that has come by; see Work */
+    /* The entry among the parent's things, until it has been released. The lock that lock_place takes covers it. */
+    Thing place;
+
+    PlainLock lock;      /* covers the rest */
+    _Atomic size_t uses; /* a user may change it without the lock, but not to 0 */
     List open, spent;
     size_t children;
-    cml_custodian *next_shut; /* the order in which a shutdown came by */
     State state;
+    uint16_t collisions;
     bool is_referenced;
+    bool is_sharded; /* it has shards, and they have not been merged */
 };
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-
-IN_FORKED_CHILD(forget_holder)
-{
-    pthread_mutex_init(&mutex, NULL);
-}
-
-/* Down to the public functions, all works under the mutex. */
-
-static Thing *thing_of(List *link)
-{
-    return CONTAINER_OF(link, Thing, link);
-}
 
 static cml_custodian *child_of(Thing *thing)
 {
     return CONTAINER_OF(thing, cml_custodian, place);
 }
 
-static void call_unlocked(void (*callback)(void *), void *arg)
+/* Takes the lock that covers a child's place. Returns the shard if that is a shard's lock, or NULL for the parent's. */
+static Shard *lock_place(const cml_custodian *child)
+{
+    if (child->parent_shard && shard_lock(child->parent_shard))
+        return child->parent_shard;
+    plain_lock(&child->parent->lock);
+    return NULL;
+}
+
+/* The functions from here to `leave` are called with the custodian's lock held. */
+
+static void call_unlocked(cml_custodian *custodian, void (*callback)(void *), void *arg)
 {
     if (!callback)
         return;
-    pthread_mutex_unlock(&mutex);
+    plain_unlock(&custodian->lock);
     callback(arg);
-    pthread_mutex_lock(&mutex);
+    plain_lock(&custodian->lock);
 }
 
+/* Locks a thing's custodian, if the thing is a child. On failure the child's holder may be waiting for the parent's
+ * lock, so this lets go of that lock for a moment, and the caller must look at the parent again. */
+static bool lock_if_child(cml_custodian *parent, Thing *thing, unsigned *failures)
+{
+    if (!thing->is_child || plain_try_lock(&child_of(thing)->lock)) {
+        *failures = 0;
+        return true;
+    }
+    plain_unlock(&parent->lock);
+    spin_back_off((*failures)++);
+    plain_lock(&parent->lock);
+    return false;
+}
+
+/* Returns true if the use is the custodian's first, which no other thread can be racing for. */
+static bool count_use(cml_custodian *custodian)
+{
+    const bool is_first = load_relaxed(&custodian->uses) == 0;
+    if (is_first)
+        store_relaxed(&custodian->uses, 1);
+    else
+        atomic_fetch_add(&custodian->uses, 1);
+    return is_first;
+}
+
+/* The ancestors that come into use stay locked until the last is counted, so that nobody relies on half of the chain.
+ */
 static void use(cml_custodian *custodian)
 {
-    while (custodian && atomic_fetch_add(&custodian->uses, 1) == 0)
-        custodian = custodian->parent;
+    cml_custodian *highest = custodian;
+    while (count_use(highest) && highest->parent) {
+        Shard *shard = lock_place(highest);
+        if (shard) {
+            shard->counts.uses++;
+            plain_unlock(&shard->lock);
+            break;
+        }
+        highest = highest->parent;
+    }
+    for (cml_custodian *locked = custodian; locked != highest;) {
+        locked = locked->parent;
+        plain_unlock(&locked->lock);
+    }
 }
 
-/* Frees the custodian if nothing needs it any more. Gives its parent. */
-static cml_custodian *collect(cml_custodian *custodian)
+/* For a custodian that is in use. Without memory it goes on without shards. */
+static void add_shards(cml_custodian *custodian, unsigned count)
+{
+    if (count < 2 || custodian->state != OPEN || !custodian->is_referenced || custodian->is_sharded)
+        return;
+    Shards *shards = cml_shards_new(count);
+    if (!shards)
+        return;
+    custodian->is_sharded = true;
+    atomic_fetch_add(&custodian->uses, 1);
+    store_release(&custodian->shards, shards);
+}
+
+/* Returns true if there were shards to merge. The caller then has their use. */
+static bool merge_shards(cml_custodian *custodian)
+{
+    if (likely(!custodian->is_sharded))
+        return false;
+    custodian->is_sharded = false;
+    const ChildCounts counts = cml_shards_merge(load_relaxed(&custodian->shards), &custodian->open);
+    custodian->children += counts.children;
+    atomic_fetch_add(&custodian->uses, counts.uses);
+    return true;
+}
+
+static bool is_needed(const cml_custodian *custodian)
+{
+    return custodian->is_referenced || load_relaxed(&custodian->uses) > 0 || custodian->children > 0 ||
+           !list_is_empty(&custodian->open) || !list_is_empty(&custodian->spent);
+}
+
+/* Unlocks a custodian that has no uses, or frees it if nothing needs it. Returns its parent, locked; or NULL if it has
+ * no parent, or a shard stands in for the parent. `was_used` says that the custodian still has a use of its parent,
+ * which passes to the caller along with the parent. */
+static cml_custodian *climb(cml_custodian *custodian, bool was_used)
 {
     cml_custodian *parent = custodian->parent;
-    if (custodian->is_referenced || atomic_load(&custodian->uses) > 0 || custodian->children > 0 ||
-        !list_is_empty(&custodian->open) || !list_is_empty(&custodian->spent))
-        return parent;
-    if (parent) {
+    const bool is_freed = !is_needed(custodian);
+    Shard *shard = parent ? lock_place(custodian) : NULL;
+    if (parent && is_freed)
         list_remove(&custodian->place.link);
-        parent->children--;
+    if (shard) {
+        shard->counts.children -= is_freed;
+        shard->counts.uses -= was_used;
+        plain_unlock(&shard->lock);
+        parent = NULL;
+    } else if (parent) {
+        parent->children -= is_freed;
     }
-    memory_free(custodian);
+    if (is_freed) {
+        memory_free(load_relaxed(&custodian->shards));
+        memory_free(custodian);
+    } else {
+        plain_unlock(&custodian->lock);
+    }
     return parent;
 }
 
-/* Ends the use that *at stands for. Whoever ends the last use of a custodian that is shut down keeps that use while
- * releasing its things, and moves down into its children for theirs. */
+/* Ends one of several uses, and needs no lock. Returns false if the caller's use is the last. */
+static bool drop_spare_use(cml_custodian *custodian)
+{
+    race_release(&custodian->uses);
+    for (size_t uses = load_acquire(&custodian->uses); uses > 1;)
+        if (atomic_compare_exchange_weak(&custodian->uses, &uses, uses - 1))
+            return true;
+    race_acquire(&custodian->uses);
+    return false;
+}
+
+/* Releases the newest thing of *at, or moves *at and its lock down to that thing if the thing is a child. */
+static void release_next(cml_custodian **at, unsigned *failures)
+{
+    cml_custodian *custodian = *at;
+    if (!lock_if_child(custodian, thing_of(custodian->spent.next), failures))
+        return;
+    Thing *thing = thing_of(list_pop(&custodian->spent));
+    if (thing->is_child) {
+        list_init(&thing->link);
+        *at = child_of(thing);
+        store_relaxed(&(*at)->uses, 1); /* the caller's use of the parent is now the child's */
+        plain_unlock(&custodian->lock);
+    } else {
+        const Thing released = *thing;
+        memory_free(thing);
+        call_unlocked(custodian, released.release, released.arg);
+    }
+}
+
+/* Ends the use that *at stands for, and unlocks *at. Whoever ends the last use of a custodian that is shut down keeps
+ * that use while releasing its things, and moves down into its children for theirs. */
 static void leave(cml_custodian **at)
 {
-    while (*at) {
+    for (unsigned failures = 0; *at;) {
         cml_custodian *custodian = *at;
-        size_t uses = atomic_load(&custodian->uses);
-        if (uses > 1) {
-            if (atomic_compare_exchange_weak(&custodian->uses, &uses, uses - 1))
-                *at = NULL;
-        } else if (custodian->state != SHUT || list_is_empty(&custodian->spent)) {
-            atomic_store(&custodian->uses, 0);
-            race_acquire(&custodian->uses);
-            *at = collect(custodian);
+        if (drop_spare_use(custodian)) {
+            plain_unlock(&custodian->lock);
+            *at = NULL;
+        } else if (custodian->state == SHUT && !list_is_empty(&custodian->spent)) {
+            release_next(at, &failures);
         } else {
-            race_acquire(&custodian->uses);
-            Thing *thing = thing_of(list_pop(&custodian->spent));
-            if (thing->is_child) {
-                list_init(&thing->link);
-                *at = child_of(thing);
-                atomic_store(&(*at)->uses, 1); /* the caller's use of the parent is now the child's */
-            } else {
-                const Thing released = *thing;
-                memory_free(thing);
-                call_unlocked(released.release, released.arg);
-            }
+            store_relaxed(&custodian->uses, 0);
+            *at = climb(custodian, true);
         }
     }
 }
 
 /* A shutdown, and the end of some uses. */
 typedef struct {
-    cml_custodian *top;      /* where the shutdown began */
-    cml_custodian *shutting; /* where it is now */
-    cml_custodian *last_shut;
-    cml_custodian *to_leave; /* those that it has come by, each with a use of its own, in that order */
-    cml_custodian *leaving;
+    cml_custodian *top;      /* where the shutdown begins; may be NULL */
+    cml_custodian *shutting; /* where the shutdown is now */
+    cml_custodian *leaving;  /* a custodian whose use is to end next; may be NULL */
+    List shut;               /* those that the shutdown has come by, in that order, each with a use of its own */
+    bool has_begun;
 } Work;
 
-static void begin_shutting(Work *work, cml_custodian *custodian)
+static cml_custodian *shut_one_of(List *link)
 {
-    use(custodian);
-    custodian->state = SHUTTING;
-    custodian->next_shut = NULL;
-    *(work->last_shut ? &work->last_shut->next_shut : &work->to_leave) = custodian;
-    work->shutting = work->last_shut = custodian;
+    return CONTAINER_OF(link, cml_custodian, shut_link);
 }
 
+/* For an open custodian that is locked, and has been given a use for the shutdown. */
+static void begin_shutting(Work *work, cml_custodian *custodian)
+{
+    if (merge_shards(custodian))
+        atomic_fetch_sub(&custodian->uses, 1);
+    custodian->state = SHUTTING;
+    list_append(&work->shut, &custodian->shut_link);
+    work->shutting = custodian;
+}
+
+/* Moves the shutdown and its lock down to a locked child, unless the child has been shut down already. */
+static void shut_child_down(Work *work, cml_custodian *child)
+{
+    cml_custodian *parent = work->shutting;
+    if (child->state != OPEN) {
+        plain_unlock(&child->lock);
+        return;
+    }
+    if (count_use(child))
+        atomic_fetch_add(&parent->uses, 1);
+    plain_unlock(&parent->lock);
+    begin_shutting(work, child);
+}
+
+/* Is called with work->shutting locked, and returns with nothing locked. */
 static void shut_down(Work *work)
 {
-    while (work->shutting) {
+    for (unsigned failures = 0; work->shutting;) {
         cml_custodian *custodian = work->shutting;
         if (list_is_empty(&custodian->open)) {
             custodian->state = SHUT;
+            plain_unlock(&custodian->lock);
             work->shutting = custodian == work->top ? NULL : custodian->parent;
-            continue;
+            if (work->shutting)
+                plain_lock(&work->shutting->lock);
+        } else if (lock_if_child(custodian, thing_of(custodian->open.previous), &failures)) {
+            Thing *thing = thing_of(list_remove(custodian->open.previous));
+            list_append(&custodian->spent, &thing->link);
+            if (thing->is_child)
+                shut_child_down(work, child_of(thing));
+            else
+                call_unlocked(custodian, thing->close, thing->arg);
         }
-        Thing *thing = thing_of(list_remove(custodian->open.previous));
-        list_append(&custodian->spent, &thing->link);
-        if (!thing->is_child)
-            call_unlocked(thing->close, thing->arg);
-        else if (child_of(thing)->state == OPEN)
-            begin_shutting(work, child_of(thing));
     }
 }
 
 /* If nobody else uses the top, one walk from there releases everything in order. For that the shutdown must first let
- * go of those below, without releasing. */
+ * go of the custodians below, without releasing. It locks them all, children first, so that nobody enters meanwhile. */
 static void let_go_below_top(Work *work)
 {
+    if (work->shut.next == work->shut.previous)
+        return;
     size_t own_uses = 0;
     size_t all_uses = 0;
-    for (cml_custodian *shut = work->to_leave; shut; shut = shut->next_shut) {
-        own_uses += shut == work->top ? 1 : 2; /* its own, and the one that it has on its parent */
+    for (List *link = work->shut.previous; link != &work->shut; link = link->previous) {
+        cml_custodian *shut = shut_one_of(link);
+        plain_lock(&shut->lock);
+        own_uses += shut == work->top ? 1 : 2; /* the shutdown's use, and the custodian's use of its parent */
         all_uses += atomic_load(&shut->uses);
     }
-    if (own_uses != all_uses)
-        return;
-    for (cml_custodian *shut = work->top->next_shut; shut; shut = shut->next_shut)
-        atomic_store(&shut->uses, 0);
-    atomic_store(&work->top->uses, 1);
-    work->top->next_shut = NULL;
+    const bool is_alone = own_uses == all_uses;
+    for (List *link = work->shut.next; link != &work->shut;) {
+        cml_custodian *shut = shut_one_of(link);
+        link = link->next;
+        if (is_alone && shut != work->top)
+            list_remove(&shut->shut_link);
+        if (is_alone)
+            store_relaxed(&shut->uses, shut == work->top ? 1 : 0);
+        plain_unlock(&shut->lock);
+    }
 }
 
+static void lock_and_leave(cml_custodian **at)
+{
+    if (*at)
+        plain_lock(&(*at)->lock);
+    leave(at);
+}
+
+/* Is called again after a callback has failed, and then goes on from where it was. */
 static void do_work(void *arg)
 {
     Work *work = arg;
-    pthread_mutex_lock(&mutex);
-    if (work->top && !work->last_shut && work->top->state == OPEN)
-        begin_shutting(work, work->top);
-    if (work->top && work->shutting) {
+    if (work->shutting) {
+        plain_lock(&work->shutting->lock);
+    } else if (work->top && !work->has_begun) {
+        work->has_begun = true;
+        plain_lock(&work->top->lock);
+        if (work->top->state == OPEN) {
+            use(work->top);
+            begin_shutting(work, work->top);
+        } else {
+            plain_unlock(&work->top->lock);
+        }
+    }
+    if (work->shutting) {
         shut_down(work);
-        leave(&work->leaving);
+        if (work->leaving && drop_spare_use(work->leaving))
+            work->leaving = NULL;
         let_go_below_top(work);
     }
-    for (leave(&work->leaving); work->to_leave; leave(&work->leaving)) {
-        work->leaving = work->to_leave;
-        work->to_leave = work->to_leave->next_shut;
-    }
-    pthread_mutex_unlock(&mutex);
+    for (lock_and_leave(&work->leaving); !list_is_empty(&work->shut); lock_and_leave(&work->leaving))
+        work->leaving = shut_one_of(list_pop(&work->shut));
 }
 
+static void shut_down_and_leave(cml_custodian *top, cml_custodian *leaving)
+{
+    Work work = {.top = top, .leaving = leaving};
+    list_init(&work.shut);
+    cml_run_callbacks(do_work, &work);
+}
+
+/* The last reference has gone. Nothing is released here: a custodian with shards is open, and so is each ancestor that
+ * no shutdown is using; and a parent that is freed is empty. */
 static void forget(Object *object)
 {
-    pthread_mutex_lock(&mutex);
     cml_custodian *custodian = (cml_custodian *)object;
+    plain_lock(&custodian->lock);
     custodian->is_referenced = false;
-    /* A parent that is freed here is empty, so nothing is released. */
-    while (custodian) {
-        const size_t siblings = custodian->parent ? custodian->parent->children : 0;
-        custodian = collect(custodian);
-        if (custodian && custodian->children == siblings)
-            break;
-    }
-    pthread_mutex_unlock(&mutex);
+    if (merge_shards(custodian))
+        leave(&custodian);
+    while (custodian && !is_needed(custodian))
+        custodian = climb(custodian, false);
+    if (custodian)
+        plain_unlock(&custodian->lock);
 }
 
 static const Kind custodian_kind = {.destroy = forget};
 
-/* Gives a thing to a custodian that the caller uses. True if its shutdown has begun, and the caller must close it. */
-static bool give(cml_custodian *custodian, Thing *thing)
+/* As cml_custodian_give. A child's fields are set under the parent's lock, since a shutdown may come by at once. */
+static bool give(cml_custodian *custodian, Thing *thing, ChildCounts counts)
 {
+    Shards *shards = load_acquire(&custodian->shards);
+    Shard *shard = shards ? cml_shards_add(shards, thing) : NULL;
+    if (shard) {
+        shard->counts.children += counts.children;
+        shard->counts.uses += counts.uses;
+        if (thing->is_child)
+            child_of(thing)->parent_shard = shard;
+        plain_unlock(&shard->lock);
+        return false;
+    }
+    const bool has_collided = plain_lock(&custodian->lock);
     const bool is_late = custodian->state != OPEN;
-    if (is_late)
-        list_insert_after(&custodian->spent, &thing->link);
-    else
-        list_append(&custodian->open, &thing->link);
+    list_insert_after(is_late ? &custodian->spent : custodian->open.previous, &thing->link);
+    custodian->children += counts.children;
+    if (counts.uses > 0)
+        atomic_fetch_add(&custodian->uses, counts.uses);
+    if (thing->is_child && is_late)
+        child_of(thing)->state = SHUT;
+    if (has_collided && ++custodian->collisions == COLLISIONS_BEFORE_SHARDING)
+        add_shards(custodian, this_host()->scheduler->worker_count);
+    plain_unlock(&custodian->lock);
     return is_late;
+}
+
+bool cml_custodian_give(cml_custodian *custodian, Thing *thing)
+{
+    return give(custodian, thing, (ChildCounts){0});
 }
 
 static cml_custodian *make(cml_custodian *parent, bool is_used)
@@ -220,21 +399,22 @@ static cml_custodian *make(cml_custodian *parent, bool is_used)
     cml_custodian *custodian = memory_new(sizeof *custodian, 0, 0);
     if (!custodian)
         return NULL;
-    memory_zero(custodian, sizeof *custodian);
     object_init(&custodian->object, &custodian_kind, "a custodian");
+    atomic_init(&custodian->uses, is_used);
     custodian->parent = parent;
+    custodian->parent_shard = NULL;
+    atomic_init(&custodian->shards, NULL);
     custodian->place.is_child = true;
+    custodian->lock = (PlainLock){0};
+    custodian->children = 0;
+    custodian->state = OPEN;
+    custodian->collisions = 0;
     custodian->is_referenced = true;
+    custodian->is_sharded = false;
     list_init(&custodian->open);
     list_init(&custodian->spent);
-    pthread_mutex_lock(&mutex);
-    if (parent) {
-        parent->children++;
-        custodian->state = give(parent, &custodian->place) ? SHUT : OPEN;
-    }
-    if (is_used)
-        use(custodian);
-    pthread_mutex_unlock(&mutex);
+    if (parent)
+        give(parent, &custodian->place, (ChildCounts){.children = 1, .uses = is_used});
     return custodian;
 }
 
@@ -243,10 +423,24 @@ cml_custodian *cml_custodian_make(cml_custodian *parent)
     return make(parent, true);
 }
 
+void cml_custodian_shard(cml_custodian *custodian, unsigned workers)
+{
+    plain_lock(&custodian->lock);
+    add_shards(custodian, workers);
+    plain_unlock(&custodian->lock);
+}
+
 cml_custodian *cml_custodian_new(void)
 {
     cml_custodian *current = this_thread()->wait.strand.custodian;
     return current ? make(current, false) : NULL;
+}
+
+void cml_custodian_enter(cml_custodian *custodian)
+{
+    plain_lock(&custodian->lock);
+    use(custodian);
+    plain_unlock(&custodian->lock);
 }
 
 void cml_custodian_share(cml_custodian *custodian)
@@ -256,121 +450,18 @@ void cml_custodian_share(cml_custodian *custodian)
 
 void cml_custodian_leave(cml_custodian *custodian)
 {
-    race_release(&custodian->uses);
-    for (size_t uses = load_relaxed(&custodian->uses); uses > 1;)
-        if (atomic_compare_exchange_weak(&custodian->uses, &uses, uses - 1))
-            return;
-    cml_run_callbacks(do_work, &(Work){.leaving = custodian});
+    if (!drop_spare_use(custodian))
+        shut_down_and_leave(NULL, custodian);
 }
 
 void cml_custodian_shutdown(cml_custodian *custodian)
 {
     if (custodian)
-        cml_run_callbacks(do_work, &(Work){.top = custodian});
+        shut_down_and_leave(custodian, NULL);
 }
 
 void cml_custodian_end(cml_custodian *custodian)
 {
     object_release(&custodian->object);
-    cml_run_callbacks(do_work, &(Work){.top = custodian, .leaving = custodian});
-}
-
-/* The time for which a call has a custodian current. */
-typedef struct {
-    Scope scope;
-    cml_custodian *inner, *outer;
-    void (*end)(cml_custodian *);
-} Tenure;
-
-static void end_tenure(Scope *scope)
-{
-    const Tenure *tenure = CONTAINER_OF(scope, Tenure, scope);
-    this_thread()->wait.strand.custodian = tenure->outer;
-    tenure->end(tenure->inner);
-}
-
-static NOINLINE int call_with(cml_custodian *custodian, void (*end)(cml_custodian *), cml_fn *fn, void *arg)
-{
-    Thread *self = this_thread();
-    Tenure tenure = {{.deadline = CML_FOREVER, .unwind = end_tenure}, custodian, self->wait.strand.custodian, end};
-    self->wait.strand.custodian = custodian;
-    scope_push(self, &tenure.scope);
-    REFUSE_EXCEPTIONS();
-    const int result = fn(arg);
-    scope_pop(self, &tenure.scope);
-    end_tenure(&tenure.scope);
-    return result;
-}
-
-int cml_with_custodian(cml_custodian *custodian, cml_fn *fn, void *arg)
-{
-    if (!custodian || !fn)
-        return -EINVAL;
-    if (!this_thread()->wait.strand.custodian)
-        return CML_NO_RUN;
-    pthread_mutex_lock(&mutex);
-    use(custodian);
-    pthread_mutex_unlock(&mutex);
-    return call_with(custodian, cml_custodian_leave, fn, arg);
-}
-
-int cml_contained(cml_fn *fn, void *arg)
-{
-    cml_custodian *current = this_thread()->wait.strand.custodian;
-    if (!fn)
-        return -EINVAL;
-    if (!current)
-        return CML_NO_RUN;
-    cml_custodian *custodian = cml_custodian_make(current);
-    return custodian ? call_with(custodian, cml_custodian_end, fn, arg) : -ENOMEM;
-}
-
-typedef struct {
-    void (*callback)(void *);
-    void *arg;
-} Call;
-
-static void call_once(void *arg)
-{
-    Call *call = arg;
-    void (*callback)(void *) = call->callback;
-    call->callback = NULL;
-    if (callback)
-        callback(call->arg);
-}
-
-/* On failure it releases the thing. */
-static int own(Thing thing)
-{
-    cml_custodian *custodian = this_thread()->wait.strand.custodian;
-    Thing *kept = custodian ? memory_new(sizeof *kept, 0, 0) : NULL;
-    if (!kept) {
-        cml_run_callbacks(call_once, &(Call){thing.release, thing.arg});
-        return custodian ? -ENOMEM : CML_NO_RUN;
-    }
-    *kept = thing;
-    pthread_mutex_lock(&mutex);
-    const bool is_late = give(custodian, kept);
-    pthread_mutex_unlock(&mutex);
-    if (is_late)
-        cml_run_callbacks(call_once, &(Call){thing.close, thing.arg});
-    return CML_OK;
-}
-
-void *cml_own_with(void *thing, void (*release)(void *))
-{
-    return thing && release && own((Thing){.release = release, .arg = thing}) == CML_OK ? thing : NULL;
-}
-
-void *cml_own_raw(void *object)
-{
-    if (!object)
-        return NULL;
-    const Thing thing = {.close = ((const Object *)object)->kind->shut_down, .release = cml_release_raw, .arg = object};
-    return own(thing) == CML_OK ? object : NULL;
-}
-
-int cml_at_shutdown(void (*hook)(void *), void *arg)
-{
-    return hook ? own((Thing){.close = hook, .arg = arg}) : -EINVAL;
+    shut_down_and_leave(custodian, custodian);
 }

@@ -1,19 +1,32 @@
-/* Custodians, as runs and spawning see them. */
+/* The tree of custodians: their things, their uses, and the walks that shut them down and release what they own. */
 #ifndef THREAD_CUSTODIAN_H
 #define THREAD_CUSTODIAN_H
 
 #include <cml.h>
 
-/* A new one, with a reference and a use for the caller. The parent may be NULL. NULL without memory. */
+#include "thread/shards.h"
+
+/* Returns a new custodian, with a reference and a use for the caller, or NULL without memory. The caller uses the
+ * parent, which may be NULL. */
 cml_custodian *cml_custodian_make(cml_custodian *parent);
+
+/* Gives a custodian that the caller is using a shard for each worker, if there is the memory. */
+void cml_custodian_shard(cml_custodian *custodian, unsigned workers);
+
+/* Adds a use to a custodian that the caller has a reference to. */
+void cml_custodian_enter(cml_custodian *custodian);
 
 /* Adds a use to a custodian that the caller is using. */
 void cml_custodian_share(cml_custodian *custodian);
 
-/* Ends a use. The last may release what is owned, and so run users' callbacks. */
+/* Ends a use. The last use may release what is owned, and so run users' callbacks. */
 void cml_custodian_leave(cml_custodian *custodian);
 
-/* Shuts down one from cml_custodian_make, and gives up its maker's use and reference. */
+/* Shuts down a custodian from cml_custodian_make, and gives up its maker's use and reference. */
 void cml_custodian_end(cml_custodian *custodian);
+
+/* Hands a thing from memory_new to a custodian that the caller is using. Returns true if the shutdown has begun, in
+ * which case the caller must close the thing. */
+bool cml_custodian_give(cml_custodian *custodian, Thing *thing);
 
 #endif
