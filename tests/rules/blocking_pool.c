@@ -1,4 +1,5 @@
 /* The blocking pool: its cap, the withdrawal of queued calls (K1, K4), and its OS threads (R1, R3). */
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -245,10 +246,14 @@ TEST(r3_idle_pool_threads_hide_no_deadlock)
     EXPECT_EQ(test_run(deadlock_after_burst, &(cml_fn *){meet_other_jobs}), CML_DEADLOCK);
 }
 
+/* The leak checker calls clone too, with other flags than pthread_create's. */
 static void refuse_os_threads(void)
 {
+    const uint32_t flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
+                           CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
     fail_system_call(SYS_clone3, EAGAIN);
-    fail_system_call(SYS_clone, EAGAIN);
+    fail_system_call_when(SYS_clone, 0, flags, EAGAIN);
+    fail_system_call_when(SYS_clone, 0, flags | CLONE_DETACHED, EAGAIN); /* musl */
 }
 
 static int hold_place_then_receive(void *channel)
