@@ -1,7 +1,9 @@
-/* Bad luck in the kernel, on demand. This program's own accept4 and connect bring it about. */
+/* Bad luck in the kernel, on demand. This program's own accept4 and connect bring it about, and its sendto counts
+ * calls. */
 #undef _FORTIFY_SOURCE
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,8 +14,10 @@
 /* Declared here, since the types in libc's headers differ from one libc to the next. */
 int accept4(int fd, void *address, void *size, int flags);
 int connect(int fd, const void *address, unsigned size);
+ssize_t sendto(int fd, const void *buffer, size_t size, int flags, const void *address, unsigned address_size);
 
 static atomic_int thefts, self_connections; /* still to come */
+static atomic_int sends;
 
 /* Another process takes the connection just before the call. */
 int accept4(int fd, void *address, void *size, int flags)
@@ -33,6 +37,12 @@ int connect(int fd, const void *address, unsigned size)
         EXPECT_EQ(syscall(SYS_bind, fd, address, size), 0);
     }
     return (int)syscall(SYS_connect, fd, address, size);
+}
+
+ssize_t sendto(int fd, const void *buffer, size_t size, int flags, const void *address, unsigned address_size)
+{
+    sends++;
+    return syscall(SYS_sendto, fd, buffer, size, flags, address, address_size);
 }
 
 static cml_io *blocking_listener(void)
@@ -112,4 +122,37 @@ GREEN_TEST(d3_a_socket_that_meets_itself_is_refused_and_leaves_the_port_free)
     EXPECT_EQ(cml_tcp_connect(&io, LOOPBACK, port), -ECONNREFUSED);
     EXPECT_OK(cml_tcp_listen(&io, LOOPBACK, port));
     cml_release(io);
+}
+
+static int unix_datagram_socket(void)
+{
+    enum { UNIX_FAMILY = 1, DATAGRAM_TYPE = 2 }; /* their header would clash with the declarations above */
+    return (int)syscall(SYS_socket, UNIX_FAMILY, DATAGRAM_TYPE, 0);
+}
+
+GREEN_TEST(a_send_to_a_full_unix_socket_rests_until_there_is_room)
+{
+    char name[32];
+    snprintf(name, sizeof name, "@cml-test-%d", getpid());
+    cml_datagram datagram = {.data = name, .size = 1};
+    EXPECT_OK(cml_unix_address(&datagram.peer, name));
+    cml_io *receiver = adopted(unix_datagram_socket());
+    EXPECT_EQ(syscall(SYS_bind, cml_io_fd(receiver), datagram.peer.storage, datagram.peer.size), 0);
+    /* Each sender's own buffer may fill before the receiver does. */
+    cml_event send;
+    int sent = 0;
+    do {
+        send = cml_on_send_to(adopted(unix_datagram_socket()), &datagram);
+        for (sent = 0; cml_try_choose(send).result == 1;)
+            sent++;
+    } while (sent > 0);
+    const cml_time began = cml_now();
+    sends = 0;
+    Peer sender;
+    start_waiting(&sender, &send);
+    EXPECT_OK(cml_sleep(CML_MS(50)));
+    EXPECT(sends < 50 + (cml_now() - began) / CML_MS(5));
+    EXPECT(!sender.finished);
+    EXPECT_EQ(cml_read(receiver, &(char){0}, 1), 1);
+    EXPECT_EQ(peer_join(&sender), 1);
 }

@@ -1,7 +1,7 @@
 /* What every socket does without being asked. */
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -58,6 +58,27 @@ GREEN_TEST(d3_an_adopted_listeners_own_keep_alive_is_kept)
     expect_options(accepted_from(listener), 77);
 }
 
+/* This program's resolver puts ::1 first, as many machines do. */
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints, struct addrinfo **list)
+{
+    static struct sockaddr_in v4 = {.sin_family = AF_INET};
+    static struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    static struct addrinfo second = {.ai_family = AF_INET, .ai_addr = (struct sockaddr *)&v4, .ai_addrlen = sizeof v4};
+    static struct addrinfo first = {
+        .ai_family = AF_INET6, .ai_addr = (struct sockaddr *)&v6, .ai_addrlen = sizeof v6, .ai_next = &second};
+    (void)name;
+    (void)service;
+    (void)hints;
+    v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    *list = &first;
+    return 0;
+}
+
+void freeaddrinfo(struct addrinfo *list)
+{
+    (void)list;
+}
+
 GREEN_TEST(d3_localhost_is_reached_at_the_ipv4_loopback)
 {
     cml_io *listener = NULL;
@@ -106,28 +127,4 @@ GREEN_TEST(bytes_behind_urgent_data_that_the_program_has_taken_are_seen)
     let_others_run();
     EXPECT_EQ(cml_read(link.reader, text, sizeof text), 3);
     EXPECT_EQ(cml_read(link.reader, text, sizeof text), 2);
-}
-
-GREEN_TEST(a_send_to_a_full_unix_socket_sleeps_until_there_is_room)
-{
-    char name[32];
-    snprintf(name, sizeof name, "@cml-test-%d", getpid());
-    cml_datagram datagram = {.data = name, .size = 1};
-    EXPECT_OK(cml_unix_address(&datagram.peer, name));
-    const int receiver = socket(AF_UNIX, SOCK_DGRAM, 0);
-    EXPECT_EQ(bind(receiver, (const struct sockaddr *)datagram.peer.storage, datagram.peer.size), 0);
-    const cml_event send = cml_on_send_to(adopted(socket(AF_UNIX, SOCK_DGRAM, 0)), &datagram);
-    while (cml_try_choose(send).result == 1) {
-    }
-    Peer sender;
-    start_waiting(&sender, &send);
-    EXPECT_OK(cml_sleep(CML_MS(100)));
-    const cml_time began = cml_now();
-    const cml_time used = process_cpu_time();
-    EXPECT_OK(cml_sleep(CML_MS(100)));
-    EXPECT(process_cpu_time() - used < (cml_now() - began) / 4);
-    EXPECT(!sender.finished);
-    while (recv(receiver, &(char){0}, 1, MSG_DONTWAIT) > 0) {
-    }
-    EXPECT_EQ(peer_join(&sender), 1);
 }
