@@ -21,6 +21,7 @@ static int explain(Connection *connection, int result)
     if (SSL_get_error(connection->ssl, result) != SSL_ERROR_WANT_READ) {
         connection->failure = wire->failure != CML_OK ? wire->failure : cml_tls_connection_failure(connection->ssl);
         ERR_clear_error();
+        (void)cml_tls_wire_flush(wire); /* the alert that tells the peer why, if the socket takes it */
         return connection->failure;
     }
     if (wire->input_status == CML_TLS_TRUNCATED)
@@ -71,11 +72,12 @@ static bool has_ended_output(const Connection *connection)
     return SSL_get_shutdown(connection->ssl) & SSL_SENT_SHUTDOWN;
 }
 
-/* Writes one record, and only once the last has been sent, so the wire holds little. */
+/* Writes one record, which the wire may hold until a flush. */
 static ssize_t write_plaintext(void *state, const void *buffer, size_t size)
 {
     Connection *connection = state;
-    CML_TRY(flush(connection));
+    CML_TRY(establish(connection));
+    CML_TRY(cml_tls_wire_make_room(&connection->wire));
     if (has_ended_output(connection))
         return -EPIPE;
     size_t count = 0;

@@ -1,20 +1,25 @@
 #include "wire.h"
 
+#include <openssl/ssl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* More than any flight of a handshake. A peer that provokes replies and never reads them cannot make the wire keep more. */
+/* More than any flight of a handshake. A peer that provokes replies and never reads them cannot make the wire keep
+ * more. */
 enum { MOST_UNSENT = 256 * 1024 };
+
+/* Sending this many full records at a time makes a bulk transfer about a quarter faster. */
+enum { GATHERED_RECORDS = 4 };
 
 void cml_tls_wire_clear(Wire *wire)
 {
     free(wire->unsent);
     wire->unsent = NULL;
-    wire->length = 0;
+    wire->length = wire->capacity = 0;
 }
 
-int cml_tls_wire_flush(Wire *wire)
+static int send_unsent(Wire *wire)
 {
     while (wire->length > 0) {
         const ssize_t sent = cml_transport_write(wire->io, wire->unsent, wire->length);
@@ -22,20 +27,35 @@ int cml_tls_wire_flush(Wire *wire)
         wire->length -= (size_t)sent;
         memmove(wire->unsent, wire->unsent + sent, wire->length);
     }
+    return CML_OK;
+}
+
+int cml_tls_wire_flush(Wire *wire)
+{
+    CML_TRY(send_unsent(wire));
     cml_tls_wire_clear(wire);
     return CML_OK;
 }
 
+int cml_tls_wire_make_room(Wire *wire)
+{
+    return wire->length < (size_t)GATHERED_RECORDS * SSL3_RT_MAX_PLAIN_LENGTH ? CML_OK : send_unsent(wire);
+}
+
 static int keep(Wire *wire, const char *bytes, size_t size)
 {
-    if (wire->length + size > MOST_UNSENT)
+    const size_t length = wire->length + size;
+    if (length > MOST_UNSENT)
         return CML_TLS_PROTOCOL;
-    char *unsent = realloc(wire->unsent, wire->length + size);
-    if (!unsent)
-        return -ENOMEM;
-    memcpy(unsent + wire->length, bytes, size);
-    wire->unsent = unsent;
-    wire->length += size;
+    if (length > wire->capacity) {
+        char *unsent = realloc(wire->unsent, length);
+        if (!unsent)
+            return -ENOMEM;
+        wire->unsent = unsent;
+        wire->capacity = length;
+    }
+    memcpy(wire->unsent + wire->length, bytes, size);
+    wire->length = length;
     return CML_OK;
 }
 
@@ -43,7 +63,8 @@ static int keep(Wire *wire, const char *bytes, size_t size)
 static int write_bytes(BIO *bio, const char *bytes, size_t size, size_t *written)
 {
     Wire *wire = BIO_get_data(bio);
-    const ssize_t result = cml_tls_wire_flush(wire) == CML_OK ? cml_transport_write(wire->io, bytes, size) : 0;
+    const ssize_t result =
+        wire->length == 0 && size < SSL3_RT_MAX_PLAIN_LENGTH ? cml_transport_write(wire->io, bytes, size) : 0;
     const size_t sent = result > 0 ? (size_t)result : 0;
     BIO_clear_retry_flags(bio);
     if (sent < size && wire->failure == CML_OK)

@@ -1,7 +1,8 @@
 /* The way from OpenSSL to a descriptor: a BIO that keeps no buffer while the connection is idle.
  *
  * After an SSL_write that could not finish, OpenSSL allows no other call than the same one again, which would hold up
- * the reader. So the BIO accepts every write, and keeps what the descriptor does not take. */
+ * the reader. So the BIO accepts every write, and keeps what the descriptor does not take. It also gathers full
+ * records, since more will most likely follow. */
 #ifndef TLS_WIRE_H
 #define TLS_WIRE_H
 
@@ -11,8 +12,8 @@
 /* Starts out zeroed, except for `io`. */
 typedef struct {
     cml_io *io;   /* borrowed from the stream */
-    char *unsent; /* NULL while `length` is 0 */
-    size_t length;
+    char *unsent; /* NULL after a flush */
+    size_t length, capacity;
     int input_status; /* why the latest read found nothing, or CML_OK if it found bytes */
     int failure;      /* why a write could not be accepted, which is fatal */
 } Wire;
@@ -22,6 +23,9 @@ BIO *cml_tls_wire_bio(Wire *wire);
 
 /* Returns CML_OK once nothing is unsent, or else the status of cml_transport_write. */
 int cml_tls_wire_flush(Wire *wire);
+
+/* As cml_tls_wire_flush, but only if the wire has gathered enough for a write of the descriptor. */
+int cml_tls_wire_make_room(Wire *wire);
 
 /* Drops what is unsent. */
 void cml_tls_wire_clear(Wire *wire);
