@@ -9,7 +9,7 @@
  * more. */
 enum { MOST_UNSENT = 256 * 1024 };
 
-/* Sending this many full records at a time makes a bulk transfer about a quarter faster. */
+/* Sending this many full records at a time makes a bulk transfer on two cores about a quarter faster. */
 enum { GATHERED_RECORDS = 4 };
 
 void cml_tls_wire_clear(Wire *wire)

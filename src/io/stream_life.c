@@ -2,8 +2,8 @@
  *
  * An open stream is a call in progress on its descriptor, so the system's descriptor stays open until the stream's
  * output has been delivered. The delivery begins at the descriptor's close or at the stream's last release, whichever
- * comes first, and falls to the caller that takes the stream off the descriptor's list. Closing a stream only closes its
- * descriptor, so the order in which a custodian reaches the two does not matter. */
+ * comes first, and falls to the caller that takes the stream off the descriptor's list. Closing a stream only closes
+ * its descriptor, so the order in which a custodian reaches the two does not matter. */
 #include "base/options.h"
 #include "io/stream.h"
 #include "reactor/socket_close.h"
@@ -116,6 +116,7 @@ static void end_delivery(Linger *delivery, int outcome)
         cml_close(io);
     if (is_last_user(stream))
         store_relaxed(&io->streams.lingered, delivery->spent);
+    race_release(&io->streams.ended);
     atomic_fetch_add(&io->streams.ended, 1);
     if (!streams_are_delivering(&io->streams)) {
         if ((atomic_load(&io->streams.history) & (SOCKET_END_IS_DUE | SOCKET_LOST_OUTPUT)) == SOCKET_END_IS_DUE)
@@ -176,6 +177,7 @@ static int end_all(cml_io *io)
     atomic_store(&io->streams.is_abandoned, !io->keeps_fd);
     if (io->keeps_fd && check_deliveries(&detaching.linger) == CML_AGAIN)
         (void)cml_linger_here(&detaching.linger);
+    race_acquire(&io->streams.ended);
     int first_error = CML_OK;
     for (cml_stream *stream = NULL; (stream = take_member(&io->streams));) {
         const int status = deliver(stream, io->keeps_fd);
