@@ -59,6 +59,7 @@ GREEN_TEST(d3_an_adopted_listeners_own_keep_alive_is_kept)
 }
 
 /* This program's resolver puts ::1 first, as many machines do. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints, struct addrinfo **list)
 {
     static struct sockaddr_in v4 = {.sin_family = AF_INET};
@@ -74,6 +75,7 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     return 0;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 void freeaddrinfo(struct addrinfo *list)
 {
     (void)list;
