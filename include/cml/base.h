@@ -25,7 +25,7 @@ enum {
     CML_NO_ANSWER = -5009, /* the name servers failed or were silent; a later lookup may succeed */
 };
 
-/* Words for any status. The caller does not free them. */
+/* Returns a message that describes the status. The caller does not free the message. */
 CML_API_ const char *cml_strerror(ssize_t status);
 
 /* Returns a negative status from the enclosing function. */
@@ -39,15 +39,16 @@ CML_API_ const char *cml_strerror(ssize_t status);
 /* What threads, branches and scoped calls run. A negative result is a status. */
 typedef int cml_fn(void *arg);
 
-/* Adds a reference to a channel, ivar, MVar or other counted object, and returns it. Whoever makes an
- * object holds its first reference. */
+/* Adds a reference to a channel, ivar, MVar or other counted object, and returns the object. Whoever makes an object
+ * holds its first reference. */
 #define cml_retain(object) CML_LIKE_(cml_retain_raw, object)
 
-/* Gives up a reference; the last one frees the object. A null one is ignored. */
+/* Gives up a reference. Releasing the last reference frees the object. A null object is ignored. */
 #define cml_release(object) cml_release_raw(CML_OBJECT_(object))
 
-/* Closes a channel, barrier or descriptor, and wakes those who wait on it. The caller keeps its reference. Gives
- * CML_CLOSED if it was closed already, and -EINVAL for any other object. Never waits. */
+/* Closes a channel, barrier, descriptor or stream, and wakes its waiters. The caller keeps its reference. Returns
+ * CML_CLOSED if the object was closed already, and -EINVAL for any other kind of object. Never waits, except to deliver
+ * a stream's buffered output; see stream.h. */
 #define cml_close(object) cml_close_raw(CML_OBJECT_(object))
 
 /* Nanoseconds on the monotonic clock. A negative duration is zero; sums saturate. */
@@ -57,7 +58,7 @@ typedef int64_t cml_time;
 #define CML_SECONDS(n) ((cml_time)((n)*INT64_C(1000000000)))
 #define CML_FOREVER INT64_MAX /* no timer at all */
 
-/* The present instant, by the clock of the caller's run if that keeps virtual time. */
+/* Returns the present instant, by the clock of the caller's run if that run keeps virtual time. */
 CML_API_ cml_time cml_now(void);
 
 /* Waits for at least the duration. */

@@ -7,28 +7,30 @@
 /* An owner of things and of child custodians. A counted object. */
 typedef struct cml_custodian cml_custodian;
 
-/* A child of the current custodian; the caller releases it, which does not shut it down. NULL on failure.
- * Needs a run. */
+/* Returns a new child of the current custodian. The caller releases the child, which does not shut it down. Returns
+ * NULL without memory, or outside a run. */
 CML_API_ cml_custodian *cml_custodian_new(void);
 
-/* Closes the owned descriptors, calls the hooks and shuts down the children, newest first. What is owned is
- * released once no thread uses the custodian. It stops no thread, and a second call returns at once. */
+/* Closes the owned descriptors, calls the hooks and shuts down the children, newest first. The owned things are
+ * released once no thread uses the custodian. A shutdown stops no thread, and a second call returns at once. */
 CML_API_ void cml_custodian_shutdown(cml_custodian *custodian);
 
-/* Gives fn(arg), with the custodian current during the call. Needs a run. */
+/* Calls fn(arg) with the custodian current, and returns fn's result. Returns CML_NO_RUN outside a run. */
 CML_API_ int cml_with_custodian(cml_custodian *custodian, cml_fn *fn, void *arg);
 
-/* Gives fn(arg), under a new custodian that is shut down however fn is left. Needs a run. */
+/* Calls fn(arg) under a new custodian that is shut down however fn is left, and returns fn's result. Returns CML_NO_RUN
+ * outside a run. */
 CML_API_ int cml_contained(cml_fn *fn, void *arg);
 
-/* Gives the caller's reference to the current custodian, and returns the object. On failure it releases the
- * object and returns NULL. Needs a run. */
+/* Hands the caller's reference to the current custodian, and returns the object. Without memory, or outside a run,
+ * releases the object and returns NULL. */
 #define cml_own(object) CML_LIKE_(cml_own_raw, object)
 
 /* As cml_own, for anything that release(thing) disposes of. */
 CML_API_ void *cml_own_with(void *thing, void (*release)(void *));
 
-/* Has the current custodian call hook(arg) at its shutdown, or at once if that has begun. Needs a run. */
+/* Has the current custodian call hook(arg) at its shutdown, or at once if the shutdown has begun. Returns CML_NO_RUN
+ * outside a run. */
 CML_API_ int cml_at_shutdown(void (*hook)(void *), void *arg) CML_CHECKED_;
 
 CML_API_ void *cml_own_raw(void *object);

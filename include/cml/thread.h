@@ -38,19 +38,19 @@ CML_API_ int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size
 CML_API_ int cml_spawn_raw(const char *site, size_t options_size, const cml_spawn_options *options, cml_fn *fn,
                            const void *arg) CML_CHECKED_;
 
-/* Runs fn as the main thread, then cancels the other threads and waits for them. Gives fn's result,
- * CML_DEADLOCK, CML_FAILED, or -errno if the run could not start. options may be NULL. */
+/* Runs fn as the main thread, then cancels the other threads and waits for them. Returns fn's result, CML_DEADLOCK,
+ * CML_FAILED, or -errno if the run could not start. options may be NULL. */
 CML_INLINE_ CML_CHECKED_ int cml_run(cml_fn *fn, void *arg, const cml_options *options)
 {
     return cml_run_raw(fn, arg, options, sizeof(cml_options));
 }
 
-/* The first failure's words or the deadlock report of the caller's last run; else "". The text lasts until
- * the caller starts another run, or ends. */
+/* Returns the first failure's message or the deadlock report of the caller's last run, or "" if there was neither. The
+ * text lasts until the caller starts another run, or ends. */
 CML_API_ const char *cml_run_error(void);
 
-/* Starts a thread as the options say; they may be NULL. After CML_OK fn runs exactly once, and after any
- * other status it does not. Never waits. Needs a run. */
+/* Starts a thread as the options say; options may be NULL. After CML_OK fn runs exactly once, and after any other
+ * status fn does not run. Never waits. Returns CML_NO_RUN outside a run. */
 CML_INLINE_ CML_CHECKED_ int cml_spawn_with(const cml_spawn_options *options, cml_fn *fn, const void *arg)
 {
     return cml_spawn_raw(NULL, sizeof(cml_spawn_options), options, fn, arg);
@@ -71,18 +71,18 @@ CML_INLINE_ CML_CHECKED_ int cml_spawn(cml_fn *fn, void *arg)
  * pass &array, or give the size in cml_spawn_options.copy. */
 #define cml_spawn_copy(fn, ...) cml_spawn_with(CML_COPYING_(CML_COPY_SIZE_(__VA_ARGS__)), (fn), (__VA_ARGS__))
 
-/* Goes behind the threads that are ready on this worker. Gives CML_OK, or what a wait would give here:
- * CML_CANCELED or CML_TIMEOUT. It is not a wait. */
+/* Lets the threads that are ready on this worker run first. Returns CML_OK, or the status that a wait would return
+ * here: CML_CANCELED or CML_TIMEOUT. The call is not a wait. */
 CML_API_ int cml_yield(void) CML_CHECKED_;
 
-/* Ends the calling thread with a message, and makes its run give CML_FAILED. On an outside thread it prints
- * the message and aborts. */
+/* Ends the calling thread with a message, and makes its run return CML_FAILED. On an outside thread, prints the message
+ * and aborts. */
 CML_API_ void cml_fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 
-/* Gives fn(arg). Once the limit has passed, fn's waits give CML_TIMEOUT. */
+/* Calls fn(arg) and returns its result. Once the limit has passed, fn's waits return CML_TIMEOUT. */
 CML_API_ int cml_within(cml_time limit, cml_fn *fn, void *arg) CML_CHECKED_;
 
-/* Gives fn(arg). fn's waits ignore cancellation and limits from outside. */
+/* Calls fn(arg) and returns its result. fn's waits ignore cancellation and limits from outside the call. */
 CML_API_ int cml_shielded(cml_fn *fn, void *arg);
 
 /* Calls fn(arg) on an OS thread of the run's blocking pool while the worker goes on, and returns fn's result. While
