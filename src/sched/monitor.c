@@ -115,9 +115,13 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
     const uint64_t calls = host ? advance(&seen->calls, &host->calls) : 0;
     const uint64_t switches = advance(&seen->switches, &worker->switches);
     const Pace pace = pace_of(worker, calls, look->elapsed);
+    /* To have begun a first turn is not to have got anything done. */
+    const bool has_progressed = calls > 0 && load_relaxed(&worker->pace) != PACE_IDLE;
     store_relaxed(&worker->pace, (uint8_t)pace);
     store_relaxed(&worker->gives_way, 2 * advance(&seen->turns_given, &worker->turns_given) > switches);
     note_spawns(worker);
+    if (has_progressed)
+        seen->stepped_at = survey->now;
     if (pace != PACE_STUCK)
         seen->lively_at = survey->now;
 
@@ -128,10 +132,12 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
         look->quota_stall = MIN_OF(look->quota_stall, stall);
     if (worker->is_general) {
         survey->generals++;
+        survey->leaving += duty_of(worker) == DUTY_OVER;
         survey->general_stall = MIN_OF(survey->general_stall, stall);
-        survey->idle_generals += pace == PACE_IDLE;
-        survey->steps += calls > 0;
-        survey->calls += (unsigned)MIN_OF(calls, CRAWL);
+        survey->idle_generals += load_relaxed(&worker->asleep) && duty_of(worker) == DUTY_GENERAL;
+        survey->steps += has_progressed;
+        survey->steppers += seen->stepped_at > monitor->staffing.began;
+        survey->calls += has_progressed ? (unsigned)MIN_OF(calls, CRAWL) : 0;
     }
     if (pace == PACE_IDLE) {
         /* A worker that is awake may be about to run a thread, and would not rouse a monitor that sleeps later. */

@@ -79,7 +79,8 @@ typedef struct {
 /* What the monitor saw of a worker at its latest look. The scheduler's mutex covers it. */
 typedef struct {
     uint64_t calls, switches, turns_given, spawned;
-    cml_time lively_at; /* when the worker was last seen idle or making calls */
+    cml_time lively_at;  /* when the worker was last seen idle or making calls */
+    cml_time stepped_at; /* when it was last seen to have got something done */
     bool was_spawning;
 } Sighting;
 

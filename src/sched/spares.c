@@ -104,6 +104,7 @@ bool cml_spares_call(Scheduler *scheduler, Duty duty)
     const bool needs_thread = !spare->has_os_thread || spare->has_retired;
     spare->has_retired = false;
     spare->poll_at = 0;
+    store_relaxed(&spare->pace, PACE_IDLE);
     spare_assign(spare, duty);
     store_relaxed(&spare->asleep, false);
     tally_add(&scheduler->off_duty, spare, -1);

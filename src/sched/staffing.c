@@ -3,17 +3,18 @@
 /* Keeps jobs of t ms that timers or descriptors start to about 2t OS threads, and reaches 30 stuck ones in 0.1 s. */
 #define URGENT_WAIT_PER_WORKER CML_US(250)
 
-#define SHORTEST_TASK_WAIT CML_MS(4)  /* jobs that end sooner are better off waiting for a worker */
-#define LONGEST_TASK_WAIT CML_MS(250) /* threads that spin for each other all get to run in the end */
-#define SHORTEST_STRETCH CML_MS(10)   /* long enough to average out the kernel's scheduling */
-#define LONGEST_USUAL_STALL CML_MS(250)
+#define SHORTEST_TASK_WAIT CML_MS(4)   /* jobs that end sooner are better off waiting for a worker */
+#define LONGEST_TASK_WAIT CML_MS(250)  /* threads that spin for each other all get to run in the end */
+#define SHORTEST_STRETCH CML_MS(10)    /* long enough to average out the kernel's scheduling */
+#define LONGEST_STRETCH CML_SECONDS(1) /* most workers may be blocked for good */
+#define LONGEST_USUAL_STALL \
+    CML_MS(250)                     /* threads that have all been blocked for longer may be waiting for each other */
 #define RELAXING_PERIOD CML_MS(100) /* spares outlast the gaps in a steady flow of requests */
-#define CORE_GAIN 0.4               /* a change that puts so much more of a core to use has paid */
+#define CORE_GAIN 0.6               /* a change that puts so much more of a core to use has paid */
 
 enum {
     FEWEST_STEPS = 8, /* in a stretch; fewer would be mostly noise */
     HOLDS = 6,        /* stretches at a quota that has beaten its neighbour, so that most time is spent there */
-    STALL_GROWTH = 8, /* where everything has been blocked for long, the quota grows by this fraction at a time */
     STALL_MEMORY = 8, /* the usual stall fades by this fraction with each shorter one */
 };
 
@@ -25,7 +26,7 @@ void cml_staffing_init(Staffing *staffing, unsigned workers, unsigned most_spare
 
 cml_time cml_staffing_urgent_wait(unsigned busy)
 {
-    return busy * URGENT_WAIT_PER_WORKER;
+    return MAX_OF(busy, 1) * URGENT_WAIT_PER_WORKER;
 }
 
 static cml_time task_wait(const Staffing *staffing, const Survey *survey)
@@ -49,18 +50,24 @@ static void relax(Staffing *staffing, const Survey *survey)
     set_quota(staffing, staffing->quota - MIN_OF(survey->idle_generals / 2 + 1, staffing->quota));
 }
 
-/* With no progress to measure, the quota grows until there is some. A stall like the recent ones is no reason. */
-static void grow_if_all_are_blocked(Staffing *staffing, const Survey *survey)
+/* Whether to add a worker because all are blocked, so that there is no progress to measure. A stall like the recent
+ * ones is no reason. */
+static bool has_stalled(Staffing *staffing, const Survey *survey)
 {
-    if (survey->general_stall < MAX_OF(SHORTEST_STRETCH, 2 * staffing->usual_stall) ||
-        survey->now - staffing->grew_at < SHORTEST_STRETCH)
-        return;
+    const cml_time stall = survey->now - staffing->stepped_at;
+    if (survey->steps > 0) {
+        const cml_time faded = staffing->usual_stall - staffing->usual_stall / STALL_MEMORY;
+        staffing->usual_stall = MIN_OF(MAX_OF(faded, stall), LONGEST_USUAL_STALL);
+        staffing->stepped_at = survey->now;
+        staffing->has_stepped = true;
+        return false;
+    }
+    const bool is_hopeless = stall > (staffing->has_stepped ? 2 * LONGEST_STRETCH : LONGEST_USUAL_STALL);
+    if (stall < MAX_OF(SHORTEST_STRETCH, 2 * staffing->usual_stall) ||
+        (!is_hopeless && survey->now - staffing->grew_at < SHORTEST_STRETCH))
+        return false;
     staffing->grew_at = survey->now;
-    if (staffing->sample(staffing->sample_arg).blocked == 0)
-        return;
-    const unsigned haste = survey->general_stall > LONGEST_USUAL_STALL ? survey->busy / STALL_GROWTH : 0;
-    set_quota(staffing, MAX_OF(staffing->quota, survey->busy) + 1 + haste);
-    staffing->is_trial = false;
+    return staffing->sample(staffing->sample_arg).blocked > 0;
 }
 
 /* More workers pay if they bring at least half of the gain that they could. */
@@ -98,25 +105,30 @@ static void end_stretch(Staffing *staffing, const Outcome *outcome, const Load *
     }
 }
 
-/* A stretch lasts until each worker has made about one step, however long a step takes. */
+static void begin_climb(Staffing *staffing, cml_time now)
+{
+    staffing->began = staffing->stepped_at = now;
+    staffing->cpu_time = 0;
+    staffing->steps = staffing->calls = staffing->holds = 0;
+    staffing->is_trial = staffing->is_settling = staffing->has_stepped = false;
+    staffing->usual_stall = 0;
+    staffing->climbs = true;
+}
+
+/* A stretch lasts until most workers have made a step. It is long, and growth is slow, where some workers starve. */
 static void climb(Staffing *staffing, const Survey *survey)
 {
-    if (staffing->began == 0) {
-        staffing->began = survey->now;
-        staffing->cpu_time = 0;
-        staffing->steps = staffing->calls = staffing->holds = 0;
-        staffing->is_trial = staffing->is_settling = false;
-        staffing->climbs = true;
-    }
     staffing->relaxed_at = survey->now;
     staffing->steps += survey->steps;
     staffing->calls += survey->calls;
     const cml_time elapsed = survey->now - staffing->began;
-    if (elapsed < SHORTEST_STRETCH || staffing->steps < MAX_OF(staffing->quota, FEWEST_STEPS))
+    if (elapsed < SHORTEST_STRETCH || staffing->steps < FEWEST_STEPS ||
+        (elapsed < LONGEST_STRETCH && 4 * survey->steppers < 3 * survey->generals))
         return;
     const Load load = staffing->sample(staffing->sample_arg);
     /* The first stretch has no CPU time at its start, and so counts as having used every core. */
-    const Outcome outcome = {MAX_OF(staffing->quota, survey->generals), (double)staffing->calls / (double)elapsed,
+    const Outcome outcome = {MAX_OF(staffing->quota, survey->generals - survey->leaving),
+                             (double)staffing->calls / (double)elapsed,
                              (double)(load.cpu_time - staffing->cpu_time) / (double)elapsed};
     end_stretch(staffing, &outcome, &load);
     staffing->began = survey->now;
@@ -124,21 +136,18 @@ static void climb(Staffing *staffing, const Survey *survey)
     staffing->steps = staffing->calls = 0;
 }
 
-static void note_stall(Staffing *staffing, cml_time stall)
-{
-    if (stall <= staffing->last_stall) {
-        const cml_time faded = staffing->usual_stall - staffing->usual_stall / STALL_MEMORY;
-        staffing->usual_stall = MIN_OF(MAX_OF(faded, staffing->last_stall), LONGEST_USUAL_STALL);
-    }
-    staffing->last_stall = stall;
-}
-
 Duty cml_staffing_review(Staffing *staffing, const Survey *survey)
 {
-    note_stall(staffing, survey->general_stall);
     if (survey->has_tasks && survey->idle_generals == 0) {
-        grow_if_all_are_blocked(staffing, survey);
+        if (staffing->began == 0)
+            begin_climb(staffing, survey->now);
         climb(staffing, survey);
+        if (has_stalled(staffing, survey)) {
+            /* Before the first step, this is the best guess at the quota. Later, the spare is there for the stall. */
+            if (staffing->has_stepped)
+                return DUTY_GENERAL;
+            set_quota(staffing, MAX_OF(staffing->quota, survey->busy) + 1);
+        }
     } else {
         relax(staffing, survey);
     }

@@ -17,10 +17,12 @@ typedef struct {
     cml_time general_stall; /* since a general worker was lively */
     unsigned busy;          /* the workers that are awake */
     unsigned generals;      /* the workers that may take any task, be they within the quota or not */
+    unsigned leaving;       /* those among them whose duty is over */
     unsigned idle_generals;
-    unsigned steps;  /* the general workers that have made calls since the last look */
-    unsigned calls;  /* their calls, each worker's counted up to CRAWL */
-    bool has_urgent; /* a timer is due, a thread is urgent, or nobody minds the descriptors */
+    unsigned steps;    /* the general workers that have made calls since the last look */
+    unsigned calls;    /* their calls, each worker's counted up to CRAWL */
+    unsigned steppers; /* the general workers that have made a step in the present stretch */
+    bool has_urgent;   /* a timer is due, a thread is urgent, or nobody minds the descriptors */
     bool has_tasks;
 } Survey;
 
@@ -46,10 +48,12 @@ typedef struct {
 
     unsigned quota; /* of general workers, the regular ones included */
     cml_time granted_at, grew_at, relaxed_at;
-    cml_time last_stall, usual_stall; /* the general stall at the latest look; the longest of late that has ended */
+    cml_time stepped_at;  /* when a general worker last made a step, or the tasks began to wait */
+    cml_time usual_stall; /* the longest time between two steps, of late */
 
     cml_time began, cpu_time; /* the present stretch; 0 while there is none */
     uint64_t steps, calls;
+    bool has_stepped; /* since the tasks began to wait */
     bool is_settling; /* the stretch follows a change, and does not count */
     bool is_trial;    /* the quota has changed from that of `before` */
     bool climbs;      /* the next change is upwards */
