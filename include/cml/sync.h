@@ -1,5 +1,5 @@
 /* Mutexes, semaphores, conditions, barriers and tickers. A wait on one stops only its thread, never the worker, and
- * waiters are served in the order in which they came. */
+ * waiters are served in the order in which they came. Only at a mutex may a running thread overtake. */
 #ifndef CML_SYNC_H
 #define CML_SYNC_H
 
@@ -23,8 +23,10 @@ typedef struct cml_ticker cml_ticker;
 /* A new, unlocked mutex, which the caller releases. NULL when out of memory. */
 #define cml_mutex_new() cml_mutex_new_raw("the mutex made at " CML_HERE_)
 
-/* Waits to hold the mutex. The thread holds it, branches included, across waits and moves between workers, and must
- * unlock it before it ends. Gives -EDEADLK if the thread holds it already. */
+/* Waits to hold the mutex. The thread holds it, branches included, across waits and moves between workers. A thread
+ * that is running may overtake a waiter, but not for more than about a millisecond. Returns -EDEADLK if the thread
+ * holds the mutex already. Once a thread has ended while it held the mutex, every wait for it returns -ENOTRECOVERABLE,
+ * without the mutex. */
 CML_API_ int cml_mutex_lock(cml_mutex *mutex) CML_CHECKED_;
 
 /* As cml_mutex_lock, but gives CML_AGAIN where that would block. It is not a wait. */
@@ -71,12 +73,14 @@ CML_API_ ssize_t cml_semaphore_permits(const cml_semaphore *semaphore) CML_CHECK
 
 /* Unlocks the mutex and waits for a signal, in one step, and then waits to lock it again. So it returns holding the
  * mutex, after CML_CANCELED and CML_TIMEOUT too, and those use up no signal. Call it in a loop that tests what is
- * waited for. Gives -EPERM if the thread does not hold the mutex. Gives -EDEADLK, without the mutex, where a run that
- * is ending finds that its holder will never unlock it. */
+ * waited for. Gives -EPERM if the thread does not hold the mutex. Returns without the mutex in two cases: with
+ * -ENOTRECOVERABLE as soon as a holder has ended, and with -EDEADLK where a run that is ending finds that the holder
+ * will never unlock it. */
 CML_API_ int cml_condition_wait(cml_condition *condition) CML_CHECKED_;
 
 /* cml_condition_wait as an event: the mutex is free while the choice waits, and held again whichever event wins. A
- * choice may have one such event for each mutex; a second gives -EPERM. */
+ * choice may have one such event for each mutex; a second returns -EPERM, and a lock of that mutex in the same choice
+ * returns -EDEADLK. The thread never waits for one of a choice's mutexes while it holds another of them. */
 CML_API_ cml_event cml_on_condition(cml_condition *condition) CML_CHECKED_;
 
 /* Wake the first waiter if there is one, or all. The caller need not hold the mutex. They never wait. */

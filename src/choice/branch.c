@@ -181,7 +181,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     Strand strand = self->wait.strand;
     Branch *owner = strand.guard;
     Tree *tree = owner->level->tree;
-    const int reason = load_relaxed(&self->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
+    const int reason = wait_interruption(host);
     if (unlikely(reason == CML_CANCELED) && !is_reported_above(tree, owner))
         return (cml_choice){-1, reason};
 

@@ -33,7 +33,7 @@ INLINE cml_choice choose_anywhere(const cml_event *events, uint32_t count, cml_t
     if (limit != JUST_TRY) {
         if (host->current->wait.strand.guard)
             return finish_late_work(events, cml_branch_offer(host, events, count, limit, in_order));
-        const int reason = load_relaxed(&host->current->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
+        const int reason = wait_interruption(host);
         if (reason != CML_OK)
             return (cml_choice){-1, reason};
     }

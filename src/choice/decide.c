@@ -253,7 +253,7 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
         Host *host = this_host();
         Thread *self = host->current;
         if (!has_looked) {
-            const int reason = limit != JUST_TRY && load_relaxed(&self->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
+            const int reason = limit != JUST_TRY ? wait_interruption(host) : CML_OK;
             if (reason != CML_OK)
                 return (cml_choice){-1, reason};
             times->after = limit;

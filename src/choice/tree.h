@@ -24,7 +24,7 @@ typedef struct Origin {
     Drop *drop;
 } Origin;
 
-typedef struct {
+typedef struct Tree {
     cml_event *events;
     Origin *origins;
     uint32_t count, room;

@@ -25,7 +25,7 @@ static bool text_open(Text *text)
     return text->stream != NULL;
 }
 
-/* Gives the text, or NULL if some of it is missing. */
+/* Returns the text, or NULL if part of the text is missing. */
 static char *text_close(Text *text)
 {
     const bool has_failed = text->has_failed || ferror(text->stream) != 0;
@@ -35,11 +35,60 @@ static char *text_close(Text *text)
     return NULL;
 }
 
+/* A thread that holds a mutex. A waiter's line finds the label by the address, since the thread may end at any time. */
+typedef struct {
+    const Thread *thread;
+    char *label;
+} Holder;
+
 /* The threads' lines, each ending in a NUL. */
 typedef struct {
     Text text;
     size_t count;
+    Holder *holders; /* sorted, once all are listed */
+    size_t holder_count, holder_room;
 } Lines;
+
+static void list_holder(Host *host, Green *green, void *arg)
+{
+    (void)host;
+    Lines *lines = arg;
+    if (!load_relaxed(&green->thread.wait.holds) || lines->text.has_failed)
+        return;
+    if (lines->holder_count == lines->holder_room) {
+        const size_t room = 2 * lines->holder_room + 1;
+        Holder *holders = realloc(lines->holders, room * sizeof *holders);
+        lines->text.has_failed = !holders;
+        if (!holders)
+            return;
+        lines->holders = holders;
+        lines->holder_room = room;
+    }
+    char label[THREAD_LABEL_SIZE];
+    cml_thread_label(&green->thread, label);
+    char *copy = strdup(label);
+    lines->text.has_failed = !copy;
+    lines->holders[lines->holder_count++] = (Holder){&green->thread, copy};
+}
+
+static int compare_holders(const void *a, const void *b)
+{
+    const uintptr_t first = (uintptr_t)((const Holder *)a)->thread;
+    const uintptr_t second = (uintptr_t)((const Holder *)b)->thread;
+    return (first > second) - (first < second);
+}
+
+static void describe_holder(const Lines *lines, const Object *object)
+{
+    const Holder wanted = {object && object->kind->holder ? object->kind->holder(object) : NULL, NULL};
+    if (!wanted.thread)
+        return;
+    const Holder *holder = lines->holder_count > 0
+                               ? bsearch(&wanted, lines->holders, lines->holder_count, sizeof wanted, compare_holders)
+                               : NULL;
+    (void)fprintf(lines->text.stream, ", held by %s",
+                  holder && holder->label ? holder->label : "a thread outside this run");
+}
 
 static void begin_line(Lines *lines, const Thread *thread)
 {
@@ -59,17 +108,20 @@ static bool is_timer(const Offer *offer)
     return !offer->source && offer->amount != 0 && offer->amount != CML_FOREVER;
 }
 
-static void describe_offers(FILE *text, const Thread *thread)
+static void describe_offers(const Lines *lines, const Thread *thread)
 {
+    FILE *text = lines->text.stream;
     uint32_t events = 0;
     bool has_timer = thread->wait.deadline != CML_FOREVER;
     (void)fputs(" waits", text);
     for (uint32_t i = 0; i < thread->wait.offer_count; i++) {
         const Offer *offer = &thread->wait.offers[i];
         has_timer |= is_timer(offer);
-        if (offer->source && events++ < MOST_EVENTS_NAMED)
+        if (offer->source && events++ < MOST_EVENTS_NAMED) {
             (void)fprintf(text, "%s %s %s", events > 1 ? ", or" : "", offer->source->purpose,
                           offer->object ? offer->object->label : "a descriptor");
+            describe_holder(lines, offer->object);
+        }
     }
     if (events > MOST_EVENTS_NAMED)
         (void)fprintf(text, ", or on %u more events", events - MOST_EVENTS_NAMED);
@@ -92,7 +144,7 @@ static void describe(Host *host, Green *green, void *arg)
     else if (load_relaxed(&thread->life.is_in_blocking_call))
         state = " is in cml_blocking";
     else if (thread->task.waiting)
-        describe_offers(lines->text.stream, thread);
+        describe_offers(lines, thread);
     else
         state = " is ready to run";
     unlock(&host->locker, &thread->lock, RANK_LEAF);
@@ -113,7 +165,13 @@ static void describe_newborns(Lines *lines, Scheduler *scheduler, List *tasks)
 /* A thread that starts meanwhile may be missed, but is not listed twice. */
 static void describe_all(Host *host, Run *run, Lines *lines)
 {
+    cml_each_thread(host, run, list_holder, lines);
+    if (lines->holder_count > 0)
+        qsort(lines->holders, lines->holder_count, sizeof *lines->holders, compare_holders);
     cml_each_thread(host, run, describe, lines);
+    for (size_t i = 0; i < lines->holder_count; i++)
+        free(lines->holders[i].label);
+    free(lines->holders);
     for (unsigned i = 0; i < load_acquire(&run->scheduler.on_duty); i++) {
         Ready *ready = &crew_member(&run->scheduler, i)->ready;
         lock(&host->locker, &ready->lock, RANK_LEAF);
@@ -128,7 +186,7 @@ static int compare_lines(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* False without memory. */
+/* Writes the lines in order, and equal lines once. Returns false without memory. */
 static bool fold(FILE *stream, char *text, size_t count)
 {
     char **lines = calloc(count + 1, sizeof *lines);

@@ -45,6 +45,7 @@ static _Noreturn void give_up(const char *reason)
 static void detach(void *arg)
 {
     Host *host = arg;
+    thread_abandon_holds(host, &host->outside);
     cml_hazard_collect(&host->hazard);
     cml_signal_stack_remove(host);
     cml_stacks_destroy(&host->stacks);

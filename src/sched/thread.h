@@ -67,6 +67,14 @@ INLINE void thread_poke(Locker *locker, Thread *thread, List *woken)
         list_append(woken, &thread->task.link);
 }
 
+/* For a thread that is ending. */
+INLINE void thread_abandon_holds(struct Host *host, Thread *thread)
+{
+    const Hold *first = load_relaxed(&thread->wait.holds);
+    if (unlikely(first))
+        first->abandon_all(host, thread);
+}
+
 enum { THREAD_LABEL_SIZE = 512 };
 
 /* Says which thread it is, in one line. Safe in a signal handler. */

@@ -1,52 +1,63 @@
-/* A condition is a list of waiters. A thread joins it while it still holds the mutex, and so misses no signal. Only
- * then does it unlock, and wait for its own entry to be signaled. A thread that leaves without taking the signal that
- * it was given passes it on. */
+/* A condition is a list of waiters, under its mutex's lock. A thread joins the list and gives up the mutex in one step,
+ * and so misses no signal. It then waits for its own entry to be signaled. A thread that leaves without taking the
+ * signal that it was given passes the signal on. */
 #include "base/memory.h"
+#include "choice/tree.h"
 #include "message/plain.h"
-#include "sync/permits.h"
-#include "wait/scope.h"
-#include "wait/wait_list.h"
+#include "sync/mutex.h"
 
 struct cml_condition {
     Object object;
-    cml_mutex *mutex; /* a reference */
-    Lock lock;        /* covers the list, and each Waiter */
-    List waiters;     /* those not signaled yet, oldest first */
+    cml_mutex *mutex;             /* a reference; its lock covers the rest, and each Waiter */
+    List waiters;                 /* those not signaled yet, oldest first */
+    atomic_bool may_have_waiters; /* a signaler that has held the mutex since a waiter came sees it without the lock */
+    MutexWatcher watcher;
 };
 
 typedef enum { SIGNAL_NONE, SIGNAL_ONE, SIGNAL_ALL } Signal;
 
-/* Lives with the waiting thread, which takes the lock or is woken before it lets this go. */
+/* Lives with the waiting thread, which takes the lock or is woken before it lets the Waiter go. */
 typedef struct {
     List link;
     _Atomic Signal signal; /* peeks read it too */
     WaitList offer;        /* its own, once enrolled */
 } Waiter;
 
+/* Under the lock. */
+static void signal_first_or_all(Host *host, cml_condition *condition, Signal signal, List *woken)
+{
+    while (signal != SIGNAL_NONE && !list_is_empty(&condition->waiters)) {
+        Waiter *waiter = CONTAINER_OF(list_pop(&condition->waiters), Waiter, link);
+        store_release(&waiter->signal, signal);
+        wait_list_commit_all(host, &waiter->offer, CML_OK, woken);
+        if (signal == SIGNAL_ONE)
+            break;
+    }
+    store_relaxed(&condition->may_have_waiters, !list_is_empty(&condition->waiters));
+}
+
 static void signal_and_unlock(Host *host, cml_condition *condition, Signal signal)
 {
     List woken;
     list_init(&woken);
-    while (signal != SIGNAL_NONE && !list_is_empty(&condition->waiters)) {
-        Waiter *waiter = CONTAINER_OF(list_pop(&condition->waiters), Waiter, link);
-        store_release(&waiter->signal, signal);
-        Offer *offer = wait_list_claim_first(host, &waiter->offer);
-        if (offer)
-            offer_commit_to(&woken, offer, CML_OK);
-        if (signal == SIGNAL_ONE)
-            break;
-    }
-    unlock(&host->locker, &condition->lock, RANK_SOURCE);
+    signal_first_or_all(host, condition, signal, &woken);
+    unlock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
     wake_all(host, &woken);
 }
 
-static void signal_waiters(cml_condition *condition, Signal signal)
+/* The waiters learn why they were woken when they try to take the mutex back. */
+static void note_lost_mutex(Host *host, MutexWatcher *watcher, List *woken)
 {
-    if (!condition)
+    signal_first_or_all(host, CONTAINER_OF(watcher, cml_condition, watcher), SIGNAL_ALL, woken);
+}
+
+INLINE void signal_waiters(cml_condition *condition, Signal signal)
+{
+    if (!condition || !load_relaxed(&condition->may_have_waiters))
         return;
     Host *host = this_host();
     race_release(condition);
-    lock(&host->locker, &condition->lock, RANK_SOURCE);
+    lock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
     signal_and_unlock(host, condition, signal);
 }
 
@@ -76,8 +87,8 @@ static ssize_t attempt(Host *host, const cml_event *event)
     if (!is_signaled(event->data_))
         return NOT_READY;
     cml_condition *condition = event->object_;
-    lock(&host->locker, &condition->lock, RANK_SOURCE); /* the signaler may still be using the Waiter */
-    unlock(&host->locker, &condition->lock, RANK_SOURCE);
+    lock(&host->locker, &condition->mutex->lock, RANK_SOURCE); /* the signaler may still be using the Waiter */
+    unlock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
     race_acquire(condition);
     return CML_OK;
 }
@@ -92,50 +103,95 @@ static bool enrol(Host *host, Offer *offer)
     return wait_list_enrol(host, &((Waiter *)offer->data)->offer, offer, has_signal);
 }
 
-static void join(Host *host, cml_condition *condition, Waiter *waiter)
+static void join_and_unlock(Host *host, cml_condition *condition, Waiter *waiter)
 {
     atomic_init(&waiter->signal, SIGNAL_NONE);
-    wait_list_init(&waiter->offer, &condition->lock);
-    lock(&host->locker, &condition->lock, RANK_SOURCE);
+    wait_list_init(&waiter->offer, &condition->mutex->lock);
+    lock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
     list_append(&condition->waiters, &waiter->link);
-    unlock(&host->locker, &condition->lock, RANK_SOURCE);
+    store_relaxed(&condition->may_have_waiters, true);
+    Thread *heir = cml_mutex_pass_on(host, condition->mutex);
+    unlock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
+    if (heir)
+        wake(host, heir);
 }
 
 static void give_up(Host *host, cml_condition *condition, Waiter *waiter)
 {
-    lock(&host->locker, &condition->lock, RANK_SOURCE);
+    lock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
     if (!is_signaled(waiter))
         list_remove(&waiter->link);
     signal_and_unlock(host, condition, load_relaxed(&waiter->signal) == SIGNAL_ONE ? SIGNAL_ONE : SIGNAL_NONE);
 }
 
-static int lock_mutex(void *mutex)
+/* Moves the thread's loans to one choice into a list of their own. */
+static Loan *call_in_loans(Thread *self, const Tree *tree)
 {
-    return cml_mutex_lock(mutex) == CML_OK ? CML_OK : -EDEADLK;
+    Loan *loans = NULL;
+    for (Loan **link = &self->wait.loans; *link;) {
+        Loan *loan = *link;
+        if (loan->tree != tree) {
+            link = &loan->next;
+            continue;
+        }
+        *link = loan->next;
+        *loan = (Loan){.next = loans, .mutex = loan->mutex, .status = CML_AGAIN};
+        loans = loan;
+    }
+    return loans;
+}
+
+/* Tries to lock the mutexes that are still lent. Returns the first loan whose mutex is busy, or NULL. */
+static Loan *try_loans(Loan *loans)
+{
+    for (Loan *loan = loans; loan; loan = loan->next)
+        if (loan->status == CML_AGAIN && (loan->status = cml_mutex_try_lock(loan->mutex)) == CML_AGAIN)
+            return loan;
+    return NULL;
+}
+
+/* The first branch of a choice to resume takes back the mutexes of all its branches. The order in which the program
+ * locks them is unknown, so the thread never waits for one mutex while it holds another. */
+static NOINLINE void take_back(Thread *self, const Tree *tree)
+{
+    Loan *loans = call_in_loans(self, tree);
+    for (Loan *busy = NULL; (busy = try_loans(loans));) {
+        for (Loan *loan = loans; loan; loan = loan->next) {
+            if (loan->status == CML_OK) {
+                cml_mutex_unlock(loan->mutex);
+                loan->status = CML_AGAIN;
+            }
+        }
+        busy->status = cml_mutex_lock_aside(busy->mutex);
+    }
 }
 
 int cml_condition_wait(cml_condition *condition)
 {
     if (!condition)
         return -EINVAL;
-    cml_mutex *mutex = condition->mutex;
-    if (!cml_mutex_is_held(mutex))
-        return -EPERM;
-    /* A wait that is interrupted from the start may fail the thread (K3), which must not be on the list then. */
     Host *host = this_host();
-    if (load_relaxed(&host->current->wait.alert) && cml_interruption(host) != CML_OK)
+    Thread *self = host->current;
+    CML_TRY(cml_mutex_check_held(condition->mutex, self));
+    /* A wait that is interrupted from the start may fail the thread (K3), which must not be on the list then. */
+    if (load_relaxed(&self->wait.alert) && cml_interruption(host) != CML_OK)
         return (int)cml_sync(cml_never());
 
+    const Branch *guard = self->wait.strand.guard;
+    Loan loan = {.next = self->wait.loans, .mutex = condition->mutex, .tree = guard ? guard->tree : NULL};
+    if (guard)
+        self->wait.loans = &loan;
     Waiter waiter;
-    join(host, condition, &waiter);
-    cml_mutex_unlock(mutex);
+    join_and_unlock(host, condition, &waiter);
     perturb();
     const int status = cml_take_without_polling(&condition->object, &waiter);
     if (status != CML_OK)
         give_up(this_host(), condition, &waiter);
-    if (cml_mutex_try_lock(mutex) != CML_OK)
-        CML_TRY(cml_call_aside(SHIELD_JOIN, lock_mutex, mutex));
-    return status;
+    if (!guard)
+        loan.status = cml_mutex_lock_aside(loan.mutex);
+    else if (loan.tree)
+        take_back(self, loan.tree);
+    return loan.status == CML_OK ? status : loan.status;
 }
 
 static int wait_in_branch(void *condition)
@@ -151,7 +207,10 @@ cml_event cml_on_condition(cml_condition *condition)
 static void destroy(Object *object)
 {
     cml_condition *condition = (cml_condition *)object;
-    cml_lock_drain(&condition->lock, RANK_SOURCE);
+    Host *host = this_host();
+    lock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
+    list_remove(&condition->watcher.link);
+    unlock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
     cml_release(condition->mutex);
     memory_free(condition);
 }
@@ -166,7 +225,12 @@ cml_condition *cml_condition_new_raw(cml_mutex *mutex, const char *label)
         return NULL;
     object_init(&condition->object, &condition_kind, label);
     condition->mutex = cml_retain(mutex);
-    lock_init(&this_host()->locker, &condition->lock);
     list_init(&condition->waiters);
+    atomic_init(&condition->may_have_waiters, false);
+    condition->watcher.notify = note_lost_mutex;
+    Host *host = this_host();
+    lock(&host->locker, &mutex->lock, RANK_SOURCE);
+    list_append(&mutex->watchers, &condition->watcher.link);
+    unlock(&host->locker, &mutex->lock, RANK_SOURCE);
     return condition;
 }

@@ -34,6 +34,7 @@ INLINE _Noreturn void end_thread(Green *green, int result)
         cml_custodian_leave(custodian);
     }
     Host *host = this_host();
+    thread_abandon_holds(host, self);
     lock(&host->locker, &self->worker->roster_lock, RANK_SOURCE);
     list_remove(&green->roster_link);
     unlock(&host->locker, &self->worker->roster_lock, RANK_SOURCE);
@@ -64,6 +65,9 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->wait.forced = SHIELD_NONE;
     self->wait.deadline = CML_FOREVER;
     self->wait.noticed = 0;
+    atomic_init(&self->wait.holds, NULL);
+    self->wait.loans = NULL;
+    atomic_init(&self->wait.has_orphans, false);
     self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
     self->scheduler = host->scheduler;
     self->worker = host->worker->home;

@@ -6,6 +6,18 @@
 
 #include "base/compiler.h"
 
+struct Host;
+struct Thread;
+
+/* A mutex, in the list of those that a thread holds. The list is the thread's own, except that whoever hands the
+ * waiting thread a mutex adds that mutex. */
+typedef struct Hold {
+    struct Hold *_Atomic next;
+    struct Hold *_Atomic *previous; /* what points to this entry */
+    /* Whoever ends a thread whose list is not empty calls this, which empties the list. */
+    void (*abandon_all)(struct Host *host, struct Thread *holder);
+} Hold;
+
 /* What changes as a thread goes from its own stack to a branch's. */
 typedef struct {
     struct Branch *guard;            /* the branch whose offer the next wait will be, if any */
@@ -23,9 +35,12 @@ typedef struct {
     uint32_t offer_count;
     struct Offer *offers; /* what the thread waits on */
     ssize_t result;
-    cml_time deadline; /* of the thread's limits; true unless `alert` is set */
-    Strand strand;     /* its first field is the last that a plain wait touches */
-    cml_time noticed;  /* limits up to this instant are known to have passed */
+    cml_time deadline;       /* of the thread's limits; true unless `alert` is set */
+    Strand strand;           /* its first field is the last that a plain wait touches */
+    cml_time noticed;        /* limits up to this instant are known to have passed */
+    Hold *_Atomic holds;     /* reports test it for NULL */
+    struct Loan *loans;      /* see sync/mutex.h */
+    atomic_bool has_orphans; /* a mutex among the holds may have lost its last reference */
 } WaitPart;
 
 #endif

@@ -58,6 +58,12 @@ int cml_interruption(Host *host);
 /* As cml_interruption, for a wait or yield that will give the status. Fails a thread that never takes the hint. */
 int cml_interrupt_wait(Host *host);
 
+/* As cml_interrupt_wait, but with no call unless the thread has been alerted. */
+INLINE int wait_interruption(Host *host)
+{
+    return load_relaxed(&host->current->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
+}
+
 /* The earliest limit between the caller and the start of its branch. */
 cml_time cml_own_deadline(const Thread *self);
 

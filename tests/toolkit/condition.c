@@ -170,8 +170,11 @@ static int end_while_holding(void *monitor)
 TEST(a_mutex_that_is_never_unlocked_does_not_hang_the_end_of_a_run)
 {
     Monitor monitor = monitor_new();
-    EXPECT_OK(test_run(end_while_holding, &monitor));
-    EXPECT_EQ(monitor.tokens, -EDEADLK);
+    stderr_capture_begin();
+    const int status = test_run(end_while_holding, &monitor);
+    EXPECT_CONTAINS(stderr_capture_end(), "ended while it held the mutex");
+    EXPECT_OK(status);
+    EXPECT_EQ(monitor.tokens, -ENOTRECOVERABLE);
     cml_release(monitor.changed);
 }
 
