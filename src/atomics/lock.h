@@ -79,6 +79,16 @@ INLINE void locker_note_rival(Locker *locker, const Locker *rival)
     locker->rival = rival;
 }
 
+/* Taking a lock reads its line and then writes it. Where another core has that line, this saves one of the two trips. */
+INLINE void lock_prefetch(const Lock *lock)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw %0" : : "m"(*lock)); /* the builtin needs a -march option for this instruction */
+#else
+    __builtin_prefetch(lock, 1);
+#endif
+}
+
 INLINE void unlock_biased(Locker *locker, Rank rank)
 {
     perturb();

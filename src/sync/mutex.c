@@ -316,6 +316,7 @@ int cml_mutex_lock(cml_mutex *mutex)
     if (unlikely(!mutex) || !count_usual_wait(host, false))
         return lock_unusually(mutex);
     Thread *self = host->current;
+    lock_prefetch(&mutex->lock);
     if (unlikely(load_relaxed(&self->wait.holds)) || !lock_biased(&host->locker, &mutex->lock, RANK_SOURCE))
         return contend(host, mutex);
     const bool is_free = !load_relaxed(&mutex->holder);
