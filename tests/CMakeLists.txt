@@ -39,6 +39,7 @@ foreach(source IN LISTS test_sources)
     add_check_test(${name} ${source})
 endforeach()
 target_link_options(rules_channel_unbounded PRIVATE LINKER:--wrap=malloc,--wrap=free)
+target_link_options(protocols_rare_steps PRIVATE LINKER:--wrap=syscall)
 
 # add_script_tests(PREFIX SCRIPT [FIXTURE NAME] [ENVIRONMENT VARIABLE=VALUE...])
 # Adds the test PREFIX/NAME for each function test_NAME of a script that is built on cases.sh.

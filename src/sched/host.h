@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "sched/patience.h"
 #include "sched/thread.h"
+#include "sync/part.h"
 
 /* A thread goes behind the others at its 256th call without blocking. */
 enum { CALLS_PER_TURN = 256 };
@@ -38,6 +39,7 @@ typedef struct Host {
     Patience patience;
     void *signal_stack;
     Crowding crowding;
+    Standoff standoff;
     struct Host *next_free;
     WaitListener *listener; /* NULL unless the OS thread belongs to a run's blocking pool */
 } Host;

@@ -6,18 +6,19 @@
 #include "base/memory.h"
 #include "base/spin.h"
 #include "choice/choose.h"
+#include "os/yield.h"
+#include "sync/standoff.h"
 #include "wait/await.h"
 
 /* A retrier is overtaken for at most so long. Each time that passes, the running lockers stall for a few switches. */
-#define LONGEST_OVERTAKING CML_US(500)
+#define LONGEST_OVERTAKING CML_US(800)
 
 enum {
     /* About ten microseconds in all, which outlasts a short critical section and is less than waking a worker takes. */
     SPINNING_ROUNDS = 24,
-    LONGEST_PAUSE = 32,   /* half a microsecond between looks leaves the holder its cache line */
-    GREEN_RETRIES = 8,    /* enough for a worker's heirs to run; a worker that parks sooner can steal sooner */
-    OUTSIDE_RETRIES = 64, /* enough for the kernel to wake an heir */
-    PARKED = -1,          /* as an offer's state; a retrier's state is the instant at which it came */
+    LONGEST_PAUSE = 32, /* half a microsecond between looks leaves the holder its cache line */
+    MOST_RETRIES = 256, /* tens of microseconds, in which an heir gets a worker or a core; then it is better stolen */
+    PARKED = -1,        /* as an offer's state; a retrier's state is the instant at which it came */
     LONGEST_LABEL = 256,
 };
 
@@ -72,6 +73,7 @@ INLINE void give_to(cml_mutex *mutex, Thread *thread, const Host *host, Hold *fi
 {
     hold_link(&mutex->hold, thread, first_hold);
     store_relaxed(&mutex->holder_host, host);
+    add_relaxed(&mutex->turns, 1);
     store_release(&mutex->holder, thread);
 }
 
@@ -229,6 +231,8 @@ INLINE ssize_t spin(Host *host, cml_mutex *mutex, Offer *retrying)
         const Host *holder_host = load_relaxed(&mutex->holder_host);
         if (!holder_host || holder_host == host || (round == SPIN_BRIEF_ROUNDS && !is_holder_running(host, mutex)))
             break;
+        if (round == 0 && !retrying)
+            cml_note_collision(host, &mutex->turns);
         spin_pause(MIN_OF(4U << round, LONGEST_PAUSE));
         const ssize_t result = try_to_take(host, mutex, retrying);
         if (result != NOT_READY)
@@ -245,7 +249,7 @@ static bool is_handed_over(const cml_mutex *mutex)
 /* Overtaking depends on the real clock, so a run that must be repeatable has none. */
 static bool may_retry(const Host *host)
 {
-    return !host->worker || (!host->worker->observer && !host->clock);
+    return !host->worker || !host->scheduler->must_replay;
 }
 
 /* Waits as a retrier, and then parks. Returns NOT_READY, off the list, if the caller must look at its scopes. */
@@ -260,12 +264,11 @@ static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
     }
     unlock(&host->locker, &mutex->lock, RANK_SOURCE);
 
-    for (unsigned left = host->worker ? GREEN_RETRIES : OUTSIDE_RETRIES;
-         result == NOT_READY && left > 0 && is_handed_over(mutex); left--) {
+    for (unsigned left = MOST_RETRIES; result == NOT_READY && left > 0 && is_handed_over(mutex); left--) {
         if (host->worker)
             host = cml_end_turn(host);
-        else
-            sched_yield();
+        else if (!cml_yield_core())
+            break;
         perturb();
         result = spin(host, mutex, offer);
     }
@@ -309,23 +312,40 @@ static NOINLINE int lock_unusually(cml_mutex *mutex)
     return contend(host, mutex);
 }
 
+/* Under the lock, for a thread that holds no other mutex. */
+INLINE bool take_as_first(Host *host, cml_mutex *mutex)
+{
+    if (unlikely(load_relaxed(&mutex->holder)))
+        return false;
+    race_acquire(mutex);
+    give_to(mutex, host->current, host, NULL);
+    return true;
+}
+
+static NOINLINE int lock_unbiased(Host *host, cml_mutex *mutex)
+{
+    if (unlikely(load_relaxed(&mutex->holder)))
+        return contend(host, mutex);
+    cml_lock_contend(&host->locker, &mutex->lock, RANK_SOURCE);
+    const bool is_taken = take_as_first(host, mutex);
+    unlock_as(&host->locker, &mutex->lock, RANK_SOURCE, false);
+    return likely(is_taken) ? CML_OK : contend(host, mutex);
+}
+
 /* The usual case makes no call and uses no atomic instruction. */
 int cml_mutex_lock(cml_mutex *mutex)
 {
     Host *host = host_if_any();
     if (unlikely(!mutex) || !count_usual_wait(host, false))
         return lock_unusually(mutex);
-    Thread *self = host->current;
     lock_prefetch(&mutex->lock);
-    if (unlikely(load_relaxed(&self->wait.holds)) || !lock_biased(&host->locker, &mutex->lock, RANK_SOURCE))
+    if (unlikely(load_relaxed(&host->current->wait.holds)))
         return contend(host, mutex);
-    const bool is_free = !load_relaxed(&mutex->holder);
-    if (likely(is_free)) {
-        race_acquire(mutex);
-        give_to(mutex, self, host, NULL);
-    }
+    if (!lock_biased(&host->locker, &mutex->lock, RANK_SOURCE))
+        return lock_unbiased(host, mutex);
+    const bool is_taken = take_as_first(host, mutex);
     unlock_biased(&host->locker, RANK_SOURCE);
-    return likely(is_free) ? CML_OK : contend(host, mutex);
+    return likely(is_taken) ? CML_OK : contend(host, mutex);
 }
 
 int cml_mutex_try_lock(cml_mutex *mutex)
@@ -368,19 +388,37 @@ static NOINLINE int unlock_generally(cml_mutex *mutex)
     return CML_OK;
 }
 
+/* Under the lock. Returns false, having done nothing, unless the caller holds the mutex and nobody waits. */
+INLINE bool free_if_unwanted(const Host *host, cml_mutex *mutex)
+{
+    if (unlikely(!wait_list_is_empty(&mutex->waiters) || load_relaxed(&mutex->holder) != host->current))
+        return false;
+    race_release(mutex);
+    hold_unlink(&mutex->hold);
+    store_release(&mutex->holder, NULL);
+    return true;
+}
+
+static NOINLINE int unlock_unbiased(Host *host, cml_mutex *mutex)
+{
+    if (unlikely(!wait_list_is_empty(&mutex->waiters)))
+        return unlock_generally(mutex);
+    cml_lock_contend(&host->locker, &mutex->lock, RANK_SOURCE);
+    const bool is_free = free_if_unwanted(host, mutex);
+    unlock_as(&host->locker, &mutex->lock, RANK_SOURCE, false);
+    return likely(is_free) ? CML_OK : unlock_generally(mutex);
+}
+
 int cml_mutex_unlock(cml_mutex *mutex)
 {
     Host *host = host_if_any();
-    if (unlikely(!host || !mutex) || !lock_biased(&host->locker, &mutex->lock, RANK_SOURCE))
+    if (unlikely(!host || !mutex))
         return unlock_generally(mutex);
-    const bool is_usual = wait_list_is_empty(&mutex->waiters) && load_relaxed(&mutex->holder) == host->current;
-    if (likely(is_usual)) {
-        race_release(mutex);
-        hold_unlink(&mutex->hold);
-        store_release(&mutex->holder, NULL);
-    }
+    if (!lock_biased(&host->locker, &mutex->lock, RANK_SOURCE))
+        return unlock_unbiased(host, mutex);
+    const bool is_free = free_if_unwanted(host, mutex);
     unlock_biased(&host->locker, RANK_SOURCE);
-    return likely(is_usual) ? CML_OK : unlock_generally(mutex);
+    return likely(is_free) ? CML_OK : unlock_generally(mutex);
 }
 
 typedef struct {
@@ -502,6 +540,7 @@ cml_mutex *cml_mutex_new_raw(const char *label)
     lock_init(&host->locker, &mutex->lock);
     atomic_init(&mutex->holder, NULL);
     atomic_init(&mutex->holder_host, host);
+    atomic_init(&mutex->turns, 0);
     mutex->hold.abandon_all = abandon_all;
     list_init(&mutex->watchers);
     return mutex;

@@ -23,6 +23,7 @@ struct cml_mutex {
     _Alignas(CACHE_LINE) Lock lock;  /* covers writes to all the fields but `hold`, and the mutex's conditions */
     Thread *_Atomic holder;          /* NULL if the mutex is free; it becomes NULL by a release (see Source.peek) */
     const Host *_Atomic holder_host; /* a hint: where the holder ran last; NULL while an heir has yet to run */
+    _Atomic uint32_t turns;          /* counts acquisitions, for standoff.h */
     Hold hold;                       /* in the holder's list */
 
     List watchers;

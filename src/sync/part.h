@@ -1,0 +1,16 @@
+/* This layer's part of a Host. */
+#ifndef SYNC_PART_H
+#define SYNC_PART_H
+
+#include <cml.h>
+
+/* What standoff.c remembers of the collisions at one mutex. It belongs to the OS thread. */
+typedef struct {
+    const void *turns;   /* the mutex's counter; only compared */
+    cml_time since;      /* the start of the present sample */
+    uint32_t turns_then; /* the counter's value at that time */
+    uint32_t collisions; /* in the present sample */
+    uint32_t failures;   /* trials in a row that did not pay */
+} Standoff;
+
+#endif

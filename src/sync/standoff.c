@@ -1,0 +1,63 @@
+#include "sync/standoff.h"
+
+#include "base/spin.h"
+
+#define SLOWEST_TURN CML_US(1)   /* beside more work than this, moving cache lines costs too little to matter */
+#define TRIAL CML_US(2)          /* long enough for the others to have the lines, and to make several turns */
+#define STEP CML_US(16)          /* each look at the counter costs the others one miss */
+#define LONGEST_AWAY CML_US(128) /* well below the time for which a waiter may be overtaken */
+
+enum {
+    FEWEST_COLLISIONS = 4, /* in a sample; each failed trial doubles the number */
+    MOST_FAILURES = 7,     /* then trials take about a hundredth of the time */
+};
+
+typedef struct {
+    cml_time time;
+    uint32_t turns;
+} Sample;
+
+/* Spins for the duration, and returns the turns that others have made meanwhile. */
+static Sample keep_away(const _Atomic uint32_t *turns, cml_time duration)
+{
+    const uint32_t before = load_relaxed(turns);
+    const cml_time began = clock_now();
+    cml_time elapsed = 0;
+    while ((elapsed = clock_now() - began) < duration)
+        spin_pause(4);
+    return (Sample){elapsed, load_relaxed(turns) - before};
+}
+
+static bool is_faster(Sample apart, Sample together)
+{
+    return (double)apart.turns * (double)together.time > (double)together.turns * (double)apart.time;
+}
+
+static void hold_trial(Standoff *standoff, const _Atomic uint32_t *turns)
+{
+    const Sample together = {clock_now() - standoff->since, load_relaxed(turns) - standoff->turns_then};
+    if (together.time > SLOWEST_TURN * together.turns)
+        return;
+    if (!is_faster(keep_away(turns, TRIAL), together) || !is_faster(keep_away(turns, 2 * TRIAL), together)) {
+        standoff->failures = MIN_OF(standoff->failures + 1, MOST_FAILURES);
+        return;
+    }
+    standoff->failures /= 2;
+    for (cml_time away = 0; away < LONGEST_AWAY && is_faster(keep_away(turns, STEP), together); away += STEP) {
+    }
+}
+
+void cml_note_collision(Host *host, const _Atomic uint32_t *turns)
+{
+    Standoff *standoff = &host->standoff;
+    if (standoff->turns != turns) {
+        standoff->turns = turns;
+        standoff->collisions = 0;
+    } else if (standoff->collisions++ == 0) {
+        standoff->since = clock_now();
+        standoff->turns_then = load_relaxed(turns);
+    } else if (standoff->collisions > (uint32_t)FEWEST_COLLISIONS << standoff->failures) {
+        hold_trial(standoff, turns);
+        standoff->collisions = 0;
+    }
+}
