@@ -104,15 +104,17 @@ static int deliver_some(Linger *delivery)
     return status == CML_WANT_READ || status == CML_WANT_WRITE || status == WANT_TURN ? CML_AGAIN : status;
 }
 
-/* Output that was given up leaves a gap, so nothing may follow it. A connection that has failed needs no more help, and
- * its input may still be wanted. */
+/* Output that was given up leaves a gap, so nothing may follow it. After an error the descriptor stays
+ * open for its other users, who may still want its input. */
 static void end_delivery(Linger *delivery, int outcome)
 {
     cml_stream *stream = stream_of(delivery);
     cml_io *io = stream->io;
-    if (outcome != CML_OK && outcome != -EPIPE && io->traits.access != ACCESS_FILE)
+    const bool is_given_up = outcome == -ETIMEDOUT || outcome == -ENOBUFS || outcome == -ECONNABORTED;
+    const bool is_lost = is_given_up || (outcome != CML_OK && outcome != -EPIPE && is_last_user(stream));
+    if (is_lost && io->traits.access != ACCESS_FILE)
         atomic_fetch_or(&io->streams.history, SOCKET_LOST_OUTPUT);
-    if (outcome == -ETIMEDOUT || outcome == -ENOBUFS)
+    if (is_given_up)
         cml_close(io);
     if (is_last_user(stream))
         store_relaxed(&io->streams.lingered, delivery->spent);
@@ -225,7 +227,7 @@ static void destroy(Object *object)
     cml_stream *stream = (cml_stream *)object;
     if (set_membership(stream, false))
         (void)deliver(stream, false);
-    let_go(stream);
+    let_go(stream); /* NOLINT(clang-analyzer-unix.Malloc): the delivery was only one of two holders */
 }
 
 static const Kind stream_kind = {.close = close_stream, .destroy = destroy, .shut_down = shut_down};

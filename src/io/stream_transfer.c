@@ -47,7 +47,9 @@ static ssize_t transfer_now(cml_event event, Direction direction)
 
 ssize_t cml_transport_read(cml_io *io, void *buffer, size_t size)
 {
-    if (io && load_relaxed(&io->streams.surplus) > MOST_SURPLUS && atomic_load(&io->streams.end_all))
+    if (!io)
+        return -EINVAL;
+    if (load_relaxed(&io->streams.surplus) > MOST_SURPLUS && atomic_load(&io->streams.end_all))
         return CML_WANT_READ;
     const ssize_t result = transfer_now(cml_on_read(io, buffer, size), READING);
     if (result <= 0)
@@ -78,7 +80,9 @@ static ssize_t transfer_plainly(const cml_stream *stream, cml_event event, Direc
     if (io->traits.access == ACCESS_DIRECT)
         return transfer_now(event, direction);
     if (is_deliverer(io))
-        return io->traits.access == ACCESS_PROBED && probe(io->own_fd, POLLOUT) == -EAGAIN ? CML_WANT_WRITE : transfer_bare(&event, direction);
+        return io->traits.access == ACCESS_PROBED && probe(io->own_fd, POLLOUT) == -EAGAIN
+                   ? CML_WANT_WRITE
+                   : transfer_bare(&event, direction);
     if (stream->halves[direction].has_committed)
         return transfer_after_commit(io, event);
     const ssize_t readiness = cml_io_probe(this_host(), io, direction);

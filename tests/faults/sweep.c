@@ -76,6 +76,7 @@ SWEEP(use_other_os_threads)
 SWEEP(use_failing_runs)
 SWEEP(use_pipes_and_files)
 SWEEP(use_tcp)
+SWEEP(use_lingering)
 SWEEP(use_datagrams)
 SWEEP(use_children)
 
