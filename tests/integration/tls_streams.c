@@ -359,8 +359,9 @@ GREEN_TEST(k4_key_updates_are_worked_off_a_few_at_a_time)
     expect_line(ends.server, "at last\n");
 }
 
-GREEN_TEST(an_idle_connection_keeps_no_buffers)
+static int weigh_idle_connections(void *unused)
 {
+    (void)unused;
     enum { PAIRS = 8 };
     cml_tls *sides[2] = {NULL, NULL};
     EXPECT_OK(make_side(&sides[0], CLIENT()));
@@ -380,6 +381,13 @@ GREEN_TEST(an_idle_connection_keeps_no_buffers)
     EXPECT(process_heap_bytes() - before < KIB(31) * 2 * PAIRS);
     cml_tls_free(sides[0]);
     cml_tls_free(sides[1]);
+    return CML_OK;
+}
+
+/* A run with one worker starts no spares, whose memory would count too. */
+SINGLE_TEST(an_idle_connection_keeps_no_buffers)
+{
+    EXPECT_OK(cml_run(weigh_idle_connections, NULL, &(cml_options){.workers = 1}));
 }
 
 /* In TLS 1.3 the client has finished before the server judges it. */

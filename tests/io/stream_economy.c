@@ -8,8 +8,9 @@
 
 enum { ENDLESS = 1 << 30 };
 
-GREEN_TEST(an_idle_stream_keeps_no_buffers)
+static int weigh_idle_streams(void *unused)
 {
+    (void)unused;
     enum { STREAMS = 20 };
     Link links[STREAMS];
     cml_stream *streams[STREAMS];
@@ -26,9 +27,16 @@ GREEN_TEST(an_idle_stream_keeps_no_buffers)
         EXPECT_OK(cml_stream_flush(streams[i]));
         EXPECT_BLOCKS(cml_on_read_line(streams[i], line, sizeof line));
     }
-    EXPECT(process_heap_bytes() - before < STREAMS * KIB(4));
+    EXPECT(process_heap_bytes() - before < STREAMS * KIB(1));
     write_text(links[0].writer, "ly\n");
     expect_line(streams[0], "partly\n");
+    return CML_OK;
+}
+
+/* A run with one worker starts no spares, whose memory would count too. */
+SINGLE_TEST(an_idle_stream_keeps_no_buffers)
+{
+    EXPECT_OK(cml_run(weigh_idle_streams, NULL, &(cml_options){.workers = 1}));
 }
 
 /* The buffer is never touched, since no line ends. */
