@@ -1,12 +1,15 @@
 /* Hazard pointers: a reader's announcement against the unlinking of a block.
  *
  * Mirrors atomics/hazard.[ch]. Freeing a block is a write to it. In DISPOSE the block is freed with no fence, by one
- * who has seen the reader's effect, as cml_segments_destroy does after an early release (C7).
+ * who has seen the reader's effect, as cml_segments_destroy does after an early release (C7). In TRACE it is freed with
+ * no fence if no reader has left a trace of it.
  *
  * No read of a block races with its freeing.
  *
  *     holds RETIRE
  *     holds DISPOSE
+ *     holds TRACE
+ *     catches TRACE TRACES_UNFENCED: DATA RACE
  *     catches RETIRE COLLECTOR_FENCES_ALONE: DATA RACE
  *     catches RETIRE NO_FALLBACK_FENCE: DATA RACE
  *     catches DISPOSE CLEARS_RELAXED: DATA RACE
@@ -18,12 +21,22 @@
 struct HazardModel : Model {
     enum { FREER = 0, OLD = 1, NEW = 2 };
     rl::var<int> blocks[3];
-    Shared<int> link{OLD}, in_use[THREADS];
+    Shared<int> link{OLD}, in_use[THREADS], trace[THREADS];
     Shared<bool> effect[THREADS];
 
     HazardModel()
     {
         blocks[OLD](RL_INFO) = 1;
+    }
+
+    /* The code's seq_cst exchange, which the seq_cst load of the link follows. Relacy needs a fence for that order. */
+    void leave_trace(int self, int block)
+    {
+        if (load_relaxed(trace[self]) == block)
+            return;
+        store_release(trace[self], block);
+        if (!planted("TRACES_UNFENCED"))
+            fence_full();
     }
 
     void read(int self)
@@ -32,6 +45,8 @@ struct HazardModel : Model {
         do {
             block = load_relaxed(link);
             store_release(in_use[self], block);
+            if (in_scenario("TRACE"))
+                leave_trace(self, block);
             fence_light();
         } while (load_acquire(link) != block);
         store_release(effect[self], true);
@@ -39,9 +54,9 @@ struct HazardModel : Model {
         in_use[self].store(0, planted("CLEARS_RELAXED") ? rl::mo_relaxed : rl::mo_release, RL_INFO);
     }
 
-    void dispose()
+    void free_unless_in(Shared<int> (&announcements)[THREADS])
     {
-        for (auto &hazard : in_use)
+        for (auto &hazard : announcements)
             if (load_acquire(hazard) == OLD)
                 return;
         blocks[OLD](RL_INFO) = 0;
@@ -51,16 +66,21 @@ struct HazardModel : Model {
     {
         if (self != FREER) {
             read(self);
-        } else if (in_scenario("RETIRE")) {
+        } else if (!in_scenario("DISPOSE")) {
             blocks[NEW](RL_INFO) = 1;
             int old = OLD;
             swap_if(link, old, int{NEW});
-            fence_heavy("COLLECTOR_FENCES_ALONE");
-            dispose();
+            if (in_scenario("TRACE")) {
+                fence_full();
+                free_unless_in(trace);
+            } else {
+                fence_heavy("COLLECTOR_FENCES_ALONE");
+                free_unless_in(in_use);
+            }
         } else {
             while (!load_acquire(effect[1]) || !load_acquire(effect[2]))
                 spin();
-            dispose();
+            free_unless_in(in_use);
         }
     }
 };

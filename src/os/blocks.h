@@ -3,10 +3,16 @@
 #ifndef OS_BLOCKS_H
 #define OS_BLOCKS_H
 
+#include <stddef.h>
+
 enum { BLOCK_SIZE = 64 << 10 };
 
 /* NULL without memory. */
 void *cml_block_new(void);
 void cml_block_free(void *block);
+
+/* The same for any size, with none kept. */
+void *cml_mapping_new(size_t size);
+void cml_mapping_free(void *mapping, size_t size);
 
 #endif

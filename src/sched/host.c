@@ -46,7 +46,7 @@ static void detach(void *arg)
 {
     Host *host = arg;
     thread_abandon_holds(host, &host->outside);
-    cml_hazard_collect(&host->hazard);
+    cml_hazard_deactivate(&host->hazard);
     cml_signal_stack_remove(host);
     cml_stacks_destroy(&host->stacks);
     free(host->outside.life.run_error);
@@ -84,7 +84,7 @@ static Host *take_host(void)
         if (host) {
             memory_zero(host, sizeof *host);
             cml_locker_init(&host->locker, ++host_count);
-            cml_hazard_register(&host->hazard);
+            cml_hazard_register(&host->hazard, &host->hazard_group);
         }
     }
     pthread_mutex_unlock(&mutex);
@@ -101,6 +101,7 @@ Host *cml_host_attach(void)
         spin_back_off(round); /* until there is memory, or another thread ends */
 
     locker_wake(&host->locker);
+    cml_hazard_activate(&host->hazard);
     host->random = random_from((uint64_t)clock_now() ^ (uintptr_t)host);
     cml_stacks_init(&host->stacks, DEFAULT_STACK_SIZE);
     host->outside = (Thread){.task.kind = TASK_OUTSIDE, .wait.deadline = CML_FOREVER, .stacks = &host->stacks};

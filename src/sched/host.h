@@ -27,10 +27,10 @@ typedef struct Host {
     Scheduler *scheduler;                 /* the worker's */
     const StackPool *cached_pool;         /* the one whose stacks the worker caches */
     Random random;
-    Hazard hazard;
     Locker locker;
     struct Wheel *wheel;       /* where the worker arms timers */
     const VirtualClock *clock; /* the worker's, if its run has one */
+    Hazard hazard;
 
     _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */
     Thread outside;                                   /* the OS thread itself, as something that waits */
@@ -40,6 +40,7 @@ typedef struct Host {
     void *signal_stack;
     Crowding crowding;
     Standoff standoff;
+    HazardGroup hazard_group;
     struct Host *next_free;
     WaitListener *listener; /* NULL unless the OS thread belongs to a run's blocking pool */
 } Host;

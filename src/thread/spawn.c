@@ -68,6 +68,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     atomic_init(&self->wait.holds, NULL);
     self->wait.loans = NULL;
     atomic_init(&self->wait.has_orphans, false);
+    self->wait.has_left_shield = false;
     self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
     self->scheduler = host->scheduler;
     self->worker = host->worker->home;

@@ -41,6 +41,7 @@ typedef struct {
     Hold *_Atomic holds;     /* reports test it for NULL */
     struct Loan *loans;      /* see sync/mutex.h */
     atomic_bool has_orphans; /* a mutex among the holds may have lost its last reference */
+    bool has_left_shield;    /* since the scopes were last walked */
 } WaitPart;
 
 #endif

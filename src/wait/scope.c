@@ -26,8 +26,8 @@ void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken)
     thread_poke(&host->locker, thread, woken);
 }
 
-/* Gives the reason, and in *canceled the scope that is canceled, if one is. */
-static int examine_scopes(Host *host, Scope **canceled)
+/* Returns the reason, and in *canceled the scope that is canceled, if there is one. */
+static int walk_scopes(Host *host, Scope **canceled)
 {
     Thread *self = host->current;
     int reason = CML_OK;
@@ -49,6 +49,17 @@ static int examine_scopes(Host *host, Scope **canceled)
     store_relaxed(&self->wait.alert, reason != CML_OK);
     unlock(&host->locker, &self->lock, RANK_LEAF);
     return reason;
+}
+
+static int examine_scopes(Host *host, Scope **canceled)
+{
+    Thread *self = host->current;
+    const int reason = walk_scopes(host, canceled);
+    if (likely(!self->wait.has_left_shield) || reason != CML_OK)
+        return reason;
+    self->wait.has_left_shield = false;
+    cml_notice_time(self);
+    return self->wait.deadline <= self->wait.noticed ? walk_scopes(host, canceled) : CML_OK;
 }
 
 int cml_interruption(Host *host)
@@ -94,12 +105,11 @@ INLINE int call_in_scope(Thread *self, Scope *scope, cml_fn *fn, void *arg)
 }
 
 /* A wait or a turn that ends inside a shield does not look at the limits outside, yet starts a new count of calls. A
- * loop of such calls would never notice its limit (K4), so leaving the shield looks at the clock. */
+ * loop of such calls would never notice its limit (K4), so the next walk of the scopes looks at the clock. */
 INLINE int call_shielded(Thread *self, Shield strength, cml_fn *fn, void *arg)
 {
     const int result = call_in_scope(self, &(Scope){.deadline = CML_FOREVER, .shield = (uint8_t)strength}, fn, arg);
-    if (cml_interruption(this_host()) == CML_OK)
-        cml_notice_time(self);
+    self->wait.has_left_shield = true;
     return result;
 }
 

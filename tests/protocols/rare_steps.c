@@ -176,15 +176,34 @@ SINGLE_TEST(each_rare_side_makes_the_membarrier_call)
     expect_heavy_fence(take_ticket, &tickets);
 
     Segments queue;
-    EXPECT(cml_segments_init(&queue, sizeof(int)));
+    EXPECT(cml_segments_init(host, &queue, sizeof(int)));
     (void)cml_segments_reserve(host, &queue);
     hazard_clear(&host->hazard);
     expect_heavy_fence(break_cell, &queue);
     cml_segments_destroy(&queue);
 
     Retirable block = {.bytes = 1, .free = count_free};
+    Retirable *_Atomic link = &block;
+    (void)hazard_protect(&host->hazard, 0, &link);
+    hazard_clear(&host->hazard);
     expect_heavy_fence(retire_block, &block);
     EXPECT_EQ(block.bytes, 0);
+}
+
+SINGLE_TEST(c4_a_stream_of_values_frees_its_segments_without_heavy_fences)
+{
+    typedef struct {
+        char bytes[1024];
+    } Value;
+    static Value value;
+    cml_chan(Value) chan = cml_chan_new(Value, CML_UNBOUNDED);
+    heavy_fences = 0;
+    for (int i = 0; i < 10000; i++) {
+        EXPECT_OK(cml_send(chan, value));
+        EXPECT_OK(cml_recv(chan, &value));
+    }
+    EXPECT_EQ(heavy_fences, 0);
+    cml_release(chan);
 }
 
 /* A choice in order, beside a thread that the OS has stopped inside an unbounded channel's lock */

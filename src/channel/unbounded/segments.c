@@ -10,21 +10,33 @@ enum {
     LARGEST_ON_HEAP = 8 << 10,
     BLOCK_BYTES = BLOCK_SIZE - sizeof(Segment) - CACHE_LINE,
     FEWEST_CELLS = 4,
-    FEWEST_CELLS_IN_BLOCK = 32, /* a burst of larger values would map and unmap blocks all the time */
+    FEWEST_CELLS_IN_BLOCK = 32, /* a short burst of larger values would map and unmap blocks all the time */
+    /* The heap may keep what it has been given back, so a queue of large values takes no more than this from there. */
+    LONG_QUEUE_BYTES = 4 << 20,
 };
 
-/* A busy or long queue has blocks for segments. A quiet one has small ones from the heap. */
-static Segment *segment_new(size_t size, size_t bytes, uint64_t first_ticket)
+static void unmap_segment(void *segment)
+{
+    cml_mapping_free(segment, ((Retirable *)segment)->bytes);
+}
+
+/* A quiet queue has small segments from the heap. A busy or long queue has blocks, or for values that are too large for
+ * a block, mappings of their own. */
+static Segment *segment_new(size_t size, size_t bytes, bool is_long, uint64_t first_ticket)
 {
     const size_t each = sizeof(Cell) + size;
-    const bool is_block = bytes > LARGEST_ON_HEAP && each <= BLOCK_BYTES / FEWEST_CELLS_IN_BLOCK;
+    const bool is_block = (bytes > LARGEST_ON_HEAP && each <= BLOCK_BYTES / FEWEST_CELLS_IN_BLOCK) ||
+                          (is_long && each <= BLOCK_BYTES / FEWEST_CELLS);
+    const bool is_mapping = is_long && !is_block && size <= PTRDIFF_MAX / (2 * FEWEST_CELLS);
     const size_t count = MAX_OF((is_block ? BLOCK_BYTES : MIN_OF(bytes, LARGEST_ON_HEAP)) / each, FEWEST_CELLS);
     const size_t header = round_up(sizeof(Segment) + count * sizeof(Cell), CACHE_LINE);
-    Segment *segment = is_block ? cml_block_new() : memory_new(header, count, size);
+    Segment *segment = is_block     ? cml_block_new()
+                       : is_mapping ? cml_mapping_new(header + count * size)
+                                    : memory_new(header, count, size);
     if (!segment)
         return NULL;
     segment->retirable.bytes = header + count * size;
-    segment->retirable.free = is_block ? cml_block_free : memory_free;
+    segment->retirable.free = is_block ? cml_block_free : is_mapping ? unmap_segment : memory_free;
     atomic_init(&segment->next, NULL);
     segment->count = count;
     segment->cells_before = 0;
@@ -36,13 +48,16 @@ static Segment *segment_new(size_t size, size_t bytes, uint64_t first_ticket)
     return segment;
 }
 
-bool cml_segments_init(Segments *queue, size_t size)
+bool cml_segments_init(Host *host, Segments *queue, size_t size)
 {
-    Segment *segment = segment_new(size, SMALLEST_BYTES, 0);
+    Segment *segment = segment_new(size, SMALLEST_BYTES, false, 0);
     if (!segment)
         return false;
     atomic_init(&queue->ends[SEND], &segment->retirable);
     atomic_init(&queue->ends[RECEIVE], &segment->retirable);
+    queue->tracks = hazard_pick_tracks(&host->hazard);
+    atomic_init(&queue->sender, NULL);
+    atomic_init(&queue->cells_left_behind, 0);
     return true;
 }
 
@@ -55,7 +70,7 @@ static bool move_end(Segments *queue, Side side, Segment *from, Segment *to)
 
 Place cml_segments_reserve(Host *host, Segments *queue)
 {
-    Segment *segment = protect_end(host, queue, SEND);
+    Segment *segment = protect_for_sender(host, queue);
     return (Place){segment, cml_tickets_take(host, &segment->tickets[SEND])};
 }
 
@@ -68,12 +83,18 @@ static size_t next_bytes(const Segments *queue, const Segment *last, size_t size
                                                     : MAX_OF(bytes / 8, SMALLEST_BYTES);
 }
 
+static bool is_long(const Segments *queue, const Segment *last, size_t size)
+{
+    const uint64_t left_behind = load_relaxed(&queue->cells_left_behind);
+    return last->cells_before > left_behind + LONG_QUEUE_BYTES / (sizeof(Cell) + size);
+}
+
 int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *value, size_t size)
 {
     Segment *next = atomic_load(&last->next);
     bool appended = false;
     if (!next) {
-        Segment *fresh = segment_new(size, next_bytes(queue, last, size), 1);
+        Segment *fresh = segment_new(size, next_bytes(queue, last, size), is_long(queue, last, size), 1);
         if (!fresh)
             return -ENOMEM;
         fresh->cells_before = last->cells_before + last->count;
@@ -133,6 +154,7 @@ static NOINLINE bool advance(Host *host, Segments *queue, Segment *first, bool s
         /* `first` is the caller's to retire, so it lasts without a hazard pointer. */
         if (protect_end(host, queue, RECEIVE) == next)
             cml_tickets_inherit(host, &next->tickets[RECEIVE], 0, &first->tickets[RECEIVE], first->count);
+        store_relaxed(&queue->cells_left_behind, first->cells_before + first->count);
         perturb();
         cml_hazard_retire(&host->hazard, &first->retirable);
     }
@@ -196,7 +218,10 @@ static bool dispose_first(Segments *queue)
         return false;
     Segment *next = load_relaxed(&segment_of(first)->next);
     store_relaxed(&queue->ends[RECEIVE], next && next != segment_of(first) ? &next->retirable : NULL);
-    cml_hazard_dispose(&this_host()->hazard, first);
+    Host *host = this_host();
+    const void *sender = load_relaxed(&queue->sender);
+    const Host *reader = sender ? sender : host;
+    cml_hazard_dispose(&host->hazard, first, sender == SEVERAL_SENDERS(queue) ? NULL : &reader->hazard);
     return true;
 }
 

@@ -39,7 +39,13 @@ typedef struct Segment {
 
 typedef struct {
     Retirable *_Atomic ends[2]; /* by side: the last segment, or one before it, and the first */
+    unsigned tracks;            /* the first of its two hazard tracks, which go by side */
+    /* The only OS thread that has sent, or NULL, or SEVERAL_SENDERS. A sender notes itself before it fills a cell. */
+    const void *_Atomic sender;
+    _Atomic uint64_t cells_left_behind; /* in the segments that the receivers have used up; a hint */
 } Segments;
+
+#define SEVERAL_SENDERS(queue) ((const void *)(queue))
 
 /* A sender's place, which the sender's hazard pointer keeps. */
 typedef struct {
@@ -47,7 +53,7 @@ typedef struct {
     uint64_t ticket;
 } Place;
 
-bool cml_segments_init(Segments *queue, size_t size);
+bool cml_segments_init(Host *host, Segments *queue, size_t size);
 
 /* A place for a value. If its ticket is beyond the segment, cml_segments_append is to be called. */
 Place cml_segments_reserve(Host *host, Segments *queue);
@@ -77,7 +83,18 @@ INLINE Segment *segment_of(Retirable *retirable)
 
 INLINE Segment *protect_end(Host *host, Segments *queue, Side side)
 {
-    return segment_of(hazard_protect(&host->hazard, &queue->ends[side]));
+    return segment_of(hazard_protect(&host->hazard, queue->tracks + side, &queue->ends[side]));
+}
+
+/* As protect_end, for a sender that is about to take tickets. Only a sender can still be inside a queue that is being
+ * freed (C7), so a queue that knows its one sender need not look at other OS threads then. */
+INLINE Segment *protect_for_sender(Host *host, Segments *queue)
+{
+    const void *sender = load_relaxed(&queue->sender);
+    if (unlikely(sender != host && sender != SEVERAL_SENDERS(queue)) &&
+        (sender || !atomic_compare_exchange_strong(&queue->sender, &sender, host)))
+        store_relaxed(&queue->sender, SEVERAL_SENDERS(queue));
+    return protect_end(host, queue, SEND);
 }
 
 /* The sender's first two steps, once the value is in place. False if the third is needed. */

@@ -8,7 +8,7 @@ Span cml_span_reserve(Host *host, Segments *queue, size_t size, size_t count)
     count = MIN_OF(count, MOST_RESERVED);
     if (count * size > MOST_RESERVED_BYTES)
         count = MAX_OF(MOST_RESERVED_BYTES / size, 1);
-    Segment *segment = protect_end(host, queue, SEND);
+    Segment *segment = protect_for_sender(host, queue);
     const uint64_t first = cml_tickets_take_many(host, &segment->tickets[SEND], count);
     return (Span){segment, MIN_OF(first, segment->count), MIN_OF(first + count, segment->count)};
 }

@@ -354,7 +354,7 @@ const ChannelKind cml_unbounded_kind = {
 Channel *cml_unbounded_new(Host *host, size_t size)
 {
     Unbounded *channel = memory_new(sizeof *channel, 0, 0);
-    if (!channel || !cml_segments_init(&channel->segments, size)) {
+    if (!channel || !cml_segments_init(host, &channel->segments, size)) {
         memory_free(channel);
         return NULL;
     }

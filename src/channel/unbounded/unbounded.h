@@ -49,13 +49,11 @@ int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment 
 /* Whether the caller has the bias at one end, whose segment this protects. */
 INLINE bool unbounded_owns_end(Host *host, Unbounded *channel, Side side, Segment **segment)
 {
-    Retirable *end = load_relaxed(&channel->segments.ends[side]);
-    perturb();
-    store_release(&host->hazard.in_use, end);
-    fence_compiler();
+    Retirable *end = NULL;
+    Segments *queue = &channel->segments;
+    const bool is_protected = hazard_protect_again(&host->hazard, queue->tracks + side, &queue->ends[side], &end);
     *segment = segment_of(end);
-    return likely(channel->can_be_quick) && likely(load_acquire(&channel->segments.ends[side]) == end) &&
-           likely(tickets_are_own(host, &(*segment)->tickets[side]));
+    return is_protected && likely(channel->can_be_quick) && likely(tickets_are_own(host, &(*segment)->tickets[side]));
 }
 
 /* The usual case makes no call and uses no atomic instruction. */
