@@ -30,9 +30,9 @@ enum {
     ODD_TASK_PERIOD = 4, /* shares; a task that cannot be divided changes sides this often, to even out over time */
 };
 
-static bool is_slow(uint64_t rate)
+static bool is_slow(const Worker *worker, uint64_t rate)
 {
-    return rate < CML_MS(1) / WORK_PER_CALL;
+    return rate * load_relaxed(&worker->grain) < CML_MS(1);
 }
 
 static uint64_t calls_of(const Worker *worker)
@@ -213,7 +213,9 @@ void cml_balance_review(Host *host)
         if (balance->victim)
             judge_trial(host, elapsed);
         const bool shares = host->locker.takeovers - balance->takeovers >= SHARING_TAKEOVERS;
-        if (shares && !is_slow(rate) && !beats_solo(balance, 2 * rate) && (balance->gathering_at = earlier_rival(host)))
+        const bool may_gather = load_relaxed(&worker->grain) == GRAIN_COARSE || !beats_solo(balance, 2 * rate);
+        store_relaxed(&worker->shares_locks, shares);
+        if (shares && !is_slow(worker, rate) && may_gather && (balance->gathering_at = earlier_rival(host)))
             balance->gathering_turns = GATHERING_TURNS;
     }
     if (balance->gathering_turns == 0 || --balance->gathering_turns == 0) {
@@ -230,15 +232,16 @@ void cml_balance_review(Host *host)
 
 static bool may_try(const Worker *victim)
 {
-    return load_relaxed(&victim->ready.stealable) > 0 && clock_now() >= load_relaxed(&victim->trial_at);
+    return load_relaxed(&victim->ready.stealable) > 0 && load_relaxed(&victim->grain) != GRAIN_COARSE &&
+           clock_now() >= load_relaxed(&victim->trial_at);
 }
 
-/* Where one steal has paid, the next is likely to. */
+/* Where one steal has paid, the next is likely to, though a nudge for the stolen thread's reply may come between. */
 static bool note_real_work(Host *host, Worker *victim)
 {
     host->worker->spins = true;
-    worker_want_nudges(victim, NUDGE_ALWAYS);
-    worker_want_nudges(host->worker, NUDGE_ALWAYS);
+    worker_want_nudges(victim, NUDGE_TWICE);
+    worker_want_nudges(host->worker, NUDGE_TWICE);
     return true;
 }
 
@@ -248,13 +251,14 @@ static bool visit(Host *host, Worker *victim)
     if (!has_threads && !wheel_is_due(&victim->wheel, TIMER_GRACE))
         return false;
 
-    uint64_t rate = measure_rate(victim, GLIMPSE);
-    if (!is_slow(rate)) {
-        if (!may_try(victim))
+    /* A worker that has been fast for a whole period may only have been interrupted during the glimpse. */
+    const bool seems_slow = is_slow(victim, measure_rate(victim, GLIMPSE));
+    if (!seems_slow || load_relaxed(&victim->pace) == PACE_FAST) {
+        if (!seems_slow && !may_try(victim))
             return false;
-        rate = measure_rate(victim, TRIAL_GLIMPSE);
-        if (!is_slow(rate))
-            return begin_trial(host, victim, rate);
+        const uint64_t rate = measure_rate(victim, TRIAL_GLIMPSE);
+        if (!is_slow(victim, rate))
+            return may_try(victim) && begin_trial(host, victim, rate);
     }
     if (has_threads && (take_urgent_from(host, victim) || take_half(host, victim, true)))
         return note_real_work(host, victim);
@@ -314,6 +318,8 @@ void cml_balance_share(Host *host)
     const unsigned count = load_acquire(&scheduler->on_duty);
     if (count == 1 || worker_sends_threads_away(host->worker))
         return;
+    if (load_relaxed(&host->worker->grain) == GRAIN_COARSE)
+        host->worker->balance.review_at = 0;
     Worker *victim = crew_member(scheduler, random_below(&host->random, count - 1));
     if (victim == host->worker)
         victim = crew_member(scheduler, count - 1);

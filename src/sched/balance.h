@@ -4,9 +4,6 @@
 
 #include "sched/scheduler.h"
 
-/* Nanoseconds between calls, from which stealing pays without a trial. */
-#define WORK_PER_CALL USUAL_OR_PERTURBED(150, 600)
-
 /* For an idle worker: looks once at each other worker, for ready threads and for timers that it has neglected. Returns
  * true if the caller should look at its own queue again. */
 bool cml_steal(Host *host);

@@ -3,6 +3,7 @@
 #include "os/futex.h"
 #include "os/threads.h"
 #include "sched/balance.h"
+#include "sched/experiment.h"
 #include "sched/spares.h"
 #include "sched/staffing.h"
 #include "sched/wake.h"
@@ -25,6 +26,7 @@ enum {
 typedef struct {
     Scheduler *scheduler;
     Staffing staffing;
+    Experiment experiment;
     cml_time looked_at;
     cml_time needed_extras_at; /* when no worker within the quota was lively, most recently */
     bool saw_calls;            /* at the latest look */
@@ -35,6 +37,7 @@ typedef struct {
 /* What one look finds. */
 typedef struct {
     Survey survey;
+    Reading reading;
     cml_time elapsed;     /* since the look before */
     cml_time quota_stall; /* since a worker within the quota was lively */
     cml_time timers_due;
@@ -68,7 +71,7 @@ static Pace pace_of(const Worker *worker, uint64_t calls, cml_time elapsed)
         return PACE_IDLE;
     if (calls == 0)
         return PACE_STUCK;
-    return calls < (uint64_t)elapsed / WORK_PER_CALL ? PACE_SLOW : PACE_FAST;
+    return calls < (uint64_t)elapsed / load_relaxed(&worker->grain) ? PACE_SLOW : PACE_FAST;
 }
 
 /* Makes a busy worker glance at its next switch, or at its next call if its turn is old or something is due. */
@@ -97,7 +100,7 @@ static void offer_to_thieves(Worker *worker, Pace pace, Look *look)
     const Scheduler *scheduler = worker->scheduler;
     const cml_time now = look->survey.now;
     if (pace != PACE_FAST) {
-        store_relaxed(&worker->nudging, NUDGE_ALWAYS);
+        worker_want_nudges(worker, NUDGE_ALWAYS);
         look->wants_thief |= ready_seems_stealable(&worker->ready) || wheel_wake_time(&worker->wheel) <= now;
         return;
     }
@@ -105,6 +108,24 @@ static void offer_to_thieves(Worker *worker, Pace pace, Look *look)
         now >= load_relaxed(&worker->trial_at) && load_relaxed(&scheduler->awake) < load_relaxed(&scheduler->on_duty);
     store_relaxed(&worker->nudging, may_try ? NUDGE_FOR_QUEUE : NUDGE_NEVER);
     look->wants_thief |= may_try && load_relaxed(&worker->ready.stealable) > 0;
+}
+
+/* Pure chatter has nothing to gain from an experiment, and would drown the calls of those that have. */
+static void read_subject(const Monitor *monitor, Worker *worker, uint64_t calls, Look *look)
+{
+    Sighting *seen = &worker->sighting;
+    const bool has_stolen = advance(&seen->steals, &worker->steals) > 0;
+    if (monitor->experiment.grain == GRAIN_USUAL)
+        seen->is_subject = !is_spare(worker) && calls * GRAIN_FINE < (uint64_t)look->elapsed;
+    if (!seen->is_subject)
+        return;
+    Reading *reading = &look->reading;
+    const bool is_busy = calls * GRAIN_COARSE > (uint64_t)look->elapsed;
+    reading->calls += calls;
+    reading->busy += is_busy;
+    reading->idle += !is_busy && load_relaxed(&worker->pace) == PACE_IDLE;
+    reading->has_tasks |= is_busy && load_relaxed(&worker->ready.stealable) > 0;
+    reading->is_entangled |= is_busy && (has_stolen || load_relaxed(&worker->shares_locks));
 }
 
 static void observe(Monitor *monitor, Worker *worker, Look *look)
@@ -120,6 +141,7 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
     store_relaxed(&worker->pace, (uint8_t)pace);
     store_relaxed(&worker->gives_way, 2 * advance(&seen->turns_given, &worker->turns_given) > switches);
     note_spawns(worker);
+    read_subject(monitor, worker, calls, look);
     if (has_progressed)
         seen->stepped_at = survey->now;
     if (pace != PACE_STUCK)
@@ -178,6 +200,17 @@ static Look look_at_crew(Monitor *monitor, cml_time now)
     look.survey.has_urgent |=
         look.timers_due <= now || load_relaxed(&scheduler->inbox.has_mail) || descriptors_are_neglected(scheduler, now);
     return look;
+}
+
+static void run_experiment(Monitor *monitor, Look *look)
+{
+    const Scheduler *scheduler = monitor->scheduler;
+    const Grain before = monitor->experiment.grain;
+    const Grain grain = cml_experiment_step(&monitor->experiment, &look->reading, look->survey.now, look->elapsed);
+    for (unsigned i = 0; grain != before && i < scheduler->worker_count; i++)
+        if (scheduler->workers[i].sighting.is_subject)
+            store_relaxed(&scheduler->workers[i].grain, (uint16_t)grain);
+    look->wants_thief |= grain == GRAIN_FINE && look->reading.has_tasks;
 }
 
 /* A spare beyond the quota stays only while it is the one worker that is lively, or is asleep and may be needed. */
@@ -297,7 +330,8 @@ static cml_time look_and_act(Monitor *monitor)
         return 0;
     }
     const cml_time now = clock_now();
-    const Look look = look_at_crew(monitor, now);
+    Look look = look_at_crew(monitor, now);
+    run_experiment(monitor, &look);
     monitor->looked_at = now;
     assign_duties(monitor, &look);
     const cml_time next = plan_next_look(monitor, &look);
@@ -328,7 +362,7 @@ static void begin_period(Monitor *monitor, uint32_t bell)
 static void *monitor_main(void *arg)
 {
     Scheduler *scheduler = arg;
-    Monitor monitor = {.scheduler = scheduler};
+    Monitor monitor = {.scheduler = scheduler, .experiment.grain = GRAIN_USUAL};
     cml_staffing_init(&monitor.staffing, scheduler->worker_count, scheduler->most_spares, sample_load, &monitor);
     cml_os_thread_ask_for_promptness();
     for (;;) {

@@ -51,6 +51,13 @@ typedef enum {
     PACE_FAST,
 } Pace;
 
+/* The nanoseconds between a worker's calls from which they count as real work, worth stealing without a trial. */
+typedef enum {
+    GRAIN_FINE = 12,
+    GRAIN_USUAL = USUAL_OR_PERTURBED(150, 600),
+    GRAIN_COARSE = 700,
+} Grain;
+
 /* Which tasks a worker may take from others. A regular worker's duty is always DUTY_GENERAL. */
 typedef enum {
     DUTY_GENERAL, /* any */
@@ -60,7 +67,7 @@ typedef enum {
 
 /* When a worker that makes a task ready wakes an idle worker. The hand-off adds 1 if it has pushed a thread out of the
  * slot, and compares the sum with NUDGE_ALWAYS. */
-typedef enum { NUDGE_NEVER, NUDGE_FOR_QUEUE, NUDGE_ALWAYS } Nudging;
+typedef enum { NUDGE_NEVER, NUDGE_FOR_QUEUE, NUDGE_ALWAYS, NUDGE_TWICE } Nudging;
 
 /* What a worker measures, to tell whether it is better off with threads of its own; see balance.c. */
 typedef struct {
@@ -78,10 +85,11 @@ typedef struct {
 
 /* What the monitor saw of a worker at its latest look. The scheduler's mutex covers it. */
 typedef struct {
-    uint64_t calls, switches, turns_given, spawned;
+    uint64_t calls, switches, turns_given, spawned, steals;
     cml_time lively_at;  /* when the worker was last seen idle or making calls */
     cml_time stepped_at; /* when it was last seen to have got something done */
     bool was_spawning;
+    bool is_subject; /* of the present experiment, or else of the next */
 } Sighting;
 
 /* Its own OS thread alone uses a field, unless the field says otherwise. A spare's record lasts until the run ends. */
@@ -124,6 +132,8 @@ struct Worker {
 
     /* Hints for thieves, which any of them, or the monitor, may write. */
     _Alignas(CACHE_LINE) _Atomic uint8_t pace; /* a Pace */
+    _Atomic uint16_t grain;                    /* a Grain; see experiment.h */
+    atomic_bool shares_locks;                  /* with another worker, by its latest review */
     atomic_bool gives_way;                     /* most of its turns end without blocking */
     _Atomic cml_time trial_at, trial_interval; /* no trial on its threads begins before trial_at */
 

@@ -156,7 +156,7 @@ void cml_sleepers_nudge(Worker *worker)
         cml_sleepers_rouse_monitor(scheduler, clock_now());
     if (load_relaxed(&scheduler->searching) > 0 || load_relaxed(&scheduler->awake) == load_relaxed(&scheduler->on_duty))
         return;
-    store_relaxed(&worker->nudging, NUDGE_NEVER);
+    store_relaxed(&worker->nudging, load_relaxed(&worker->nudging) == NUDGE_TWICE ? NUDGE_ALWAYS : NUDGE_NEVER);
     pthread_mutex_lock(&scheduler->mutex);
     cml_sleepers_unlock_and_wake(scheduler, cml_sleepers_best(scheduler, DUTY_GENERAL));
 }

@@ -54,6 +54,7 @@ int cml_worker_init(Scheduler *scheduler, Worker *worker, unsigned number, const
     worker->home = number < scheduler->worker_count ? worker : &scheduler->workers[number % scheduler->worker_count];
     worker->number = worker->place = number;
     worker->is_general = true;
+    atomic_init(&worker->grain, GRAIN_USUAL);
     atomic_init(&worker->resting, true);
     cml_ready_init(locker, &worker->ready);
     cml_wheel_init(locker, &worker->wheel, clock, scheduler->has_monitor);

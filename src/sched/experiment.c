@@ -1,0 +1,71 @@
+#include "sched/experiment.h"
+
+/* A trial that fails loses up to a millisecond, so failures become rare quickly. */
+#define SHORTEST_INTERVAL CML_MS(16)
+#define LONGEST_INTERVAL CML_MS(256)
+
+#define STEADY 1.25  /* the most by which two looks may differ before a trial */
+#define GAIN 1.08    /* more than the noise between looks */
+#define HOPELESS 0.8 /* a trial that falls so far at its first look ends there */
+#define CHANGED 1.6  /* a rate that differs so much belongs to some other work */
+
+enum {
+    TRIAL_LOOKS = 3, /* the first is for the threads to move */
+    /* Nanoseconds between the calls of all the subjects together. Outside these the usual grain is right. */
+    CLOSEST_CALLS = 15,
+    FURTHEST_CALLS = 150,
+};
+
+static bool are_within(double one, double other, double factor)
+{
+    return one <= other * factor && other <= one * factor;
+}
+
+static void put_off(Experiment *experiment, cml_time now)
+{
+    experiment->interval = MIN_OF(MAX_OF(4 * experiment->interval, SHORTEST_INTERVAL), LONGEST_INTERVAL);
+    experiment->next_at = now + experiment->interval;
+}
+
+static void judge(Experiment *experiment, double rate, double mean, cml_time now)
+{
+    const bool is_hopeless = rate < experiment->baseline * (experiment->looks == 1 ? HOPELESS : 1);
+    if (experiment->looks++ < TRIAL_LOOKS && !is_hopeless)
+        return;
+    experiment->looks = 0;
+    if (is_hopeless || mean < experiment->baseline * GAIN)
+        experiment->grain = experiment->former;
+    else
+        experiment->baseline = mean;
+    put_off(experiment, now);
+}
+
+/* The grain that would change how the threads lie, or else the present one. */
+static Grain alternative(Grain present, const Reading *reading)
+{
+    if (present != GRAIN_FINE && reading->idle > 0 && reading->has_tasks)
+        return GRAIN_FINE;
+    return reading->busy > 1 && reading->is_entangled ? GRAIN_COARSE : present;
+}
+
+Grain cml_experiment_step(Experiment *experiment, const Reading *reading, cml_time now, cml_time elapsed)
+{
+    const double rate = (double)reading->calls / (double)MAX_OF(elapsed, 1);
+    const double mean = (rate + experiment->rate) / 2;
+    const bool is_steady = are_within(rate, experiment->rate, STEADY);
+    experiment->rate = rate;
+    if (experiment->looks > 0) {
+        judge(experiment, rate, mean, now);
+    } else if (experiment->grain != GRAIN_USUAL && !are_within(mean, experiment->baseline, CHANGED)) {
+        experiment->grain = GRAIN_USUAL;
+        experiment->interval = 0;
+        experiment->next_at = MIN_OF(experiment->next_at, now + SHORTEST_INTERVAL);
+    } else if (now >= experiment->next_at && is_steady && mean * CLOSEST_CALLS < 1 && mean * FURTHEST_CALLS > 1 &&
+               alternative(experiment->grain, reading) != experiment->grain) {
+        experiment->former = experiment->grain;
+        experiment->grain = alternative(experiment->grain, reading);
+        experiment->baseline = mean;
+        experiment->looks = 1;
+    }
+    return experiment->grain;
+}
