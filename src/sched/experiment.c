@@ -14,6 +14,7 @@ enum {
     /* Nanoseconds between the calls of all the subjects together. Outside these the usual grain is right. */
     CLOSEST_CALLS = 15,
     FURTHEST_CALLS = 150,
+    SHORTEST_TURN = 300, /* nanoseconds; moving a thread to another core costs about as much */
 };
 
 static bool are_within(double one, double other, double factor)
@@ -33,17 +34,19 @@ static void judge(Experiment *experiment, double rate, double mean, cml_time now
     if (experiment->looks++ < TRIAL_LOOKS && !is_hopeless)
         return;
     experiment->looks = 0;
+    /* Threads that have been spread in vain are slow enough to stay spread under the usual grain. */
     if (is_hopeless || mean < experiment->baseline * GAIN)
-        experiment->grain = experiment->former;
+        experiment->grain = experiment->grain == GRAIN_FINE ? GRAIN_COARSE : experiment->former;
     else
         experiment->baseline = mean;
     put_off(experiment, now);
 }
 
 /* The grain that would change how the threads lie, or else the present one. */
-static Grain alternative(Grain present, const Reading *reading)
+static Grain alternative(Grain present, const Reading *reading, cml_time elapsed)
 {
-    if (present != GRAIN_FINE && reading->idle > 0 && reading->has_tasks)
+    if (present != GRAIN_FINE && reading->idle > 0 && reading->has_tasks &&
+        reading->switches * SHORTEST_TURN < (uint64_t)elapsed)
         return GRAIN_FINE;
     return reading->busy > 1 && reading->is_entangled ? GRAIN_COARSE : present;
 }
@@ -56,14 +59,15 @@ Grain cml_experiment_step(Experiment *experiment, const Reading *reading, cml_ti
     experiment->rate = rate;
     if (experiment->looks > 0) {
         judge(experiment, rate, mean, now);
-    } else if (experiment->grain != GRAIN_USUAL && !are_within(mean, experiment->baseline, CHANGED)) {
+    } else if (experiment->grain != GRAIN_USUAL &&
+               (reading->has_new_threads || !are_within(mean, experiment->baseline, CHANGED))) {
         experiment->grain = GRAIN_USUAL;
         experiment->interval = 0;
         experiment->next_at = MIN_OF(experiment->next_at, now + SHORTEST_INTERVAL);
     } else if (now >= experiment->next_at && is_steady && mean * CLOSEST_CALLS < 1 && mean * FURTHEST_CALLS > 1 &&
-               alternative(experiment->grain, reading) != experiment->grain) {
+               alternative(experiment->grain, reading, elapsed) != experiment->grain) {
         experiment->former = experiment->grain;
-        experiment->grain = alternative(experiment->grain, reading);
+        experiment->grain = alternative(experiment->grain, reading, elapsed);
         experiment->baseline = mean;
         experiment->looks = 1;
     }

@@ -11,10 +11,11 @@
 
 /* What the monitor saw at one look, of the workers that take part. */
 typedef struct {
-    uint64_t calls;
-    unsigned busy, idle; /* the busy ones are those whose calls are closer than the coarse grain */
-    bool has_tasks;      /* a busy one has some to steal */
-    bool is_entangled;   /* busy ones steal from each other, or share locks */
+    uint64_t calls, switches;
+    unsigned busy, idle;  /* the busy ones are those whose calls are closer than the coarse grain */
+    bool has_new_threads; /* after a period with none */
+    bool has_tasks;       /* a busy one has some to steal */
+    bool is_entangled;    /* busy ones steal from each other, or share locks */
 } Reading;
 
 typedef struct {

@@ -65,7 +65,7 @@ void cml_worker_glance(Host *host)
     if (load_relaxed(&host->calls) >= worker->balance.review_at)
         cml_balance_review(host);
     if (load_relaxed(&worker->ready.urgent_count) > 1)
-        note_stealable(worker, true);
+        note_stealable(worker);
     const cml_time trim_at = load_relaxed(&scheduler->trim_at);
     if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
         cml_supply_trim(scheduler);

@@ -106,6 +106,7 @@ Host *cml_host_attach(void)
     cml_stacks_init(&host->stacks, DEFAULT_STACK_SIZE);
     host->outside = (Thread){.task.kind = TASK_OUTSIDE, .wait.deadline = CML_FOREVER, .stacks = &host->stacks};
     lock_init(&host->locker, &host->outside.lock);
+    store_relaxed(&host->hands_off_in, WAKE_BY_DETOUR);
     host->current = &host->outside;
     host_begin_turn(host);
     pthread_setspecific(exit_key, host);

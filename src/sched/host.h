@@ -19,13 +19,18 @@ typedef struct WaitListener {
     void (*note_wait)(struct WaitListener *listener, bool begins);
 } WaitListener;
 
+/* No scheduler has this address. */
+#define WAKE_BY_DETOUR ((const void *)1)
+
 typedef struct Host {
     _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
     _Atomic uint64_t calls;               /* thieves read it, to judge how much work lies between calls */
     _Atomic uint64_t turn_ends;           /* at this count of calls; the monitor lowers it to end a turn by time */
     Worker *worker;                       /* NULL on an outside thread */
     Scheduler *scheduler;                 /* the worker's */
-    const StackPool *cached_pool;         /* the one whose stacks the worker caches */
+    /* A thread whose roams_in equals this goes straight to the slot. Any OS thread may set it to WAKE_BY_DETOUR. */
+    const void *_Atomic hands_off_in;
+    const StackPool *cached_pool; /* the one whose stacks the worker caches */
     Random random;
     Locker locker;
     struct Wheel *wheel;       /* where the worker arms timers */

@@ -233,7 +233,7 @@ Task *cml_idle_find_work(Host *host)
             if (load_relaxed(&worker->resting))
                 end_rest(worker, clock_now());
             if (load_relaxed(&worker->ready.stealable) > 0)
-                note_stealable(worker, true);
+                note_stealable(worker);
             cml_balance_begin_period(host);
             return task;
         }

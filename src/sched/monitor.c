@@ -87,11 +87,13 @@ static void prompt(Worker *worker, Host *host, bool turn_is_old, cml_time now)
 }
 
 /* New threads may be nothing like those on which trials have failed. A steady flow of them is no news. */
-static void note_spawns(Worker *worker)
+static void note_spawns(Worker *worker, Look *look)
 {
     const bool is_spawning = advance(&worker->sighting.spawned, &worker->spawned) > 0;
-    if (is_spawning && !worker->sighting.was_spawning)
+    if (is_spawning && !worker->sighting.was_spawning) {
         worker_allow_trials(worker);
+        look->reading.has_new_threads = true;
+    }
     worker->sighting.was_spawning = is_spawning;
 }
 
@@ -111,7 +113,7 @@ static void offer_to_thieves(Worker *worker, Pace pace, Look *look)
 }
 
 /* Pure chatter has nothing to gain from an experiment, and would drown the calls of those that have. */
-static void read_subject(const Monitor *monitor, Worker *worker, uint64_t calls, Look *look)
+static void read_subject(const Monitor *monitor, Worker *worker, uint64_t calls, uint64_t switches, Look *look)
 {
     Sighting *seen = &worker->sighting;
     const bool has_stolen = advance(&seen->steals, &worker->steals) > 0;
@@ -122,6 +124,7 @@ static void read_subject(const Monitor *monitor, Worker *worker, uint64_t calls,
     Reading *reading = &look->reading;
     const bool is_busy = calls * GRAIN_COARSE > (uint64_t)look->elapsed;
     reading->calls += calls;
+    reading->switches += switches;
     reading->busy += is_busy;
     reading->idle += !is_busy && load_relaxed(&worker->pace) == PACE_IDLE;
     reading->has_tasks |= is_busy && load_relaxed(&worker->ready.stealable) > 0;
@@ -140,8 +143,8 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
     const bool has_progressed = calls > 0 && load_relaxed(&worker->pace) != PACE_IDLE;
     store_relaxed(&worker->pace, (uint8_t)pace);
     store_relaxed(&worker->gives_way, 2 * advance(&seen->turns_given, &worker->turns_given) > switches);
-    note_spawns(worker);
-    read_subject(monitor, worker, calls, look);
+    note_spawns(worker, look);
+    read_subject(monitor, worker, calls, switches, look);
     if (has_progressed)
         seen->stepped_at = survey->now;
     if (pace != PACE_STUCK)

@@ -3,14 +3,30 @@
 #include "base/spin.h"
 #include "os/clock.h"
 #include "os/yield.h"
+#include "sched/host.h"
 
-#define LONG_SPIN CML_US(25)
+#define LONG_SPIN CML_US(25)         /* outlasts the time that a sleeping partner takes to wake */
 #define LONGEST_YIELDING CML_MS(100) /* on a busy core, each yield can give away a whole time slice */
 
-enum { PAUSING_ROUNDS = 4, YIELDING_ROUNDS = 8, MOST_BRIEF_WAITS = 127 };
+enum {
+    PAUSING_ROUNDS = 4,     /* enough for a partner that is running on another core */
+    YIELDING_ROUNDS = 8,    /* together they cost about as much as a sleep and a wake-up */
+    MOST_BRIEF_WAITS = 127, /* keeps long spins that fail to a fraction of a microsecond for each wait */
+    STREAMING_CALLS = 32,
+};
+
+/* Among many threads that stream, a yield lasts long because the others do useful work meanwhile. */
+static bool yield_core(const Patience *patience)
+{
+    return patience->is_streaming ? sched_yield() == 0 : cml_yield_core();
+}
 
 void cml_patience_begin(Patience *patience, cml_time deadline)
 {
+    const uint64_t calls = load_relaxed(&CONTAINER_OF(patience, Host, patience)->calls);
+    if (calls != patience->calls)
+        patience->is_streaming = calls - patience->calls >= STREAMING_CALLS;
+    patience->calls = calls;
     patience->may_yield = deadline == CML_FOREVER || deadline - clock_now() > LONGEST_YIELDING;
     if (patience->is_long)
         patience->brief_span = 0; /* that one succeeded */
@@ -28,7 +44,7 @@ bool cml_patience_wait(Patience *patience, unsigned first_pauses)
         return true;
     }
     if (!patience->is_long) {
-        patience->is_spent = !patience->may_yield || round == PAUSING_ROUNDS + YIELDING_ROUNDS || !cml_yield_core();
+        patience->is_spent = !patience->may_yield || round == PAUSING_ROUNDS + YIELDING_ROUNDS || !yield_core(patience);
         return !patience->is_spent;
     }
     if (round == PAUSING_ROUNDS)

@@ -16,8 +16,10 @@ typedef struct {
     uint32_t brief_span;  /* how many there were after the last failure */
     uint32_t round;       /* of the present wait */
     cml_time ends_at;     /* of the present wait, if it is long and has come so far */
+    uint64_t calls;       /* of the OS thread, when the present wait began */
     bool is_long, may_yield;
-    bool is_spent; /* the last wait ran out, and the thread has not slept since */
+    bool is_streaming; /* many calls came before the wait, so the thread needs throughput more than a prompt answer */
+    bool is_spent;     /* the last wait ran out, and the thread has not slept since */
 } Patience;
 
 void cml_patience_begin(Patience *patience, cml_time deadline);

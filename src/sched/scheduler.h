@@ -65,9 +65,13 @@ typedef enum {
     DUTY_OVER,    /* the spare is to step down when its turn ends */
 } Duty;
 
-/* When a worker that makes a task ready wakes an idle worker. The hand-off adds 1 if it has pushed a thread out of the
- * slot, and compares the sum with NUDGE_ALWAYS. */
-typedef enum { NUDGE_NEVER, NUDGE_FOR_QUEUE, NUDGE_ALWAYS, NUDGE_TWICE } Nudging;
+/* When a worker that makes a task ready wakes an idle worker. A nudge uses the setting up. */
+typedef enum {
+    NUDGE_NEVER,
+    NUDGE_FOR_QUEUE, /* not for a thread in the slot */
+    NUDGE_ALWAYS,
+    NUDGE_TWICE, /* becomes NUDGE_ALWAYS */
+} Nudging;
 
 /* What a worker measures, to tell whether it is better off with threads of its own; see balance.c. */
 typedef struct {

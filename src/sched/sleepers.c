@@ -154,7 +154,10 @@ void cml_sleepers_nudge(Worker *worker)
     Scheduler *scheduler = worker->scheduler;
     if (load_relaxed(&worker->is_prompted)) /* it may be in a turn on which the monitor has given up */
         cml_sleepers_rouse_monitor(scheduler, clock_now());
-    if (load_relaxed(&scheduler->searching) > 0 || load_relaxed(&scheduler->awake) == load_relaxed(&scheduler->on_duty))
+    const unsigned on_duty = load_relaxed(&scheduler->on_duty);
+    if (on_duty == 1)
+        store_relaxed(&worker->nudging, NUDGE_NEVER);
+    if (load_relaxed(&scheduler->searching) > 0 || load_relaxed(&scheduler->awake) == on_duty)
         return;
     store_relaxed(&worker->nudging, load_relaxed(&worker->nudging) == NUDGE_TWICE ? NUDGE_ALWAYS : NUDGE_NEVER);
     pthread_mutex_lock(&scheduler->mutex);

@@ -36,6 +36,10 @@ void cml_wake_distant(Host *host, Thread *thread)
         unlock(&host->locker, &host->worker->ready.lock, RANK_LEAF);
     } else {
         hand_off(host, thread);
+        if (load_relaxed(&host->worker->nudging) >= NUDGE_ALWAYS)
+            cml_sleepers_nudge(host->worker);
+        else
+            store_relaxed(&host->hands_off_in, host->scheduler);
     }
 }
 
@@ -66,7 +70,7 @@ void cml_wake_all(Host *host, List *threads)
     wake_distant_ones(host, threads, &local);
     if (!list_is_empty(&local)) {
         cml_ready_append(&host->locker, &host->worker->ready, &local);
-        note_stealable(host->worker, true);
+        note_stealable(host->worker);
     }
 }
 

@@ -8,7 +8,7 @@
 enum { OUTSIDE_AWAKE, OUTSIDE_ASLEEP, OUTSIDE_WOKEN };
 
 /* Wakes a thread that cannot go into the caller's slot: a pinned one, an outside one, or another run's. Any
- * thread of an observed run comes this way too. */
+ * thread of an observed run comes this way too, and any thread whose waker is to nudge an idle worker. */
 void cml_wake_distant(Host *host, Thread *thread);
 
 /* Wakes a list of threads, in its order. */
@@ -20,30 +20,33 @@ void cml_wake_urgent(Host *host, List *threads);
 /* Fires the due timers of any worker, and makes their threads ready on the caller's. */
 void cml_wake_timers(Host *host, Wheel *wheel);
 
+/* For any OS thread, and a worker that has started. The detour spares the usual hand-off a look at `nudging`. */
 INLINE void worker_want_nudges(Worker *worker, Nudging nudging)
 {
     if (load_relaxed(&worker->nudging) < nudging)
         store_relaxed(&worker->nudging, (uint8_t)nudging);
+    if (nudging >= NUDGE_ALWAYS)
+        store_relaxed(&load_relaxed(&worker->host)->hands_off_in, WAKE_BY_DETOUR);
 }
 
-/* For a worker that has made a task ready: in its slot, or in a list. */
-INLINE void note_stealable(Worker *worker, bool is_listed)
+/* For a worker that has put a task in one of its lists. */
+INLINE void note_stealable(Worker *worker)
 {
-    if (unlikely(load_relaxed(&worker->nudging) + is_listed >= NUDGE_ALWAYS))
+    if (unlikely(load_relaxed(&worker->nudging) != NUDGE_NEVER))
         cml_sleepers_nudge(worker);
 }
 
 /* Usually no other worker is woken for a hand-off, since the waker blocks next. */
 INLINE void hand_off(Host *host, Thread *thread)
 {
-    Worker *worker = host->worker;
-    note_stealable(worker, ready_hand_off(&host->locker, &worker->ready, &thread->task));
+    if (ready_hand_off(&host->locker, &host->worker->ready, &thread->task))
+        note_stealable(host->worker);
 }
 
 INLINE void wake(Host *host, Thread *thread)
 {
     perturb();
-    if (unlikely(!host->scheduler || thread->roams_in != host->scheduler))
+    if (unlikely(thread->roams_in != load_relaxed(&host->hands_off_in)))
         cml_wake_distant(host, thread);
     else
         hand_off(host, thread);
@@ -63,7 +66,7 @@ INLINE void newborn_schedule(Host *host, Newborn *newborn)
         return;
     }
     ready_add_newborn(&host->locker, &host->worker->ready, &newborn->task);
-    note_stealable(host->worker, true);
+    note_stealable(host->worker);
 }
 
 #endif

@@ -74,6 +74,7 @@ void cml_worker_enter(Host *host, Worker *worker)
     cml_signal_stack_adopt(host, worker->signal_stack);
     host->worker = worker;
     host->scheduler = scheduler;
+    store_relaxed(&host->hands_off_in, scheduler);
     host->cached_pool = &scheduler->stacks;
     host->wheel = &worker->home->wheel;
     host->clock = host->wheel->clock;
@@ -87,8 +88,10 @@ void cml_worker_enter(Host *host, Worker *worker)
 
 void cml_worker_leave(Host *host)
 {
+    race_acquire(host->scheduler); /* the OS thread's destructors free what the threads have left in its storage */
     host->worker = NULL;
     host->scheduler = NULL;
+    store_relaxed(&host->hands_off_in, WAKE_BY_DETOUR);
     host->cached_pool = NULL;
     host->wheel = NULL;
     host->clock = NULL;
