@@ -64,7 +64,8 @@ class Thread:
         offers = [fields["wait"]["offers"][i] for i in range(int(fields["wait"]["offer_count"]))]
         events = [describe_offer(offer) for offer in offers if offer["source"]]
         durations = [int(offer["amount"]) for offer in offers if not offer["source"]]
-        if int(fields["wait"]["deadline"]) != FOREVER or any(duration not in (0, FOREVER) for duration in durations):
+        has_timer = any(offer["has_timer"] for offer in offers) or any(time not in (0, FOREVER) for time in durations)
+        if has_timer or int(fields["wait"]["deadline"]) != FOREVER:
             events.append("for a timer")
         return "waits " + (", or ".join(events) or "on cml_never or a timer of CML_FOREVER")
 

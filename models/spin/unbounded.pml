@@ -2,7 +2,8 @@
  *
  * Mirrors channel/unbounded/unbounded.c, `block` in message/plain.c, and give_up_to_owner in atomics/lock.c. The queue is what
  * segments.pml shows it to be: a sender takes a place and then fills it, and a take breaks the empty places in its way.
- * The lock may start out biased to any thread. A rival makes an offer stale, as in bounded.pml.
+ * The lock may start out biased to any thread. A rival makes an offer stale, as in bounded.pml. A sender that
+ * waits for the lock because a waiter outranks others is a sender whose second try succeeds.
  *
  * Each value whose send gave OK is received once or is still inside, and overtakes none whose send had returned. Nobody
  * stays parked beside a value, or after a close. A try gives AGAIN only if at some instant the channel was open, and

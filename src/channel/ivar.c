@@ -3,16 +3,6 @@
 #include "base/memory.h"
 #include "wait/turn.h"
 
-struct Ivar {
-    Object object;
-    size_t size;
-    void (*drop)(void *);
-    Lock lock; /* covers the readers and the write */
-    WaitList readers;
-    atomic_bool written; /* its release pairs with a reader's acquire, and publishes the value */
-    _Alignas(CACHE_LINE) char value[];
-};
-
 static void read_value(const Ivar *ivar, void *out)
 {
     race_acquire(ivar);
@@ -45,7 +35,7 @@ int cml_ivar_write(Host *host, Ivar *ivar, const void *value)
 static bool peek(Host *host, const cml_event *event)
 {
     (void)host;
-    return load_acquire(&((const Ivar *)event->object_)->written);
+    return ivar_is_written(event->object_);
 }
 
 static ssize_t attempt(Host *host, const cml_event *event)
@@ -84,14 +74,14 @@ static void destroy(Object *object)
 }
 
 static const Source reading = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for"};
-static const Kind ivar_kind = {.take = &reading, .destroy = destroy};
+const Kind cml_ivar_kind = {.take = &reading, .destroy = destroy};
 
 void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label)
 {
     Ivar *ivar = memory_new(sizeof *ivar, 1, size);
     if (!ivar)
         return NULL;
-    object_init(&ivar->object, &ivar_kind, label);
+    object_init(&ivar->object, &cml_ivar_kind, label);
     ivar->size = size;
     ivar->drop = drop;
     lock_init(&this_host()->locker, &ivar->lock);

@@ -4,9 +4,24 @@
 
 #include "wait/wait_list.h"
 
-typedef struct Ivar Ivar;
+typedef struct Ivar {
+    Object object;
+    size_t size;
+    void (*drop)(void *);
+    Lock lock; /* covers the readers and the write */
+    WaitList readers;
+    atomic_bool written; /* its release pairs with a reader's acquire, and publishes the value */
+    _Alignas(CACHE_LINE) char value[];
+} Ivar;
 
-/* Gives CML_OK, or CML_ALREADY. The value of a nack is NULL. */
+extern HIDDEN const Kind cml_ivar_kind;
+
+INLINE bool ivar_is_written(const Ivar *ivar)
+{
+    return load_acquire(&ivar->written);
+}
+
+/* Returns CML_OK, or CML_ALREADY. The value of a nack is NULL. */
 int cml_ivar_write(Host *host, Ivar *ivar, const void *value);
 
 #endif

@@ -80,13 +80,19 @@ INLINE ssize_t attempt(Host *host, const cml_event *event)
     return is_rendezvous(event) ? quick_attempt(host, event) : event_attempt(host, event);
 }
 
-/* Returns false if the event may be ready. An event with no source gets an empty offer. `rendezvous` is a constant:
- * true where the event is known to be a rendezvous. */
-INLINE bool enrol(Host *host, Thread *self, const cml_event *event, Offer *offer, bool outranks, bool rendezvous)
+/* What is known of a choice's events. It is a constant, which selects the code. */
+typedef enum {
+    SHAPE_ANY,
+    SHAPE_MIXED, /* rendezvous, stop signals and durations */
+    SHAPE_RENDEZVOUS,
+} Shape;
+
+/* Returns false if the event may be ready. An event with no source gets an empty offer. */
+INLINE bool enrol(Host *host, Thread *self, const cml_event *event, Offer *offer, bool outranks, Shape shape)
 {
-    if (rendezvous || is_rendezvous(event))
+    if (shape == SHAPE_RENDEZVOUS || is_rendezvous(event))
         return quick_offer(host, offer, self, event);
-    offer_init(offer, self, source_of(event), event->object_, event->data_);
+    offer_init(offer, self, event->kind_ == CML_AFTER_ ? NULL : source_of(event), event->object_, event->data_);
     offer->amount = event->amount_;
     offer->outranks = outranks;
     return !offer->source || offer->source->enrol(host, offer);
@@ -175,21 +181,21 @@ INLINE bool are_listed(const cml_event *events, uint32_t count)
 
 /* Enrols every event, and waits. Returns index -1 if the caller must look again; for a try, unless with CML_AGAIN. */
 INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, uint32_t count, cml_time limit,
-                            Times *times, bool in_order, bool rendezvous)
+                            Times *times, bool in_order, Shape shape)
 {
     Thread *self = host->current;
-    const Leftovers leftovers = count == 1                                ? LEFTOVERS_NONE
-                                : rendezvous || are_listed(events, count) ? LEFTOVERS_LISTED
-                                                                          : LEFTOVERS_ANY;
+    const Leftovers leftovers = count == 1                                        ? LEFTOVERS_NONE
+                                : shape != SHAPE_ANY || are_listed(events, count) ? LEFTOVERS_LISTED
+                                                                                  : LEFTOVERS_ANY;
     if (unlikely(!wait_begin(host, self, offers, count, leftovers, limit != JUST_TRY)))
         return (cml_choice){-1, CML_OK};
     for (uint32_t i = 0; i < count; i++)
-        if (unlikely(!enrol(host, self, &events[i], &offers[i], in_order && i + 1 < count, rendezvous)))
+        if (unlikely(!enrol(host, self, &events[i], &offers[i], in_order && i + 1 < count, shape)))
             return back_out(host, events, offers, i);
     if (unlikely(limit == JUST_TRY))
         return end_try(host, offers, count);
     perturb();
-    park_timed(host, self, times, rendezvous ? CML_FOREVER : self->wait.deadline);
+    park_timed(host, self, times, shape == SHAPE_RENDEZVOUS ? CML_FOREVER : self->wait.deadline);
     return end_wait(self, offers, count);
 }
 
@@ -269,7 +275,7 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
         if (self->wait.deadline != CML_FOREVER)
             cml_notice_time(self);
         const cml_time before = times->now;
-        const cml_choice choice = offer_all(host, events, room.offers, count, limit, times, order != NULL, false);
+        const cml_choice choice = offer_all(host, events, room.offers, count, limit, times, order != NULL, SHAPE_ANY);
         if (choice.index >= 0 || (limit == JUST_TRY && choice.result == CML_AGAIN))
             return choice;
         if (times->now == before && before != TIME_UNKNOWN)
@@ -307,29 +313,88 @@ INLINE cml_choice decide(Host *host, const cml_event *events, uint32_t count, cm
     return decide_generally(events, count, limit, &times, order, count <= FEW_EVENTS);
 }
 
-cml_choice cml_await_one_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+/* `index` is that of the rendezvous event. The other event, if there is one, is a timer of the duration `after`. */
+INLINE cml_choice await_one(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index,
+                            cml_time after)
 {
-    Times times = times_for(limit);
-    if (likely(limit > 0)) {
+    Times times = times_for(after);
+    if (likely(after > 0)) {
         Offer offer;
-        quick_offer_init(&offer, host->current, events);
-        const ssize_t result = await_offer(host, &offer, quick_enrol, &times);
+        quick_offer_init(&offer, host->current, &events[index]);
+        offer.has_timer = count > 1 && after != CML_FOREVER;
+        const ssize_t result = await_offer_timed(host, &offer, quick_enrol, &times);
         if (likely(result != NOT_READY))
-            return (cml_choice){0, result};
+            return (cml_choice){(int)index, result};
     }
     return decide_generally(events, count, limit, &times, NULL, false);
 }
 
-cml_choice cml_await_few_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+cml_choice cml_await_one_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+{
+    (void)count;
+    return await_one(host, events, 1, limit, 0, limit);
+}
+
+static NOINLINE cml_choice await_rendezvous_or_timer(Host *host, const cml_event *events, cml_time limit,
+                                                     uint32_t index)
+{
+    return await_one(host, events, 2, limit, index, MIN_OF(limit, events[1 - index].amount_));
+}
+
+/* One round of decide_in, for a few events of which none was ready, and whose offers go on wait lists. */
+static NOINLINE cml_choice await_mixed(Host *host, const cml_event *events, uint32_t count, cml_time limit,
+                                       cml_time after)
 {
     Offer offers[FEW_EVENTS];
-    Times times = times_for(CML_FOREVER);
-    if (likely(limit == CML_FOREVER && host->current->wait.deadline == CML_FOREVER)) {
-        const cml_choice choice = offer_all(host, events, offers, count, CML_FOREVER, &times, false, true);
-        if (likely(choice.index >= 0))
-            return choice;
+    Times times = times_for(after);
+    if (host->current->wait.deadline != CML_FOREVER)
+        cml_notice_time(host->current);
+    const cml_choice choice = offer_all(host, events, offers, count, CML_FOREVER, &times, false, SHAPE_MIXED);
+    return likely(choice.index >= 0) ? choice : decide_generally(events, count, limit, &times, NULL, false);
+}
+
+cml_choice cml_decide_mixed(Host *host, const cml_event *events, uint32_t count, cml_time limit, Decider *otherwise)
+{
+    if (unlikely(limit <= 0))
+        return otherwise(host, events, count, limit);
+    uint32_t flags = 0;
+    cml_time after = limit;
+    for (const cml_event *event = events + count; event-- != events;) {
+        flags *= 16;
+        if (is_rendezvous(event))
+            flags += quick_peek(event);
+        else if (event->kind_ == CML_AFTER_ && likely(event->amount_ > 0))
+            after = MIN_OF(after, event->amount_);
+        else if (is_stop_signal(event))
+            flags += quick_peek_signal(event);
+        else
+            return otherwise(host, events, count, limit);
     }
-    return decide_generally(events, count, limit, &times, NULL, false);
+    if (flags != 0) {
+        const uint32_t index = draw_flag(host, flags);
+        return is_rendezvous(&events[index]) ? cml_meet_rendezvous(host, events, count, limit, index)
+                                             : (cml_choice){(int)index, event_attempt(host, &events[index])};
+    }
+    if (count == 2 && is_rendezvous(&events[events->kind_ == CML_AFTER_]) &&
+        events[events->kind_ != CML_AFTER_].kind_ == CML_AFTER_)
+        return await_rendezvous_or_timer(host, events, limit, events->kind_ == CML_AFTER_);
+    return await_mixed(host, events, count, limit, after);
+}
+
+static NOINLINE cml_choice decide_again(const cml_event *events, uint32_t count)
+{
+    Times times = times_for(CML_FOREVER);
+    return decide_generally(events, count, CML_FOREVER, &times, NULL, false);
+}
+
+cml_choice cml_await_few_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit)
+{
+    if (unlikely(limit != CML_FOREVER || host->current->wait.deadline != CML_FOREVER))
+        return limit > 0 ? await_mixed(host, events, count, limit, limit) : cml_decide(host, events, count, limit);
+    Offer offers[FEW_EVENTS];
+    Times times = times_for(CML_FOREVER);
+    const cml_choice choice = offer_all(host, events, offers, count, CML_FOREVER, &times, false, SHAPE_RENDEZVOUS);
+    return likely(choice.index >= 0) ? choice : decide_again(events, count);
 }
 
 cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index)

@@ -1,8 +1,10 @@
 /* The fast path, and the only part of a choice that knows a source by more than its Source. The usual choice is among a
- * few rendezvous events, and a call through a pointer for each event would cost more than the hand-off. */
+ * few rendezvous events, perhaps with a timer or a stop signal, and a call through a pointer for each event would cost
+ * more than the hand-off. */
 #ifndef CHOICE_QUICK_H
 #define CHOICE_QUICK_H
 
+#include "channel/ivar.h"
 #include "channel/rendezvous.h"
 #include "choice/decide.h"
 
@@ -41,6 +43,17 @@ INLINE bool quick_offer(Host *host, Offer *offer, Thread *self, const cml_event 
     return rendezvous_enrol(host, event->object_, side, offer);
 }
 
+/* A read of an ivar or a nack. */
+INLINE bool is_stop_signal(const cml_event *event)
+{
+    return event->kind_ == CML_TAKE_ && event->object_ && ((const Object *)event->object_)->kind == &cml_ivar_kind;
+}
+
+INLINE bool quick_peek_signal(const cml_event *event)
+{
+    return ivar_is_written(event->object_);
+}
+
 typedef cml_choice Decider(Host *host, const cml_event *events, uint32_t count, cml_time limit);
 
 /* The rest of cml_decide, for such events where none was found ready. */
@@ -48,6 +61,9 @@ Decider cml_await_one_rendezvous, cml_await_few_rendezvous;
 
 /* The rest of it where the event at the index was found ready. */
 cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index);
+
+/* As decide_quickly, for a few events that are not all rendezvous. */
+cml_choice cml_decide_mixed(Host *host, const cml_event *events, uint32_t count, cml_time limit, Decider *otherwise);
 
 /* `flags` has four bits for each event, and the lowest is set if it is ready. Multiplying gives running totals. */
 INLINE uint32_t draw_flag(Host *host, uint32_t flags)
@@ -68,7 +84,7 @@ INLINE cml_choice decide_quickly(Host *host, const cml_event *events, uint32_t c
     uint32_t flags = 0;
     for (const cml_event *event = events + count; event-- != events;) {
         if (unlikely(!is_rendezvous(event)))
-            return otherwise(host, events, count, limit);
+            return cml_decide_mixed(host, events, count, limit, otherwise);
         flags = 16 * flags + quick_peek(event);
     }
     if (flags != 0)

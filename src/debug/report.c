@@ -103,9 +103,9 @@ static void end_line(Lines *lines, const char *words)
     lines->count++;
 }
 
-static bool is_timer(const Offer *offer)
+static bool involves_timer(const Offer *offer)
 {
-    return !offer->source && offer->amount != 0 && offer->amount != CML_FOREVER;
+    return offer->source ? offer->has_timer : offer->amount != 0 && offer->amount != CML_FOREVER;
 }
 
 static void describe_offers(const Lines *lines, const Thread *thread)
@@ -116,7 +116,7 @@ static void describe_offers(const Lines *lines, const Thread *thread)
     (void)fputs(" waits", text);
     for (uint32_t i = 0; i < thread->wait.offer_count; i++) {
         const Offer *offer = &thread->wait.offers[i];
-        has_timer |= is_timer(offer);
+        has_timer |= involves_timer(offer);
         if (offer->source && events++ < MOST_EVENTS_NAMED) {
             (void)fprintf(text, "%s %s %s", events > 1 ? ", or" : "", offer->source->purpose,
                           offer->object ? offer->object->label : "a descriptor");

@@ -45,9 +45,9 @@ INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_ren
                            : side == SEND ? channel->kind->give
                                           : channel->kind->take;
     offer_init(&offer, host->current, source, channel, data);
-    const ssize_t result = !is_rendezvous ? await_offer(host, &offer, source->enrol, NULL)
-                           : side == SEND ? await_offer(host, &offer, rendezvous_enrol_sender, NULL)
-                                          : await_offer(host, &offer, rendezvous_enrol_receiver, NULL);
+    const ssize_t result = !is_rendezvous ? await_offer(host, &offer, source->enrol)
+                           : side == SEND ? await_offer(host, &offer, rendezvous_enrol_sender)
+                                          : await_offer(host, &offer, rendezvous_enrol_receiver);
     return likely(result != NOT_READY) ? (int)result : call_generally(channel, side, data, CML_FOREVER);
 }
 

@@ -273,7 +273,7 @@ static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
         result = spin(host, mutex, offer);
     }
     if (result == NOT_READY)
-        result = await_offer(host, offer, enrol_in_place, NULL);
+        result = await_offer(host, offer, enrol_in_place);
     if (result != NOT_READY)
         return result;
 
@@ -292,8 +292,8 @@ static NOINLINE int contend(Host *host, cml_mutex *mutex)
     while (result == NOT_READY && (result = spin(host, mutex, NULL)) == NOT_READY) {
         Offer offer;
         offer_init(&offer, host->current, &locking, mutex, NULL);
-        result = is_handed_over(mutex) && may_retry(host) ? retry(host, mutex, &offer)
-                                                          : await_offer(host, &offer, enrol, NULL);
+        result =
+            is_handed_over(mutex) && may_retry(host) ? retry(host, mutex, &offer) : await_offer(host, &offer, enrol);
         host = this_host();
         if (result == CML_OK)
             store_relaxed(&mutex->holder_host, host);

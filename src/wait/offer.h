@@ -23,6 +23,7 @@ struct Offer {
     Object *object;       /* this field and the next two are the event's */
     void *data;
     int64_t amount;
+    bool has_timer;     /* for reports: the choice has a timer too, which has no offer of its own */
     bool outranks;      /* the choice must not take a later event while this event is ready */
     atomic_bool queued; /* Source.withdraw is due; a source's last touch of a stale offer clears this, by a release */
     struct WaitList *list; /* the wait list that the offer was added to, if any */
@@ -48,7 +49,7 @@ INLINE void offer_init(Offer *offer, Thread *self, const Source *source, void *o
     offer->source = source;
     offer->object = object;
     offer->data = data;
-    offer->outranks = false;
+    offer->has_timer = offer->outranks = false;
     atomic_init(&offer->queued, false);
 }
 

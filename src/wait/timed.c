@@ -9,9 +9,3 @@ bool cml_park_outside_until(Host *host, Thread *self, cml_time deadline)
     race_acquire(self);
     return woken;
 }
-
-void cml_park_until_deadline(Host *host, Thread *self)
-{
-    Times times = times_for(CML_FOREVER);
-    park_timed(host, self, &times, self->wait.deadline);
-}

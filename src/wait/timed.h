@@ -29,10 +29,8 @@ INLINE Times times_for(cml_time limit)
 /* Parks an outside thread until a claimant wakes it or the deadline passes. Returns false in the second case. */
 bool cml_park_outside_until(Host *host, Thread *self, cml_time deadline);
 
-/* As wait_for_claimant, for a thread whose deadline is the only timer of its wait. */
-void cml_park_until_deadline(Host *host, Thread *self);
-
-/* Parks, with one timer for the earliest of the timer events, the limit and the thread's deadline. */
+/* Parks, with one timer for the earliest of the timer events, the limit and the thread's deadline. Where there is a
+ * deadline, the caller has just called cml_notice_time. */
 INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline)
 {
     const cml_time after = times->after;
@@ -48,6 +46,8 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
                 times->began = run_now();
             timer.deadline = MIN_OF(timer.deadline, time_after(times->began, after));
         }
+    } else if (deadline < times->at && host->worker && timer_may_be_unstamped(host, deadline - self->wait.noticed)) {
+        timer.duration = CML_FOREVER; /* a distant deadline need not go on the wheel before the next stamping */
     }
 
     bool fired = false;
@@ -66,7 +66,7 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
 
     /* Time goes no further than the timer's, so that of two timers the earlier wins, however late the thread runs. */
     times->now = fired ? timer.deadline : run_now();
-    if (timer.duration > 0)
+    if (timer.duration > 0 && after != CML_FOREVER)
         times->began = MIN_OF(timer.deadline - after, times->now);
     self->wait.noticed = MAX_OF(self->wait.noticed, times->now);
     if (self->wait.deadline <= self->wait.noticed)
