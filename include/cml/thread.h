@@ -29,7 +29,7 @@ typedef struct {
     cml_group *group;  /* the group that it joins */
     size_t copy;       /* fn gets its own copy of this many bytes at arg; 0: arg itself */
     size_t stack_size; /* 0: the run's */
-    bool pinned;       /* stays on one OS thread */
+    bool pinned;       /* stays on one OS thread, and waits while that is stuck */
 } cml_spawn_options;
 
 /* The sizes let the option structs grow under programs that are already linked. A new field must start at or
