@@ -118,7 +118,8 @@ class Graft(gdb.unwinder.Unwinder):
         """Gives the innermost frame of the context."""
         selected = gdb.selected_frame().level()
         gdb.invalidate_cached_frames()
-        self.saved = tuple(int(context[field]) for field in ("stack_pointer", "resume_at", "frame_pointer"))
+        # gdb looks a caller up by the address before its own, and the switch hides the frame up to `resume_at`.
+        self.saved = (int(context["stack_pointer"]), int(context["resume_at"]) + 4, int(context["frame_pointer"]))
         try:
             frame = gdb.newest_frame()
             while frame.type() == gdb.INLINE_FRAME:

@@ -36,6 +36,8 @@ INLINE int peek(Host *host, Times *times, const cml_event *event)
 {
     if (is_rendezvous(event))
         return quick_peek(event);
+    if (likely(event->kind_ == CML_TAKE_ && event->object_ && event->data_))
+        return source_of(event)->peek(host, event);
     if (event->kind_ == CML_AFTER_) {
         times->after = MIN_OF(times->after, event->amount_);
         return has_elapsed(times, event->amount_);
@@ -238,8 +240,13 @@ INLINE cml_choice look(Host *host, const cml_event *events, uint32_t count, cml_
     if (unlikely(ready == NEEDS_TREE))
         return (cml_choice){NEEDS_TREE, 0};
     uint32_t *first = picks + count - ready;
-    if (order)
-        return cml_draw_in_order(host, events, order, first, (uint32_t)ready);
+    if (order) {
+        const bool is_flat = ready > 0 && !order->origins;
+        const ssize_t result = likely(is_flat) ? attempt(host, &events[*first]) : NOT_READY;
+        return likely(result != NOT_READY)
+                   ? (cml_choice){(int)*first, result}
+                   : cml_draw_in_order(host, events, order, first + is_flat, (uint32_t)ready - is_flat);
+    }
     if (unlikely(is_time_up(times)) && has_source_event(events, count))
         return ask_sources(host, events, count, picks, times);
     return draw(host, events, first, (uint32_t)ready);

@@ -15,7 +15,7 @@ run_gdb() {
 debug() {
     gdb -nx -batch -ex 'python pass' 2>/dev/null || skip "there is no gdb with Python"
     readelf --debug-dump=info "$SUBJECT" | grep -c cml_each_run >/dev/null || skip "the library was built without -g"
-    run_gdb -ex 'break breakpoint' -ex 'run parked' "$@" "$SUBJECT"
+    run_gdb -ex 'set print thread-events off' -ex 'break breakpoint' -ex 'run parked' "$@" "$SUBJECT"
 }
 
 expect_frames() {
