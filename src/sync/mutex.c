@@ -231,8 +231,8 @@ INLINE ssize_t spin(Host *host, cml_mutex *mutex, Offer *retrying)
         const Host *holder_host = load_relaxed(&mutex->holder_host);
         if (!holder_host || holder_host == host || (round == SPIN_BRIEF_ROUNDS && !is_holder_running(host, mutex)))
             break;
-        if (round == 0 && !retrying)
-            cml_note_collision(host, &mutex->turns);
+        if (round == 0 && !retrying && cml_note_collision(host, &mutex->turns))
+            return NOT_READY;
         spin_pause(MIN_OF(4U << round, LONGEST_PAUSE));
         const ssize_t result = try_to_take(host, mutex, retrying);
         if (result != NOT_READY)

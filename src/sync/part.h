@@ -11,6 +11,7 @@ typedef struct {
     uint32_t turns_then; /* the counter's value at that time */
     uint32_t collisions; /* in the present sample */
     uint32_t failures;   /* trials in a row that did not pay */
+    uint32_t moves;      /* for so many more collisions, the thread is to park */
 } Standoff;
 
 #endif

@@ -7,9 +7,14 @@
 #define STEP CML_US(16)          /* each look at the counter costs the others one miss */
 #define LONGEST_AWAY CML_US(128) /* well below the time for which a waiter may be overtaken */
 
+/* Turns this fast leave too little work for two workers, and the scheduler would not steal such threads again at once.
+ */
+#define CHATTERING_TURN (CML_US(1) / 10)
+
 enum {
-    FEWEST_COLLISIONS = 4, /* in a sample; each failed trial doubles the number */
-    MOST_FAILURES = 7,     /* then trials take about a hundredth of the time */
+    MOVING_COLLISIONS = 32, /* enough for a worker's threads to have parked, one after the other */
+    FEWEST_COLLISIONS = 4,  /* in a sample; each failed trial doubles the number */
+    MOST_FAILURES = 7,      /* then trials take about a hundredth of the time */
 };
 
 typedef struct {
@@ -33,31 +38,40 @@ static bool is_faster(Sample apart, Sample together)
     return (double)apart.turns * (double)together.time > (double)together.turns * (double)apart.time;
 }
 
-static void hold_trial(Standoff *standoff, const _Atomic uint32_t *turns)
+static void hold_trial(Host *host, const _Atomic uint32_t *turns)
 {
+    Standoff *standoff = &host->standoff;
     const Sample together = {clock_now() - standoff->since, load_relaxed(turns) - standoff->turns_then};
     if (together.time > SLOWEST_TURN * together.turns)
         return;
-    if (!is_faster(keep_away(turns, TRIAL), together) || !is_faster(keep_away(turns, 2 * TRIAL), together)) {
+    Sample apart = keep_away(turns, TRIAL);
+    if (!is_faster(apart, together) || !is_faster(apart = keep_away(turns, 2 * TRIAL), together)) {
         standoff->failures = MIN_OF(standoff->failures + 1, MOST_FAILURES);
         return;
     }
     standoff->failures /= 2;
+    if (host->worker && apart.time < CHATTERING_TURN * apart.turns) {
+        standoff->moves = MOVING_COLLISIONS;
+        return;
+    }
     for (cml_time away = 0; away < LONGEST_AWAY && is_faster(keep_away(turns, STEP), together); away += STEP) {
     }
 }
 
-void cml_note_collision(Host *host, const _Atomic uint32_t *turns)
+bool cml_note_collision(Host *host, const _Atomic uint32_t *turns)
 {
     Standoff *standoff = &host->standoff;
     if (standoff->turns != turns) {
         standoff->turns = turns;
-        standoff->collisions = 0;
+        standoff->collisions = standoff->moves = 0;
+    } else if (standoff->moves > 0) {
+        standoff->moves--;
     } else if (standoff->collisions++ == 0) {
         standoff->since = clock_now();
         standoff->turns_then = load_relaxed(turns);
     } else if (standoff->collisions > (uint32_t)FEWEST_COLLISIONS << standoff->failures) {
-        hold_trial(standoff, turns);
+        hold_trial(host, turns);
         standoff->collisions = 0;
     }
+    return standoff->moves > 0;
 }
