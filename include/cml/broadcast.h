@@ -1,14 +1,14 @@
 /* Broadcasts: channels whose every subscriber gets every value.
  *
  * Both ends are a cml_chan(T), and work with every call and event on channels. Receiving on the sending end, or
- * sending on a subscription, gives -ENOTSUP. A value that is sent while there is no subscriber goes to nobody. */
+ * sending on a subscription, returns -ENOTSUP. A value that is sent while there is no subscriber goes to nobody. */
 #ifndef CML_BROADCAST_H
 #define CML_BROADCAST_H
 
 #include "channel.h"
 
 /* As the capacity in cml_chan_new: cml_broadcast_new(T, CML_UNBOUNDED). Copies of one value cannot each own it, so
- * cml_chan_new_drop with a drop function gives NULL: see cml_broadcast_new_counted. */
+ * cml_chan_new_drop with a drop function returns NULL: see cml_broadcast_new_counted. */
 #define CML_BROADCAST (SIZE_MAX / 2 + 1)
 
 /* The sending end of a new broadcast, which the caller releases. A send waits while some subscription has `capacity`
@@ -17,7 +17,7 @@
     ((cml_chan(T))cml_broadcast_new_raw(sizeof(T), (capacity), CML_BROADCAST_LABEL_(T)))
 
 /* As cml_broadcast_new, where T points to a struct that counts its references in the atomic_size_t member `counter`.
- * A send that gives CML_OK takes the sender's reference, and makes it one for each subscription. A receiver owns the
+ * A send that returns CML_OK takes the sender's reference, and makes it one for each subscription. A receiver owns the
  * one that it gets. drop(pointer to value) must give up one: it is called for each that nobody receives. */
 #define cml_broadcast_new_counted(T, capacity, counter, drop) \
     ((cml_chan(T))cml_broadcast_new_counted_raw((capacity), CML_COUNTER_(T, counter), (drop), CML_BROADCAST_LABEL_(T)))

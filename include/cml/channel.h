@@ -18,17 +18,17 @@
 #define cml_chan_new_drop(T, capacity, drop) \
     ((cml_chan(T))cml_chan_new_raw(sizeof(T), (capacity), (drop), "the channel of " #T " made at " CML_HERE_))
 
-/* Waits to send a value. Only CML_OK hands it over. Gives CML_CLOSED after cml_close. */
+/* Waits to send a value. Only CML_OK hands it over. Returns CML_CLOSED after cml_close. */
 #define cml_send(ch, ...) cml_send_raw(CML_KIND_(ch, 1), CML_VALUE_(ch, __VA_ARGS__))
 
 /* Waits to receive a value into *out, or to drop it if out is NULL. Once the channel is closed and empty it
- * zeroes *out and gives CML_CLOSED; any other failure leaves *out alone. */
+ * zeroes *out and returns CML_CLOSED; any other failure leaves *out alone. */
 #define cml_recv(ch, out) cml_recv_raw(CML_KIND_(ch, 1), CML_OUT_(ch, out))
 
-/* As cml_send, but gives CML_AGAIN where that would block. It is not a wait. */
+/* As cml_send, but returns CML_AGAIN where that would block. It is not a wait. */
 #define cml_try_send(ch, ...) cml_try_send_raw(CML_KIND_(ch, 1), CML_VALUE_(ch, __VA_ARGS__))
 
-/* As cml_recv, but gives CML_AGAIN where that would block. It is not a wait. */
+/* As cml_recv, but returns CML_AGAIN where that would block. It is not a wait. */
 #define cml_try_recv(ch, out) cml_try_recv_raw(CML_KIND_(ch, 1), CML_OUT_(ch, out))
 
 /* cml_send as an event. It takes a pointer to the value, and reads it at the commit. */
@@ -56,14 +56,14 @@
 #define cml_ivar_new(T) cml_ivar_new_drop(T, NULL)
 
 /* As cml_ivar_new. The ivar owns its value, and calls drop(pointer to value) when it is freed, if it was written.
- * Readers borrow the value for as long as they keep the ivar. A write that gives CML_ALREADY hands nothing over. */
+ * Readers borrow the value for as long as they keep the ivar. A write that returns CML_ALREADY hands nothing over. */
 #define cml_ivar_new_drop(T, drop) \
     ((cml_ivar(T))cml_ivar_new_raw(sizeof(T), (drop), "the ivar of " #T " made at " CML_HERE_))
 
 /* Writes the ivar, never waiting. A second write fails the calling thread. */
 #define cml_ivar_put(iv, ...) cml_ivar_put_raw(CML_KIND_(iv, 2), CML_VALUE_(iv, __VA_ARGS__))
 
-/* As cml_ivar_put, but a second write gives CML_ALREADY. */
+/* As cml_ivar_put, but a second write returns CML_ALREADY. */
 #define cml_ivar_try_put(iv, ...) cml_ivar_try_put_raw(CML_KIND_(iv, 2), CML_VALUE_(iv, __VA_ARGS__))
 
 /* Waits for the write, and copies the value into *out unless out is NULL. */

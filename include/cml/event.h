@@ -83,7 +83,7 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_never(void)
 }
 
 /* Any function as an event: fn runs up to its first wait, which is its commit point. If that wait wins, fn
- * goes on and its result is the event's. If it loses, it gives CML_CANCELED and fn runs to its end. */
+ * goes on and its result is the event's. If it loses, it returns CML_CANCELED and fn runs to its end. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_branch(cml_fn *fn, void *arg)
 {
     cml_event event = cml_event_(CML_BRANCH_, NULL, arg, 0);
@@ -101,23 +101,23 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_on_nack(cml_nack *nack)
     return cml_event_(CML_TAKE_, nack, NULL, 0);
 }
 
-/* Waits for one event, and gives what its plain call, or the branch, gave. */
+/* Waits for one event, and returns what its plain call, or the branch, gave. */
 CML_INLINE_ CML_CHECKED_ ssize_t cml_sync(cml_event event)
 {
     return cml_sync_raw(&event, CML_FOREVER);
 }
 
-/* As cml_sync, but gives CML_TIMEOUT if the event is still not ready when the limit has passed. */
+/* As cml_sync, but returns CML_TIMEOUT if the event is still not ready when the limit has passed. */
 CML_INLINE_ CML_CHECKED_ ssize_t cml_sync_for(cml_event event, cml_time limit)
 {
     return cml_sync_raw(&event, limit);
 }
 
 /* Waits for exactly one of the events, drawn uniformly from those that are ready; the others have no effect.
- * More than INT_MAX events give -EINVAL. */
+ * More than INT_MAX events return -EINVAL. */
 CML_API_ cml_choice cml_choose_n(const cml_event *events, size_t count) CML_CHECKED_;
 
-/* As cml_choose_n, but gives CML_AGAIN where none is ready. It is not a wait. */
+/* As cml_choose_n, but returns CML_AGAIN where none is ready. It is not a wait. */
 CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_CHECKED_;
 
 /* cml_choose_n over the arguments. */
@@ -132,7 +132,7 @@ CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_
  * branch keeps its own rule among its own events. */
 CML_API_ cml_choice cml_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 
-/* As cml_choose_first_n, but gives CML_AGAIN where none is ready. It is not a wait. */
+/* As cml_choose_first_n, but returns CML_AGAIN where none is ready. It is not a wait. */
 CML_API_ cml_choice cml_try_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 
 /* The same two over the arguments. */

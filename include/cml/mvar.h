@@ -28,7 +28,7 @@
 /* Waits until it is full, and exchanges its value with *value in one step. After CML_OK the caller owns the old one. */
 #define cml_mvar_swap(mv, value) cml_mvar_swap_raw(CML_KIND_(mv, 3), CML_OUT_(mv, value))
 
-/* As cml_mvar_put and cml_mvar_take, but give CML_AGAIN where those would block. They are not waits. */
+/* As cml_mvar_put and cml_mvar_take, but return CML_AGAIN where those would block. They are not waits. */
 #define cml_mvar_try_put(mv, ...) cml_try_send_raw(CML_KIND_(mv, 3), CML_VALUE_(mv, __VA_ARGS__))
 #define cml_mvar_try_take(mv, out) cml_try_recv_raw(CML_KIND_(mv, 3), CML_OUT_(mv, out))
 

@@ -29,7 +29,7 @@ typedef struct cml_ticker cml_ticker;
  * without the mutex. */
 CML_API_ int cml_mutex_lock(cml_mutex *mutex) CML_CHECKED_;
 
-/* As cml_mutex_lock, but gives CML_AGAIN where that would block. It is not a wait. */
+/* As cml_mutex_lock, but returns CML_AGAIN where that would block. It is not a wait. */
 CML_API_ int cml_mutex_try_lock(cml_mutex *mutex) CML_CHECKED_;
 
 /* cml_mutex_lock as an event. */
@@ -38,11 +38,11 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_on_mutex(cml_mutex *mutex)
     return cml_event_(CML_TAKE_, mutex, NULL, 0);
 }
 
-/* Gives the mutex up. Gives -EPERM if the thread does not hold it. Never waits. */
+/* Gives the mutex up. Returns -EPERM if the thread does not hold it. Never waits. */
 CML_API_ int cml_mutex_unlock(cml_mutex *mutex);
 
-/* Waits to hold the mutex, gives fn(arg), and unlocks however fn is left, cml_fail included. If it cannot lock, it
- * gives that status without calling fn. */
+/* Waits to hold the mutex, calls fn(arg) for the result, and unlocks however fn is left, cml_fail included. If it
+ * cannot lock, it returns that status without calling fn. */
 CML_API_ int cml_with_mutex(cml_mutex *mutex, cml_fn *fn, void *arg) CML_CHECKED_;
 
 /* A new semaphore with so many permits, which the caller releases. NULL for more than SSIZE_MAX, and when out of
@@ -52,7 +52,7 @@ CML_API_ int cml_with_mutex(cml_mutex *mutex, cml_fn *fn, void *arg) CML_CHECKED
 /* Waits to take a permit. */
 CML_API_ int cml_semaphore_wait(cml_semaphore *semaphore) CML_CHECKED_;
 
-/* As cml_semaphore_wait, but gives CML_AGAIN where that would block. It is not a wait. */
+/* As cml_semaphore_wait, but returns CML_AGAIN where that would block. It is not a wait. */
 CML_API_ int cml_semaphore_try_wait(cml_semaphore *semaphore) CML_CHECKED_;
 
 /* cml_semaphore_wait as an event. */
@@ -61,7 +61,7 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_on_semaphore(cml_semaphore *semaphore)
     return cml_event_(CML_TAKE_, semaphore, NULL, 0);
 }
 
-/* Adds a permit; any thread may. Gives -EOVERFLOW if there are SSIZE_MAX. Never waits. */
+/* Adds a permit; any thread may. Returns -EOVERFLOW if there are SSIZE_MAX. Never waits. */
 CML_API_ int cml_semaphore_post(cml_semaphore *semaphore);
 
 /* The permits that were free a moment ago. Never waits. */
@@ -73,7 +73,7 @@ CML_API_ ssize_t cml_semaphore_permits(const cml_semaphore *semaphore) CML_CHECK
 
 /* Unlocks the mutex and waits for a signal, in one step, and then waits to lock it again. So it returns holding the
  * mutex, after CML_CANCELED and CML_TIMEOUT too, and those use up no signal. Call it in a loop that tests what is
- * waited for. Gives -EPERM if the thread does not hold the mutex. Returns without the mutex in two cases: with
+ * waited for. Returns -EPERM if the thread does not hold the mutex. Returns without the mutex in two cases: with
  * -ENOTRECOVERABLE as soon as a holder has ended, and with -EDEADLK where a run that is ending finds that the holder
  * will never unlock it. */
 CML_API_ int cml_condition_wait(cml_condition *condition) CML_CHECKED_;
@@ -92,7 +92,7 @@ CML_API_ void cml_condition_signal_all(cml_condition *condition);
 
 /* Waits until as many threads wait as the barrier has parties. All then pass together: one gets 1, and the others 0.
  * The barrier can be used again at once. A thread that is canceled, is out of time or takes another event does not
- * count. Gives CML_CLOSED after cml_close, which is how a party that will not come frees the others. */
+ * count. Returns CML_CLOSED after cml_close, which is how a party that will not come frees the others. */
 CML_API_ int cml_barrier_wait(cml_barrier *barrier) CML_CHECKED_;
 
 /* cml_barrier_wait as an event. */
@@ -105,7 +105,7 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_on_barrier(cml_barrier *barrier)
  * It costs nothing while nobody waits. NULL unless the period is positive, and when out of memory. */
 CML_API_ cml_ticker *cml_ticker_new(cml_time period);
 
-/* Waits for the first tick that has not been taken, and takes all that are due. Gives their number, at most INT_MAX:
+/* Waits for the first tick that has not been taken, and takes all that are due. Returns their number, at most INT_MAX:
  * above 1, the caller has fallen behind. Threads that wait for the same tick all get it. */
 CML_API_ int cml_ticker_wait(cml_ticker *ticker) CML_CHECKED_;
 

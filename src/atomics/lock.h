@@ -79,7 +79,8 @@ INLINE void locker_note_rival(Locker *locker, const Locker *rival)
     locker->rival = rival;
 }
 
-/* Taking a lock reads its line and then writes it. Where another core has that line, this saves one of the two trips. */
+/* Taking a lock reads its line and then writes it. Where another core has that line, this saves one of the two trips.
+ */
 INLINE void lock_prefetch(const Lock *lock)
 {
 #if defined(__x86_64__)
@@ -111,7 +112,7 @@ INLINE bool lock_biased(Locker *locker, Lock *lock, Rank rank)
     return false;
 }
 
-/* Gives true if it went by the bias. The hottest paths pass that to unlock_as, which saves a load. */
+/* Returns true if it went by the bias. The hottest paths pass that to unlock_as, which saves a load. */
 INLINE bool lock(Locker *locker, Lock *lock, Rank rank)
 {
     if (lock_biased(locker, lock, rank))
@@ -120,7 +121,7 @@ INLINE bool lock(Locker *locker, Lock *lock, Rank rank)
     return false;
 }
 
-/* False if the holder seems to have been stopped by the OS. */
+/* Returns false if the holder seems to have been stopped by the OS. */
 INLINE bool lock_unless_stalled(Locker *locker, Lock *lock, Rank rank)
 {
     return lock_biased(locker, lock, rank) || cml_lock_contend_briefly(locker, lock, rank);

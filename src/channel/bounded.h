@@ -75,7 +75,7 @@ INLINE void bounded_move(Bounded *channel, Side side, void *data, bool small)
     store_release(&end->done, done + 1);
 }
 
-/* The usual case, with no call and no atomic instruction. False if it has done nothing. */
+/* The usual case, with no call and no atomic instruction. Returns false if it has done nothing. */
 INLINE bool bounded_attempt_quickly(Host *host, Bounded *channel, Side side, void *data)
 {
     End *end = &channel->ends[side];

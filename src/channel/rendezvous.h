@@ -17,7 +17,10 @@ typedef struct {
 
 extern HIDDEN const Source cml_rendezvous_sources[2]; /* by side */
 
-enum { DRAWN_FROM = 4, MOST_PASSED_OVER = 64 };
+enum {
+    DRAWN_FROM = 4,        /* enough that no program comes to rely on the order; the draw touches only these offers */
+    MOST_PASSED_OVER = 64, /* bounds a waiter's bad luck (C3), yet is too rare to bias the draw */
+};
 
 INLINE bool rendezvous_peek(const Rendezvous *channel, Side side)
 {

@@ -89,7 +89,8 @@ static NOINLINE void conclude_by_guard(Level *level, Branch *branch)
         cml_tree_conclude(level, (cml_choice){-1, reason}, NULL, false);
 }
 
-/* Starts the branches and lists the other events, until one of them decides the choice. False without memory. */
+/* Starts the branches and lists the other events, until one of them decides the choice. Returns false without memory.
+ */
 INLINE bool gather(Thread *self, Level *level, const cml_event *events, uint32_t count, const Strand *strand)
 {
     Branch **link = &level->branches;
@@ -130,7 +131,7 @@ INLINE void free_branch(Thread *self, const Branch *branch)
     stack_return(host_if_any(), self->stacks, branch->stack);
 }
 
-/* Runs the losers to their ends, and then the winner. Gives true if the thread must go on failing. Where a loser has
+/* Runs the losers to their ends, and then the winner. Returns true if the thread must go on failing. Where a loser has
  * failed and a plain event has won, the caller is the winning branch: it gets its result, and runs canceled. */
 INLINE bool finish(Thread *self, Level *level, const Strand *strand)
 {

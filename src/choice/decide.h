@@ -8,7 +8,7 @@
 /* An index that says: nothing was done, since some event needs cml_choose_tree. */
 enum { NEEDS_TREE = -2 };
 
-/* So many need no allocation. */
+/* A choice among this many events needs no allocation, and their flags fit a word in quick.h. */
 enum { FEW_EVENTS = 8 };
 
 /* As the limit: do not wait at all, and ignore cancellation. */

@@ -135,7 +135,7 @@ static cml_choice try_level(const Tree *tree, const Level *level)
                : cml_decide(this_host(), tree->events, level->end, JUST_TRY);
 }
 
-/* The limit of cml_sync_for wins only if its event is not ready. Gives the event that does. */
+/* The limit of cml_sync_for wins only if its event is not ready. Returns the event that does. */
 static NOINLINE cml_choice prefer_event_to_limit(const Tree *tree, cml_choice choice)
 {
     while (tree->origins[choice.index].index == SYNC_LIMIT) {

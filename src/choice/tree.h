@@ -12,6 +12,7 @@
 typedef struct Level Level;
 typedef struct Branch Branch;
 
+/* A flat list of this many events needs no allocation. */
 enum { TREE_INLINE_EVENTS = 8 };
 
 /* The index of an event in the flat list that stands for a level's limit. */
@@ -76,7 +77,7 @@ cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count,
 /* Any other choice, with the arguments of cml_decide. */
 cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order);
 
-/* The flat list. Appending gives false without memory. */
+/* The flat list. Appending returns false without memory. */
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries);
 bool cml_tree_append(Level *level, const cml_event *event, int index);
 
@@ -112,7 +113,7 @@ INLINE void level_init(Level *level, Tree *tree, Branch *owner)
     level->choice = (cml_choice){-1, CML_CANCELED};
 }
 
-/* Goes back to the chooser, and returns once the choice is decided. Gives the guard that is then in force. */
+/* Goes back to the chooser, and returns once the choice is decided. Returns the guard that is then in force. */
 INLINE Branch *suspend_branch(Branch *branch)
 {
     context_switch(&branch->context, &branch->level->context);

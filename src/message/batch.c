@@ -22,7 +22,7 @@ static bool is_valid(const Channel *channel, const void *values, size_t count)
            !__builtin_mul_overflow(count, channel->size, &bytes);
 }
 
-/* Goes on from `moved` with what needs no wait. Gives the total, or why it is 0: NOT_READY or a status. Once the last
+/* Goes on from `moved` with what needs no wait. Returns the total, or why it is 0: NOT_READY or a status. Once the last
  * value has moved it leaves the channel alone (C7). */
 static ssize_t move_rest(Channel *channel, Side side, char *values, size_t moved, size_t count)
 {

@@ -9,7 +9,8 @@
 #include "choice/choose.h"
 #include "wait/await.h"
 
-/* With room for a batch, it pays to look less often. */
+/* Where the buffer has room for a batch, an outside thread that looks less often leaves the other end its cache lines.
+ */
 enum { ROOMY_CAPACITY = 64, ROOMY_PAUSES = 8 };
 
 INLINE bool is_of_kind(const Object *object, const ChannelKind *kind)

@@ -27,7 +27,7 @@ static bool peek(Host *host, const cml_event *event)
     return is_ready(event->object_);
 }
 
-/* Moves the waiters to `claimed`, in their order. False if it stopped at one that had left. */
+/* Moves the waiters to `claimed`, in their order. Returns false if a waiter had left, and stops there. */
 static bool claim_all(Host *host, cml_barrier *barrier, List *claimed)
 {
     while (!wait_list_is_empty(&barrier->waiters)) {

@@ -132,7 +132,7 @@ static int await_members(void *group)
     return cml_sync(cml_on_group(group)) == CML_CANCELED ? -EDEADLK : CML_OK;
 }
 
-/* Waits for the members. Gives CML_OK and the group's error, or the caller's interruption, which cancels them. */
+/* Waits for the members. Returns CML_OK and the group's error, or the caller's interruption, which cancels them. */
 static int join(cml_group *group, int interruption, Shield strength, int *error)
 {
     if (interruption == CML_OK) {
@@ -171,7 +171,7 @@ typedef struct {
     cml_group *group;
 } Founder;
 
-/* Gives the result of cml_with_group. The scope has been popped. */
+/* Returns the result of cml_with_group. The scope has been popped. */
 static int dissolve(Founder *founder, int result, int interruption)
 {
     cml_group *group = founder->group;

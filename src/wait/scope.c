@@ -2,6 +2,7 @@
 
 #include "base/exceptions.h"
 
+/* More waits than any clean-up makes, yet a loop that ignores its cancellation gets here in milliseconds (K3). */
 enum { MOST_IGNORED = 100000 };
 
 void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)

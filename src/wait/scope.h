@@ -55,7 +55,7 @@ void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken);
 /* Why the caller's waits cannot work: CML_CANCELED, CML_TIMEOUT, or CML_OK. Sets the thread's deadline. */
 int cml_interruption(Host *host);
 
-/* As cml_interruption, for a wait or yield that will give the status. Fails a thread that never takes the hint. */
+/* As cml_interruption, for a wait or yield that will return the status. Fails a thread that never takes the hint. */
 int cml_interrupt_wait(Host *host);
 
 /* As cml_interrupt_wait, but with no call unless the thread has been alerted. */
@@ -70,7 +70,7 @@ cml_time cml_own_deadline(const Thread *self);
 /* Reads the clock if the thread's limit could have passed, and alerts the thread if it has. */
 void cml_notice_time(Thread *self);
 
-/* Gives fn(arg), with a shield in force and no wait becoming an offer. */
+/* Calls fn(arg) and returns its result. A shield is in force meanwhile, and no wait becomes an offer. */
 int cml_call_aside(Shield strength, cml_fn *fn, void *arg);
 
 /* Runs a job that calls users' callbacks, as cml_call_aside does. If one of them fails, the job is run again during

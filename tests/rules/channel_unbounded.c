@@ -19,14 +19,17 @@ void real_free(void *block) __asm__("__real_free");
 __attribute__((used)) void *watched_malloc(size_t size) __asm__("__wrap_malloc");
 __attribute__((used)) void watched_free(void *block) __asm__("__wrap_free");
 
-static void leave_allocator(void)
+/* The green threads on one OS thread share its variables, which TSan takes for a race. */
+#define UNCHECKED __attribute__((no_sanitize("thread")))
+
+static UNCHECKED void leave_allocator(void)
 {
     is_in_allocator = false;
     if (owes_a_stop)
         raise(SIGUSR1);
 }
 
-void *watched_malloc(size_t size)
+UNCHECKED void *watched_malloc(size_t size)
 {
     is_in_allocator = true;
     void *block = real_malloc(size);
@@ -34,7 +37,7 @@ void *watched_malloc(size_t size)
     return block;
 }
 
-void watched_free(void *block)
+UNCHECKED void watched_free(void *block)
 {
     is_in_allocator = true;
     real_free(block);

@@ -202,9 +202,10 @@ typedef struct {
 static int hog_mutex(void *arg)
 {
     Hog *hog = arg;
-    for (bool is_over = false; !is_over; hog->turns++) {
+    for (bool is_over = false; !is_over;) {
         EXPECT_OK(cml_mutex_lock(hog->mutex));
         is_over = hog->is_over;
+        hog->turns++;
         spin_for(CML_US(250));
         EXPECT_OK(cml_mutex_unlock(hog->mutex));
     }

@@ -1,5 +1,6 @@
 #include "channel/broadcast/backlog.h"
 
+/* A chunk of a page spreads an allocation over many values; a short backlog gets smaller chunks, to save memory. */
 enum { CHUNK_BYTES = 4096, FEWEST_CELLS = 4, SHORT_BACKLOG_CELLS = 32 };
 
 /* No cursor stands in a chunk that has been left behind, so the spare one is as good as new. */

@@ -28,7 +28,7 @@ typedef struct {
     Chunk *spare; /* the latest to be freed, or NULL */
 } Backlog;
 
-/* False without memory. `longest` is a hint. */
+/* Returns false without memory. `longest` is a hint. */
 bool cml_backlog_init(Backlog *backlog, size_t size, size_t longest);
 
 /* For a backlog without cursors. */
@@ -39,7 +39,7 @@ void cml_backlog_join(Backlog *backlog, Cursor *cursor);
 
 void cml_backlog_leave(Backlog *backlog, const Cursor *cursor);
 
-/* Appends values, for a backlog that has a cursor. Gives how many: fewer only without memory. */
+/* Appends values, for a backlog that has a cursor. Returns how many: fewer only without memory. */
 size_t cml_backlog_write(Backlog *backlog, const char *values, size_t count);
 
 /* Moves the cursor over so many values, which it copies unless `out` is NULL. */

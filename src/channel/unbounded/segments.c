@@ -120,7 +120,7 @@ bool cml_cell_keep(Cell *cell)
     return atomic_compare_exchange_strong(&cell->verdict, &verdict, VERDICT_KEPT);
 }
 
-/* For the receiver of a cell that is not full yet. True if the value came after all. */
+/* For the receiver of a cell that is not full yet. Returns true if the value came after all. */
 static NOINLINE bool await_or_break(Host *host, Segment *segment, uint64_t ticket)
 {
     Cell *cell = &segment->cells[ticket];
@@ -140,7 +140,7 @@ static NOINLINE bool await_or_break(Host *host, Segment *segment, uint64_t ticke
     return load_acquire(&cell->full) || !atomic_compare_exchange_strong(&cell->verdict, &verdict, VERDICT_BROKEN);
 }
 
-/* Moves the receivers on from a segment that they have used up. False if there is no other. */
+/* Moves the receivers on from a segment that they have used up. Returns false if there is no other. */
 static NOINLINE bool advance(Host *host, Segments *queue, Segment *first, bool seal)
 {
     Segment *next = atomic_load(&first->next);

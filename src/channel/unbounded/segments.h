@@ -58,17 +58,17 @@ bool cml_segments_init(Host *host, Segments *queue, size_t size);
 /* A place for a value. If its ticket is beyond the segment, cml_segments_append is to be called. */
 Place cml_segments_reserve(Host *host, Segments *queue);
 
-/* Gives CML_OK, CML_CLOSED if the queue is sealed, -ENOMEM, or CML_AGAIN if another place is needed. */
+/* Returns CML_OK, CML_CLOSED if the queue is sealed, -ENOMEM, or CML_AGAIN if another place is needed. */
 int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *value, size_t size);
 
 /* The sender's third step. */
 bool cml_cell_keep(Cell *cell);
 
-/* Takes the oldest value into *out, unless that is NULL. False if, at some instant, every send that had returned had
- * been received. With `seal`, false also means that no send which has its place by now can succeed. */
+/* Takes the oldest value into *out, unless that is NULL. Returns false if, at some instant, every send that had
+ * returned had been received. With `seal`, false also means that no send which has its place by now can succeed. */
 bool cml_segments_take(Host *host, Segments *queue, void *out, size_t size, bool seal);
 
-/* False as for cml_segments_take. With `exactly`, false also means that no sender has a place. */
+/* Returns false as for cml_segments_take. With `exactly`, false also means that no sender has a place. */
 bool cml_segments_peek(Host *host, Segments *queue, bool exactly);
 
 /* These two are for a queue that nobody else uses any more. The first returns the oldest value, which stays in place
@@ -97,7 +97,7 @@ INLINE Segment *protect_for_sender(Host *host, Segments *queue)
     return protect_end(host, queue, SEND);
 }
 
-/* The sender's first two steps, once the value is in place. False if the third is needed. */
+/* The sender's first two steps, once the value is in place. Returns false if the third is needed. */
 INLINE bool cell_publish(Cell *cell, bool is_biased)
 {
     perturb();
@@ -112,7 +112,7 @@ INLINE bool cell_publish(Cell *cell, bool is_biased)
     return atomic_load(&cell->verdict) == VERDICT_NONE;
 }
 
-/* False if the cell was broken. */
+/* Returns false if the cell was broken. */
 INLINE bool place_fill(Place place, const void *value, size_t size)
 {
     Cell *cell = &place.segment->cells[place.ticket];

@@ -13,7 +13,7 @@ Span cml_span_reserve(Host *host, Segments *queue, size_t size, size_t count)
     return (Span){segment, MIN_OF(first, segment->count), MIN_OF(first + count, segment->count)};
 }
 
-/* Gives the first cell that was broken, or `end`. */
+/* Returns the first cell that was broken, or `end`. */
 INLINE Cell *publish_until_broken(Cell *cell, Cell *end, bool fence_is_free)
 {
 #pragma GCC unroll 8

@@ -40,10 +40,11 @@ void cml_tickets_settle(Host *host, Tickets *tickets);
 
 uint64_t cml_tickets_take(Host *host, Tickets *tickets);
 
-/* Takes so many tickets in a row, and gives the first. */
+/* Takes so many tickets in a row, and returns the first. */
 uint64_t cml_tickets_take_many(Host *host, Tickets *tickets, uint64_t count);
 
-/* Takes so many from `first`, which tickets_position has just given. False, and none taken, if it has moved on. */
+/* Takes so many from `first`, which tickets_position has just returned. Returns false, with no ticket taken, if
+ * the counter has moved on. */
 bool cml_tickets_take_exactly(Host *host, Tickets *tickets, uint64_t first, uint64_t count);
 
 /* For a holder whose tickets_take_own gave false: whether the ticket is its own after all. */

@@ -18,7 +18,7 @@ INLINE void step_aside_if_crowded(Host *host)
     }
 }
 
-/* Gives CML_OK, CML_CLOSED or CML_AGAIN. */
+/* Returns CML_OK, CML_CLOSED or CML_AGAIN. */
 INLINE int take(Host *host, Unbounded *channel, void *out, bool closed)
 {
     if (!cml_segments_take(host, &channel->segments, out, channel->channel.size, closed))
@@ -126,7 +126,7 @@ static NOINLINE int put_and_serve(Host *host, Unbounded *channel, const void *va
     return status;
 }
 
-/* Steps 2 to 4. Gives CML_AGAIN if another place is needed. */
+/* Steps 2 to 4. Returns CML_AGAIN if another place is needed. */
 INLINE int put(Host *host, Unbounded *channel, const void *value, Place place)
 {
     if (unlikely(place.ticket >= place.segment->count || atomic_load(&channel->state) != 0))
