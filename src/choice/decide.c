@@ -252,6 +252,14 @@ INLINE cml_choice look(Host *host, const cml_event *events, uint32_t count, cml_
     return draw(host, events, first, (uint32_t)ready);
 }
 
+INLINE cml_choice look_again(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks,
+                             Times *times, const Order *order)
+{
+    times->after = limit;
+    times->at = CML_FOREVER;
+    return look(host, events, count, limit, picks, times, order);
+}
+
 /* Room for one choice. */
 typedef struct {
     Offer *offers;
@@ -265,16 +273,11 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
     for (;; has_looked = false) {
         Host *host = this_host();
         Thread *self = host->current;
-        if (!has_looked) {
-            const int reason = limit != JUST_TRY ? wait_interruption(host) : CML_OK;
-            if (reason != CML_OK)
-                return (cml_choice){-1, reason};
-            times->after = limit;
-            times->at = CML_FOREVER;
-            const cml_choice choice = look(host, events, count, limit, room.picks, times, order);
-            if (choice.index != -1)
-                return choice;
-        }
+        cml_choice choice = {-1, CML_OK};
+        if (!has_looked && limit != JUST_TRY && (choice.result = wait_interruption(host)) != CML_OK)
+            return choice;
+        if (!has_looked && (choice = look_again(host, events, count, limit, room.picks, times, order)).index != -1)
+            return choice;
         if (has_elapsed(times, limit) && limit != JUST_TRY)
             return (cml_choice){-1, CML_TIMEOUT};
         if (limit == JUST_TRY && !has_several_objects(events, count))
@@ -282,7 +285,7 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
         if (self->wait.deadline != CML_FOREVER)
             cml_notice_time(self);
         const cml_time before = times->now;
-        const cml_choice choice = offer_all(host, events, room.offers, count, limit, times, order != NULL, SHAPE_ANY);
+        choice = offer_all(host, events, room.offers, count, limit, times, order != NULL, SHAPE_ANY);
         if (choice.index >= 0 || (limit == JUST_TRY && choice.result == CML_AGAIN))
             return choice;
         if (times->now == before && before != TIME_UNKNOWN)
