@@ -11,10 +11,14 @@ run_gdb() {
     ! grep -E 'Backtrace stopped|Python Exception|\?\?' out || fail "$(cat out)"
 }
 
-# Usage: debug GDB_OPTION...
-debug() {
+need_gdb() {
     gdb -nx -batch -ex 'python pass' 2>/dev/null || skip "there is no gdb with Python"
     readelf --debug-dump=info "$SUBJECT" | grep -c cml_each_run >/dev/null || skip "the library was built without -g"
+}
+
+# Usage: debug GDB_OPTION...
+debug() {
+    need_gdb
     run_gdb -ex 'set print thread-events off' -ex 'break breakpoint' -ex 'run parked' "$@" "$SUBJECT"
 }
 
@@ -48,7 +52,9 @@ test_gdb_reads_a_core_file() {
     [ -z "$SANITIZE" ] || skip "a sanitizer's core file is too large"
     [ "$(cat /proc/sys/kernel/core_pattern)" = core ] || skip "core files go elsewhere here"
     ulimit -c unlimited || skip "core files are not allowed here"
-    debug -ex 'signal SIGABRT'
+    need_gdb
+    # Not under gdb, which may ask for the registers of an OS thread that the signal has just killed.
+    ! SUBJECT_ABORTS=1 "$SUBJECT" parked || fail "the program did not abort"
     run_gdb -ex 'echo #0 marker\n' -ex 'cml backtrace 3' "$SUBJECT" core*
     expect_frames ' marker .* cook cml_thread_entry$'
 }

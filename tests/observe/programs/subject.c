@@ -19,6 +19,8 @@ static cml_chan(int) orders;
 
 FRAME int breakpoint(void *arg)
 {
+    if (getenv("SUBJECT_ABORTS"))
+        abort();
     RETURN_IN_FRAME(arg != NULL);
 }
 
