@@ -89,14 +89,13 @@ static bool enrol(Host *host, Offer *offer)
 }
 
 static const Operation accepting = {
-    {peek, attempt, enrol, cml_rest_withdraw, .purpose = "to accept on", .probe = cml_operation_probe},
-    READING,
+    {{peek, attempt, enrol, cml_rest_withdraw, .purpose = "to accept on", .probe = cml_operation_probe}, READING},
     .call = accept_without_blocking,
 };
 
 cml_event cml_on_accept(cml_io *listener, cml_io **out)
 {
-    return listener && out ? source_event(&accepting.source, listener, out, 0) : invalid_event();
+    return listener && out ? source_event(&accepting.gated.source, listener, out, 0) : invalid_event();
 }
 
 int cml_accept(cml_io *listener, cml_io **out)

@@ -145,11 +145,11 @@ static ssize_t take_outcome(cml_io *handle, const cml_event *event)
     return collect(process, !process->leads_group);
 }
 
-static const Operation ending = {OPERATION_SOURCE("for the end of a child on"), READING, .call = take_outcome};
+static const Operation ending = {PLAIN_OPERATION("for the end of a child on", READING), .call = take_outcome};
 
 cml_event cml_on_exit(cml_process *process)
 {
-    return process ? source_event(&ending.source, process->child.handle, process, 0) : invalid_event();
+    return process ? source_event(&ending.gated.source, process->child.handle, process, 0) : invalid_event();
 }
 
 int cml_process_wait(cml_process *process)

@@ -64,21 +64,20 @@ static bool enrol_sending(Host *host, Offer *offer)
 }
 
 static const Operation receiving = {
-    INPUT_SOURCE("for a datagram on", cml_operation_finish),
-    READING,
+    OPERATION_SOURCE("for a datagram on", READING, cml_operation_finish, cml_operation_probe),
     .call = receive_datagram,
 };
 static const Operation sending = {
-    {peek_sending, cml_operation_attempt, enrol_sending, cml_rest_withdraw, "to send a datagram on",
-     cml_operation_finish, NULL},
-    WRITING,
+    {{peek_sending, cml_operation_attempt, enrol_sending, cml_rest_withdraw, "to send a datagram on",
+      cml_operation_finish, NULL},
+     WRITING},
     .call = send_datagram,
 };
 
 static cml_event on_datagram(const Operation *operation, cml_io *io, const cml_datagram *datagram)
 {
     const bool is_valid = io && datagram && is_valid_buffer(datagram->data, datagram->size);
-    return is_valid ? source_event(&operation->source, io, datagram, 0) : invalid_event();
+    return is_valid ? source_event(&operation->gated.source, io, datagram, 0) : invalid_event();
 }
 
 cml_event cml_on_recv_from(cml_io *io, cml_datagram *datagram)

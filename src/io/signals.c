@@ -87,11 +87,11 @@ static ssize_t take_signal(cml_io *bell, const cml_event *event)
     return -EAGAIN;
 }
 
-static const Operation taking = {OPERATION_SOURCE("for a signal on"), READING, .call = take_signal};
+static const Operation taking = {PLAIN_OPERATION("for a signal on", READING), .call = take_signal};
 
 cml_event cml_on_signal(cml_signals *signals)
 {
-    return signals ? source_event(&taking.source, signals->bell, signals, 0) : invalid_event();
+    return signals ? source_event(&taking.gated.source, signals->bell, signals, 0) : invalid_event();
 }
 
 int cml_signal_wait(cml_signals *signals)

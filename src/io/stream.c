@@ -31,10 +31,10 @@ static void end_call(Host *host, cml_stream *stream, Direction direction)
 /* Whether the call would return without the descriptor's help. */
 static bool is_settled(Host *host, const StreamCall *call, cml_stream *stream, size_t size)
 {
-    if (!begin_call(host, stream, call->direction))
+    if (!begin_call(host, stream, call->gated.direction))
         return true;
     const bool answer = call->is_settled(stream, size);
-    end_call(host, stream, call->direction);
+    end_call(host, stream, call->gated.direction);
     return answer;
 }
 
@@ -42,13 +42,13 @@ static ssize_t step(const cml_event *event, bool has_committed)
 {
     cml_stream *stream = event->object_;
     const StreamCall *call = call_of(event->source_);
-    Half *half = &stream->halves[call->direction];
-    if (!begin_call(this_host(), stream, call->direction))
+    Half *half = &stream->halves[call->gated.direction];
+    if (!begin_call(this_host(), stream, call->gated.direction))
         return CML_CLOSED;
     half->has_committed = has_committed;
     half->surplus = 0;
     const ssize_t result = call->step(stream, event->data_, (size_t)event->amount_);
-    end_call(this_host(), stream, call->direction);
+    end_call(this_host(), stream, call->gated.direction);
     return result;
 }
 
@@ -57,7 +57,7 @@ bool cml_stream_peek(Host *host, const cml_event *event)
 {
     cml_stream *stream = event->object_;
     const StreamCall *call = call_of(event->source_);
-    return has_transport(stream) || io_may_be_ready(host, stream->io, call->direction) ||
+    return has_transport(stream) || io_may_be_ready(host, stream->io, call->gated.direction) ||
            is_settled(host, call, stream, (size_t)event->amount_);
 }
 
@@ -68,21 +68,10 @@ ssize_t cml_stream_attempt(Host *host, const cml_event *event)
     const ssize_t result = step(event, false);
     if (result != CML_WANT_READ && result != CML_WANT_WRITE && result != WANT_TURN)
         return result == WANT_COMMIT ? AFTER_COMMIT : result;
-    Half *half = &((cml_stream *)event->object_)->halves[call_of(event->source_)->direction];
+    Half *half = &((cml_stream *)event->object_)->halves[direction_of(event->source_)];
     half->wants_turn = result == WANT_TURN;
     half->stuck_on = result == CML_WANT_WRITE ? WRITING : READING;
     return NOT_READY;
-}
-
-/* Pokes the waiting thread itself, and puts it behind the worker's other threads. Its park then starts its timers, and
- * serves those that are due. */
-static void give_way(Host *host, Thread *self)
-{
-    List woken;
-    list_init(&woken);
-    thread_poke(&host->locker, self, &woken);
-    cml_ready_append(&host->locker, &host->worker->ready, &woken);
-    store_relaxed(&host->worker->glance_at, 0);
 }
 
 /* If the other half has shut the gate anew, that half may have moved the very bytes that this half was stuck on. */
@@ -101,12 +90,12 @@ bool cml_stream_enrol(Host *host, Offer *offer)
 {
     cml_stream *stream = (cml_stream *)offer->object;
     const StreamCall *call = call_of(offer->source);
-    Half *half = &stream->halves[call->direction];
+    Half *half = &stream->halves[call->gated.direction];
     if (is_settled(host, call, stream, (size_t)offer->amount))
         return false;
     if (half->wants_turn) {
         half->wants_turn = false;
-        give_way(host, offer->thread);
+        enrol_for_next_turn(host, offer);
         return true;
     }
     return has_transport(stream) ? enrol_for_transport(host, stream, half, offer)
@@ -131,6 +120,6 @@ INLINE ssize_t try_call(Host *host, const Source *source, const cml_event *event
 
 ssize_t cml_stream_sync(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size)
 {
-    const cml_event event = stream_event(call, stream, buffer, size);
-    return event.object_ ? sync_at_gate(&call->source, &event, try_call) : cml_sync(event);
+    const cml_event event = buffer_event(&call->gated.source, stream, buffer, size);
+    return event.object_ ? sync_at_gate(&call->gated.source, &event, try_call) : cml_sync(event);
 }

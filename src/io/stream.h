@@ -53,8 +53,7 @@ struct cml_stream {
 };
 
 typedef struct {
-    Source source;
-    Direction direction;
+    GatedSource gated;
     /* Returns the result, or the reason why the step is stuck. */
     ssize_t (*step)(cml_stream *stream, void *buffer, size_t size);
     /* Whether the buffers alone could give a result. */
@@ -66,9 +65,10 @@ ssize_t cml_stream_attempt(Host *host, const cml_event *event);
 bool cml_stream_enrol(Host *host, Offer *offer);
 ssize_t cml_stream_finish(const cml_event *event);
 
-#define STREAM_SOURCE(purpose)                                                                                     \
-    {                                                                                                              \
-        cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_gate_withdraw, purpose, cml_stream_finish, NULL \
+#define STREAM_SOURCE(purpose, direction)                                                                             \
+    {                                                                                                                 \
+        {cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_gate_withdraw, purpose, cml_stream_finish, NULL}, \
+            direction                                                                                                 \
     }
 
 /* As cml_sync on the call's event, but without a general choice where all is usual. */
@@ -88,12 +88,6 @@ int cml_stream_flush_step(cml_stream *stream);
 INLINE bool has_transport(const cml_stream *stream)
 {
     return stream->transport.read != NULL;
-}
-
-INLINE cml_event stream_event(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size)
-{
-    return stream && is_valid_buffer(buffer, size) ? source_event(&call->source, stream, buffer, (int64_t)size)
-                                                   : invalid_event();
 }
 
 #endif

@@ -105,23 +105,23 @@ static ssize_t read_line(cml_stream *stream, void *buffer, size_t size)
     return take_line(stream, buffer, size);
 }
 
-static const StreamCall reading_some = {STREAM_SOURCE("to read from"), READING, read_some, has_some};
-static const StreamCall reading_all = {STREAM_SOURCE("to read from"), READING, read_all, has_all};
-static const StreamCall reading_line = {STREAM_SOURCE("for a line on"), READING, read_line, has_line};
+static const StreamCall reading_some = {STREAM_SOURCE("to read from", READING), read_some, has_some};
+static const StreamCall reading_all = {STREAM_SOURCE("to read from", READING), read_all, has_all};
+static const StreamCall reading_line = {STREAM_SOURCE("for a line on", READING), read_line, has_line};
 
 cml_event cml_on_stream_read(cml_stream *stream, void *buffer, size_t size)
 {
-    return stream_event(&reading_some, stream, buffer, size);
+    return buffer_event(&reading_some.gated.source, stream, buffer, size);
 }
 
 cml_event cml_on_read_exactly(cml_stream *stream, void *buffer, size_t size)
 {
-    return stream_event(&reading_all, stream, buffer, size);
+    return buffer_event(&reading_all.gated.source, stream, buffer, size);
 }
 
 cml_event cml_on_read_line(cml_stream *stream, char *line, size_t size)
 {
-    return size >= 2 ? stream_event(&reading_line, stream, line, size) : invalid_event();
+    return size >= 2 ? buffer_event(&reading_line.gated.source, stream, line, size) : invalid_event();
 }
 
 INLINE bool is_open_with_buffer(const cml_stream *stream, const void *buffer, size_t size)

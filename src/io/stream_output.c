@@ -27,7 +27,8 @@ static bool has_room(cml_stream *stream, size_t size)
     return size == 0 || bytes_room(output) > 0 || bytes_length(output) == 0;
 }
 
-/* A transport may have begun on bytes that it has not taken yet, so it never sees the bytes of an event that can lose. */
+/* A transport may have begun on bytes that it has not taken yet, so it never sees the bytes of an event that can lose.
+ */
 static ssize_t write_some(cml_stream *stream, void *buffer, size_t size)
 {
     Bytes *output = output_of(stream);
@@ -82,23 +83,23 @@ static ssize_t end_output(cml_stream *stream, void *buffer, size_t size)
     return CML_OK;
 }
 
-static const StreamCall writing = {STREAM_SOURCE("to write to"), WRITING, write_some, has_room};
-static const StreamCall flushing = {STREAM_SOURCE("to flush"), WRITING, flush, is_flushed};
-static const StreamCall ending = {STREAM_SOURCE("to shut down"), WRITING, end_output, is_flushed};
+static const StreamCall writing = {STREAM_SOURCE("to write to", WRITING), write_some, has_room};
+static const StreamCall flushing = {STREAM_SOURCE("to flush", WRITING), flush, is_flushed};
+static const StreamCall ending = {STREAM_SOURCE("to shut down", WRITING), end_output, is_flushed};
 
 cml_event cml_on_stream_write(cml_stream *stream, const void *buffer, size_t size)
 {
-    return stream_event(&writing, stream, buffer, size);
+    return buffer_event(&writing.gated.source, stream, buffer, size);
 }
 
 cml_event cml_on_stream_flush(cml_stream *stream)
 {
-    return stream_event(&flushing, stream, NULL, 0);
+    return buffer_event(&flushing.gated.source, stream, NULL, 0);
 }
 
 cml_event cml_on_stream_shutdown(cml_stream *stream)
 {
-    return stream_event(&ending, stream, NULL, 0);
+    return buffer_event(&ending.gated.source, stream, NULL, 0);
 }
 
 /* Takes all of the bytes if the buffer has room for them and the call needs no choice. Otherwise returns false. */

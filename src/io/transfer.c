@@ -138,32 +138,26 @@ static ssize_t read_nothing(Host *host, const cml_event *event)
 
 static const Source reading_nothing = {.peek = cml_may_be_ready, .attempt = read_nothing};
 static const Operation reading = {
-    INPUT_SOURCE("to read from", finish_read),
-    READING,
+    OPERATION_SOURCE("to read from", READING, finish_read, cml_operation_probe),
     .call = read_bytes,
     .reads_bytes = true,
 };
-static const Operation writing = {OPERATION_SOURCE("to write to"), WRITING, .call = write_bytes};
-static const Operation writing_pieces = {OPERATION_SOURCE("to write to"), WRITING, .call = write_pieces};
-
-static cml_event transfer(const Source *source, cml_io *io, const void *buffer, size_t size)
-{
-    return io && is_valid_buffer(buffer, size) ? source_event(source, io, buffer, (int64_t)size) : invalid_event();
-}
+static const Operation writing = {PLAIN_OPERATION("to write to", WRITING), .call = write_bytes};
+static const Operation writing_pieces = {PLAIN_OPERATION("to write to", WRITING), .call = write_pieces};
 
 cml_event cml_on_read(cml_io *io, void *buffer, size_t size)
 {
-    return transfer(size > 0 ? &reading.source : &reading_nothing, io, buffer, size);
+    return buffer_event(size > 0 ? &reading.gated.source : &reading_nothing, io, buffer, size);
 }
 
 cml_event cml_on_write(cml_io *io, const void *buffer, size_t size)
 {
-    return transfer(&writing.source, io, buffer, size);
+    return buffer_event(&writing.gated.source, io, buffer, size);
 }
 
 cml_event cml_on_writev(cml_io *io, const struct iovec *pieces, size_t count)
 {
-    return transfer(&writing_pieces.source, io, pieces, count);
+    return buffer_event(&writing_pieces.gated.source, io, pieces, count);
 }
 
 ssize_t cml_read(cml_io *io, void *buffer, size_t size)

@@ -1,13 +1,6 @@
 /* Events for the readiness of descriptors that others own. */
 #include "os/syscalls.h"
-#include "reactor/reactor.h"
-
-static const Source readable;
-
-static Direction direction_of(const Source *source)
-{
-    return source == &readable ? READING : WRITING;
-}
+#include "reactor/gated.h"
 
 static ssize_t attempt(Host *host, const cml_event *event)
 {
@@ -61,17 +54,17 @@ static void withdraw(Host *host, Offer *offer)
     leave_watch(host, offer);
 }
 
-static const Source readable = {cml_may_be_ready,          attempt,          enrol, withdraw,
-                                .purpose = "for input on", .probe = is_ready};
-static const Source writable = {cml_may_be_ready,         attempt,          enrol, withdraw,
-                                .purpose = "for room on", .probe = is_ready};
+static const GatedSource readable = {{cml_may_be_ready, attempt, enrol, withdraw, "for input on", .probe = is_ready},
+                                     READING};
+static const GatedSource writable = {{cml_may_be_ready, attempt, enrol, withdraw, "for room on", .probe = is_ready},
+                                     WRITING};
 
 cml_event cml_on_readable(int fd)
 {
-    return source_event(&readable, NULL, NULL, fd);
+    return source_event(&readable.source, NULL, NULL, fd);
 }
 
 cml_event cml_on_writable(int fd)
 {
-    return source_event(&writable, NULL, NULL, fd);
+    return source_event(&writable.source, NULL, NULL, fd);
 }

@@ -55,7 +55,7 @@ ssize_t cml_io_probe_with_baton(cml_io *io, Direction direction)
 
 bool cml_operation_peek(Host *host, const cml_event *event)
 {
-    return io_may_be_ready(host, event->object_, operation_of(event->source_)->direction);
+    return io_may_be_ready(host, event->object_, direction_of(event->source_));
 }
 
 bool cml_operation_probe(Host *host, const cml_event *event)
@@ -64,7 +64,7 @@ bool cml_operation_probe(Host *host, const cml_event *event)
     if (!host->worker || io->traits.access == ACCESS_FILE || !io_enter(io))
         return true;
     /* A FIFO's hang-up may show only on its original description. */
-    const int status = probe(io->fd, poll_kind(operation_of(event->source_)->direction));
+    const int status = probe(io->fd, poll_kind(direction_of(event->source_)));
     io_leave(io);
     return status != -EAGAIN;
 }
@@ -79,8 +79,8 @@ ssize_t cml_operation_attempt(Host *host, const cml_event *event)
 
 ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction)
 {
-    const Operation probing = {.direction = direction};
-    const cml_event event = source_event(&probing.source, io, NULL, 0);
+    const Operation probing = {.gated.direction = direction};
+    const cml_event event = source_event(&probing.gated.source, io, NULL, 0);
     const ssize_t result = cml_operation_attempt(host, &event);
     if (result != AFTER_COMMIT)
         return result;
@@ -90,7 +90,7 @@ ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction)
 
 bool cml_operation_enrol(Host *host, Offer *offer)
 {
-    return io_enrol(host, (cml_io *)offer->object, operation_of(offer->source)->direction, offer);
+    return io_enrol(host, (cml_io *)offer->object, direction_of(offer->source), offer);
 }
 
 /* A call that is made after the commit. */
@@ -129,7 +129,7 @@ ssize_t cml_operation_finish(const cml_event *event)
     if (io->traits.access == ACCESS_FILE)
         return may_hold_worker(this_host()) ? make_late_call(&late) : call_on_pool(&late);
     const int result = call_on_pool(&late);
-    drop_baton(io, operation_of(event->source_)->direction);
+    drop_baton(io, direction_of(event->source_));
     /* What the probe saw may have gone to another process. */
     return result == -EAGAIN || result == -EINTR ? cml_sync_aside(SHIELD_NONE, *event) : result;
 }

@@ -5,13 +5,11 @@
 
 #include <sys/socket.h>
 
-#include "choice/choose.h"
 #include "reactor/descriptor.h"
-#include "wait/await.h"
+#include "reactor/gated.h"
 
 typedef struct {
-    Source source;
-    Direction direction;
+    GatedSource gated;
     /* Returns the result or -errno. -EAGAIN says to wait for the gate, and -EINTR to call again. NOT_READY leaves the
      * gate as it is, for a source that has its own way to wait. */
     ssize_t (*call)(cml_io *io, const cml_event *event);
@@ -26,18 +24,13 @@ ssize_t cml_operation_finish(const cml_event *event);
 /* A Source.probe for an operation whose call goes on exactly when poll says so. A write may go on sooner. */
 bool cml_operation_probe(Host *host, const cml_event *event);
 
-#define OPERATION_SOURCE(purpose)                                                                   \
-    {                                                                                               \
-        cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_gate_withdraw, purpose, \
-            cml_operation_finish, NULL                                                              \
+/* The GatedSource of an operation that waits only at its gate. */
+#define OPERATION_SOURCE(purpose, direction, finish, probe)                                                          \
+    {                                                                                                                \
+        {cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_gate_withdraw, purpose, finish, probe}, \
+            direction                                                                                                \
     }
-
-/* As OPERATION_SOURCE, for an operation that takes input from the kernel. */
-#define INPUT_SOURCE(purpose, finish)                                                                       \
-    {                                                                                                       \
-        cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_gate_withdraw, purpose, finish, \
-            cml_operation_probe                                                                             \
-    }
+#define PLAIN_OPERATION(purpose, direction) OPERATION_SOURCE(purpose, direction, cml_operation_finish, NULL)
 
 /* For a descriptor that is served after the commit: CML_OK if a call would commit, NOT_READY, or a status. */
 ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction);
@@ -67,8 +60,9 @@ INLINE ssize_t call_past_signals(const Operation *operation, const cml_event *ev
     cml_io *io = event->object_;
     ssize_t result = 0;
     do
-        result = unlikely(io->traits.lends_flag) ? cml_call_with_lent_flag(operation->call, operation->direction, event)
-                                                 : operation->call(io, event);
+        result = unlikely(io->traits.lends_flag)
+                     ? cml_call_with_lent_flag(operation->call, operation->gated.direction, event)
+                     : operation->call(io, event);
     while (unlikely(result == -EINTR));
     return result;
 }
@@ -105,18 +99,19 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
 {
     cml_io *io = event->object_;
     /* Read before entering, so that no call can shut the gate that a close has opened. */
-    Gate *gate = &io->readiness->gates[operation->direction];
+    Gate *gate = &io->readiness->gates[operation->gated.direction];
     const uint64_t notices = gate_notices(gate);
     if (unlikely(!io_enter(io)))
         return CML_CLOSED;
 
     ssize_t result = AFTER_COMMIT;
-    if (operation->direction == WRITING && access != ACCESS_FILE && unlikely(streams_are_delivering(&io->streams)))
+    if (operation->gated.direction == WRITING && access != ACCESS_FILE &&
+        unlikely(streams_are_delivering(&io->streams)))
         result = -EAGAIN;
     else if (likely(access == ACCESS_DIRECT))
         result = call_past_signals(operation, event);
     else if (access == ACCESS_PROBED)
-        result = cml_io_probe_with_baton(io, operation->direction);
+        result = cml_io_probe_with_baton(io, operation->gated.direction);
 
     if (result == -EAGAIN || has_drained(operation, event, result)) {
         const int status = cml_io_register(host, io);
@@ -129,31 +124,10 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
     return result;
 }
 
-/* Whether a wait on a descriptor may go without a choice. Counts the wait if so. The host may be NULL. */
-INLINE bool may_skip_choice(Host *host)
-{
-    return count_usual_wait(host, false) && likely(host->worker);
-}
-
-/* As cml_sync, for an event that waits at a gate, but in one frame where all is usual. The processor mispredicts the
- * return from each frame that was open during a system call. `try_event` is the peek and the attempt of `source`, which
- * is the event's; both are arguments so that they can be inline. */
-INLINE ssize_t sync_at_gate(const Source *source, const cml_event *event,
-                            ssize_t (*try_event)(Host *host, const Source *source, const cml_event *event))
-{
-    for (Host *host = host_if_any(); may_skip_choice(host); host = this_host()) {
-        const ssize_t result = try_event(host, source, event);
-        if (likely(result != NOT_READY))
-            return unlikely(result == AFTER_COMMIT) ? source->finish(event) : result;
-        (void)await_event(host, event); /* a gate only pokes */
-    }
-    return cml_sync(*event);
-}
-
 INLINE ssize_t try_directly(Host *host, const Source *source, const cml_event *event)
 {
     const Operation *operation = (const Operation *)source;
-    return io_may_be_ready(host, event->object_, operation->direction)
+    return io_may_be_ready(host, event->object_, operation->gated.direction)
                ? operation_attempt(host, operation, event, ACCESS_DIRECT)
                : NOT_READY;
 }
@@ -162,10 +136,10 @@ INLINE ssize_t try_directly(Host *host, const Source *source, const cml_event *e
 INLINE ssize_t operation_sync(const Operation *operation, const cml_event *event)
 {
     const cml_io *io = event->object_;
-    if (unlikely(event->source_ != &operation->source))
+    if (unlikely(event->source_ != &operation->gated.source))
         return cml_sync(*event);
     if (likely(io->traits.access == ACCESS_DIRECT))
-        return sync_at_gate(&operation->source, event, try_directly);
+        return sync_at_gate(&operation->gated.source, event, try_directly);
     Host *host = host_if_any();
     const bool is_direct = io->traits.access == ACCESS_FILE && may_hold_worker(host) && may_skip_choice(host);
     return is_direct ? call_on_file(operation, event) : cml_sync(*event);

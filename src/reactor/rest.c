@@ -21,7 +21,7 @@ bool cml_rest_enrol(Host *host, Offer *offer, cml_time until)
 void cml_rest_withdraw(Host *host, Offer *offer)
 {
     const cml_io *io = (const cml_io *)offer->object;
-    if (offer->state.pointer == &io->readiness->gates[((const Operation *)offer->source)->direction]) {
+    if (offer->state.pointer == &io->readiness->gates[direction_of(offer->source)]) {
         cml_gate_withdraw(host, offer);
         return;
     }
