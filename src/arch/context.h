@@ -88,9 +88,11 @@ INLINE void context_switch(Context *from, Context *to)
 /* Resumes `to` and abandons the caller's stack. */
 INLINE _Noreturn void context_leave(Context *to)
 {
+    /* First, since AddressSanitizer poisons the temporaries of an unoptimised build as they leave their scope. */
+    void *stack_pointer = context_take(to);
     IF_ADDRESS_SANITIZER(__asan_handle_no_return();
                          __sanitizer_start_switch_fiber(NULL, to->stack_bottom, to->stack_size));
-    context_abandon(to, context_take(to));
+    context_abandon(to, stack_pointer);
     __builtin_unreachable();
 }
 
