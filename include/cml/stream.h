@@ -12,8 +12,9 @@
  *
  * Closing the stream or its descriptor delivers the buffered output, as fclose does, and so does the last release. A
  * file is written before the call returns, and cml_close returns the error if that fails. What a socket or pipe cannot
- * take at once is sent in the background, or by the caller if that is an outside thread. After 5 s the rest is dropped,
- * and a TCP connection is reset. To learn the outcome or to wait longer, flush first. */
+ * take at once is sent in the background, or by the caller if that is an outside thread. A TCP connection that has
+ * not taken the rest after 5 s is reset. A pipe or Unix socket is enlarged to hold the rest. A loss that neither a
+ * status nor a reset can report is printed on standard error. To learn the outcome or to wait longer, flush first. */
 typedef struct cml_stream cml_stream;
 
 /* Opens a stream on a descriptor; the caller releases the stream. The stream takes its own reference to io. Never

@@ -39,7 +39,9 @@ static ssize_t accept_one(cml_io *listener, const cml_event *event)
         /* The library's own listeners pass these options on. An adopted listener is left as it is. */
         if (listener->traits.is_tcp && listener->traits.is_adopted)
             cml_tcp_adopt_options(fd);
-        cml_io_fill(connection, fd, (Traits){.is_socket = true, .is_tcp = listener->traits.is_tcp});
+        const Traits traits = {
+            .is_socket = true, .is_tcp = listener->traits.is_tcp, .has_messages = listener->traits.has_messages};
+        cml_io_fill(connection, fd, traits);
         *(cml_io **)event->data_ = connection;
         return CML_OK;
     }

@@ -4,7 +4,6 @@
  * came from outside (D2). Sockets have a flag for each call. Pipes and terminals are opened a second time, or failing
  * that are served on the pool. Listeners and other devices have the flag just during a call. */
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "io/socket.h"
@@ -31,8 +30,7 @@ static void classify_socket(cml_io *io)
 /* A shell's other jobs use its pipes and terminals at any moment, and must never find O_NONBLOCK on them. */
 static bool may_lend_flag(const cml_io *io)
 {
-    char name[32];
-    return !io->traits.is_pipe && (!isatty(io->fd) || ptsname_r(io->fd, name, sizeof name) == 0);
+    return !io->traits.is_pipe && !cml_fd_is_terminal(io->fd);
 }
 
 /* For a pipe or a device. */

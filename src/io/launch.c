@@ -7,6 +7,7 @@
 
 #include "os/descriptors.h"
 #include "os/syscalls.h"
+#include "reactor/address_close.h"
 #include "reactor/descriptor.h"
 #include "thread/blocking.h"
 
@@ -80,7 +81,9 @@ static int spawn_child(void *launch)
     CML_TRY(-posix_spawn_file_actions_init(&actions));
     int status = -posix_spawnattr_init(&attributes);
     if (status == CML_OK) {
+        cml_note_launch(true);
         status = spawn_with(launch, &actions, &attributes);
+        cml_note_launch(false);
         posix_spawnattr_destroy(&attributes);
     }
     posix_spawn_file_actions_destroy(&actions);

@@ -5,9 +5,12 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#include "base/spin.h"
 #include "io/lookup.h"
+#include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/syscalls.h"
+#include "reactor/address_close.h"
 #include "reactor/socket_close.h"
 
 /* With the system's nine probes, a vanished peer is noticed in 150 s instead of two hours. Go uses the same times. */
@@ -67,11 +70,22 @@ int cml_socket_for(const cml_address *address, int type)
 /* Binds or connects a new socket. Returns CML_OK or -errno. */
 typedef int Setup(int fd, const cml_address *address);
 
+/* A Unix socket's file stays until somebody removes it. */
+static bool is_freed_by_close(const cml_address *address)
+{
+    return address_is_ip(address) || address_view(address)->local.sun_path[0] == '\0';
+}
+
 static int bind_to(int fd, const cml_address *address)
 {
     if (address_family(address) == AF_INET6)
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
-    return (int)or_errno(bind(fd, &address_view(address)->any, address->size));
+    const cml_time held_until = cml_addresses_held_until();
+    for (unsigned round = 0;; spin_back_off(round++)) {
+        const int status = (int)or_errno(bind(fd, &address_view(address)->any, address->size));
+        if (status != -EADDRINUSE || !is_freed_by_close(address) || clock_now() >= held_until)
+            return status;
+    }
 }
 
 static int listen_on(int fd, const cml_address *address)
@@ -97,10 +111,15 @@ static int aim_at(int fd, const cml_address *address)
 static int open_at(cml_io **out, const cml_address *address, int type, Setup *setup)
 {
     CML_TRY(cml_reactor_start());
+    const Traits traits = {
+        .is_socket = true,
+        .is_tcp = is_tcp(address, type),
+        .has_messages = type == SOCK_DGRAM,
+        .holds_address = true,
+        .forks = cml_fork_count(),
+    };
     const int fd = cml_socket_for(address, type);
     const int status = fd < 0 ? fd : setup(fd, address);
-    const Traits traits = {
-        .is_socket = true, .is_tcp = is_tcp(address, type), .has_messages = type == SOCK_DGRAM, .holds_address = true};
     if (status == CML_OK)
         return cml_io_wrap(out, fd, traits);
     close_fd(fd);

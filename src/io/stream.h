@@ -40,6 +40,7 @@ struct cml_stream {
     Half halves[DIRECTIONS];
     size_t scanned;     /* the reader's: so many bytes of the input hold no newline */
     bool has_unflushed; /* part of the output: the transport may hold bytes that it has taken */
+    int known_error;    /* part of the output: the status of the writer's latest write to a plain descriptor */
 
     Lock lock;
     bool is_writing;       /* under the lock */

@@ -4,8 +4,11 @@
  * output has been delivered. The delivery begins at the descriptor's close or at the stream's last release, whichever
  * comes first, and falls to the caller that takes the stream off the descriptor's list. Closing a stream only closes
  * its descriptor, so the order in which a custodian reaches the two does not matter. */
+#include <stdio.h>
+
 #include "base/options.h"
 #include "io/stream.h"
+#include "os/descriptors.h"
 #include "reactor/socket_close.h"
 #include "thread/blocking.h"
 
@@ -13,6 +16,9 @@ enum {
     DROP_SIZE = 2048, /* of the input that a delivery drops at a time; small enough for any thread's stack */
     MOST_DROPS = 128, /* in a step, so that a flood of input cannot hold the worker */
 };
+
+/* A reader that is merely busy gets this long to make room, so that few pipes change their size. */
+#define WAIT_BEFORE_ENLARGING CML_SECONDS(1)
 
 static cml_stream *stream_of(Linger *delivery)
 {
@@ -88,27 +94,64 @@ static int flush_without_blocking(cml_stream *stream)
     return status == -EAGAIN || status == -ENOMEM ? flush_as_deliverer(stream) : status;
 }
 
+/* Only TCP can tell the reader that output was given up. Elsewhere the kernel is asked to keep the rest. */
+static int flush_or_enlarge(cml_stream *stream)
+{
+    const cml_io *io = stream->io;
+    const int status = flush_without_blocking(stream);
+    const bool is_stuck = status == CML_WANT_WRITE && stream->delivery.spent >= WAIT_BEFORE_ENLARGING;
+    return is_stuck && !io->traits.is_tcp && cml_fd_enlarge_buffer(io->own_fd, 2 * BYTES_CAPACITY)
+               ? flush_without_blocking(stream)
+               : status;
+}
+
+/* A socket's peer may be hostile, but a pipe or device that still takes output, such as a serial line, is just slow. */
+static void note_progress(cml_stream *stream)
+{
+    Linger *delivery = &stream->delivery;
+    if (!stream->io->traits.is_socket)
+        delivery->limit = MAX_OF(delivery->limit, delivery->spent + LONGEST_LINGER);
+}
+
 static int deliver_some(Linger *delivery)
 {
     cml_stream *stream = stream_of(delivery);
     const cml_io *io = stream->io;
     if (atomic_load(&stream->is_aborted))
         return -ECONNABORTED;
-    if ((int)(atomic_load(&io->streams.ended) - stream->earlier_deliveries) < 0 || has_writer(stream))
+    if ((int)(atomic_load(&io->streams.ended) - stream->earlier_deliveries) < 0) {
+        note_progress(stream); /* the earlier delivery has a limit of its own */
         return CML_AGAIN;
-    if (bytes_length(&stream->halves[WRITING].bytes) == 0 && !stream->has_unflushed)
+    }
+    if (has_writer(stream))
+        return CML_AGAIN;
+    const size_t length = bytes_length(&stream->halves[WRITING].bytes);
+    if (length == 0 && !stream->has_unflushed)
         return CML_OK;
     if (atomic_load(&io->streams.history) & SOCKET_LOST_OUTPUT)
         return -ECONNABORTED;
-    const int status = flush_without_blocking(stream);
+    const int status = flush_or_enlarge(stream);
+    if (bytes_length(&stream->halves[WRITING].bytes) < length)
+        note_progress(stream);
     return status == CML_WANT_READ || status == CML_WANT_WRITE || status == WANT_TURN ? CML_AGAIN : status;
+}
+
+/* Prints a line if output is lost, and neither the program nor the reader would know otherwise. */
+static void report_loss(const cml_stream *stream, int outcome)
+{
+    const Traits *traits = &stream->io->traits;
+    const bool is_silent = traits->access == ACCESS_FILE
+                               ? outcome != CML_OK && outcome != -ECONNABORTED && outcome != stream->known_error
+                               : !traits->is_tcp && (outcome == -ETIMEDOUT || outcome == -ENOBUFS);
+    if (is_silent)
+        (void)fprintf(stderr, "libcml: the last output of a stream on descriptor %d is lost: %s\n", stream->io->fd,
+                      cml_strerror(outcome));
 }
 
 /* Output that was given up leaves a gap, so nothing may follow it. After an error the descriptor stays
  * open for its other users, who may still want its input. */
-static void end_delivery(Linger *delivery, int outcome)
+static void end_delivery(cml_stream *stream, int outcome)
 {
-    cml_stream *stream = stream_of(delivery);
     cml_io *io = stream->io;
     const bool is_given_up = outcome == -ETIMEDOUT || outcome == -ENOBUFS || outcome == -ECONNABORTED;
     const bool is_lost = is_given_up || (outcome != CML_OK && outcome != -EPIPE && is_last_user(stream));
@@ -117,7 +160,7 @@ static void end_delivery(Linger *delivery, int outcome)
     if (is_given_up)
         cml_close(io);
     if (is_last_user(stream))
-        store_relaxed(&io->streams.lingered, delivery->spent);
+        store_relaxed(&io->streams.lingered, stream->delivery.spent);
     race_release(&io->streams.ended);
     atomic_fetch_add(&io->streams.ended, 1);
     if (!streams_are_delivering(&io->streams)) {
@@ -129,22 +172,40 @@ static void end_delivery(Linger *delivery, int outcome)
     let_go(stream);
 }
 
-/* Returns the error, if the output is already known to be lost. */
-static int deliver(cml_stream *stream, bool is_detached)
+static void end_in_background(Linger *delivery, int outcome)
+{
+    report_loss(stream_of(delivery), outcome);
+    end_delivery(stream_of(delivery), outcome);
+}
+
+/* Has the delivery go on in the background, and returns CML_AGAIN; or else returns its outcome. */
+static int linger_over(cml_stream *stream, Closer closer)
 {
     Linger *delivery = &stream->delivery;
     const bool is_file = stream->io->traits.access == ACCESS_FILE;
-    *delivery = (Linger){.step = deliver_some, .finish = end_delivery, .limit = is_file ? CML_FOREVER : LONGEST_LINGER};
-    int status = deliver_some(delivery);
-    if (status == CML_AGAIN) {
-        status = is_file || is_detached ? CML_NO_RUN : cml_linger_in_background(delivery, true);
-        if (status == CML_OK)
-            return CML_OK;
-        if (status != -ENOBUFS)
-            status = cml_linger_here(delivery);
-    }
+    /* The user may have stopped the terminal's output, and can start it again. */
+    if (is_file || cml_fd_is_controlling_terminal(stream->io->fd))
+        delivery->limit = CML_FOREVER;
+    const int status = is_file || closer == CLOSER_DETACHES ? CML_NO_RUN : cml_linger_in_background(delivery, true);
+    if (status != -ENOBUFS)
+        return status == CML_OK ? CML_AGAIN : cml_linger_here(delivery);
+    delivery->spent = WAIT_BEFORE_ENLARGING;
+    const int outcome = deliver_some(delivery);
+    delivery->spent = 0;
+    return outcome == CML_AGAIN ? -ENOBUFS : outcome;
+}
+
+/* Returns the error, if the output is already known to be lost. */
+static int deliver(cml_stream *stream, Closer closer)
+{
+    stream->delivery = (Linger){.step = deliver_some, .finish = end_in_background, .limit = LONGEST_LINGER};
+    int status = deliver_some(&stream->delivery);
+    if (status == CML_AGAIN && (status = linger_over(stream, closer)) == CML_AGAIN)
+        return CML_OK;
+    if (closer == CLOSER_GETS_NO_STATUS)
+        report_loss(stream, status);
     const bool is_aborted = atomic_load(&stream->is_aborted);
-    end_delivery(delivery, status);
+    end_delivery(stream, status);
     return is_aborted ? CML_OK : status;
 }
 
@@ -173,7 +234,7 @@ static int check_deliveries(Linger *linger)
 
 /* The caller of cml_io_detach gets the system's descriptor only once nothing more will be written to it. If output is
  * lost, the descriptor is closed after all. */
-static int end_all(cml_io *io)
+static int end_all(cml_io *io, Closer closer)
 {
     Detaching detaching = {{.step = check_deliveries, .limit = CML_FOREVER}, &io->streams};
     atomic_store(&io->streams.is_abandoned, !io->keeps_fd);
@@ -182,7 +243,7 @@ static int end_all(cml_io *io)
     race_acquire(&io->streams.ended);
     int first_error = CML_OK;
     for (cml_stream *stream = NULL; (stream = take_member(&io->streams));) {
-        const int status = deliver(stream, io->keeps_fd);
+        const int status = deliver(stream, closer);
         if (first_error == CML_OK)
             first_error = status;
     }
@@ -219,14 +280,14 @@ static int close_stream(Object *object)
 
 static void shut_down(void *object)
 {
-    close_stream(object);
+    (void)cml_io_close(((cml_stream *)object)->io, CLOSER_GETS_NO_STATUS);
 }
 
 static void destroy(Object *object)
 {
     cml_stream *stream = (cml_stream *)object;
     if (set_membership(stream, false))
-        (void)deliver(stream, false);
+        (void)deliver(stream, CLOSER_GETS_NO_STATUS);
     let_go(stream); /* NOLINT(clang-analyzer-unix.Malloc): the delivery was only one of two holders */
 }
 

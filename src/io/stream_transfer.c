@@ -122,10 +122,14 @@ NOINLINE ssize_t cml_stream_pull(cml_stream *stream, Half *half, void *buffer, s
 
 NOINLINE ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size)
 {
-    if (unlikely(!(load_relaxed(&stream->io->streams.history) & SOCKET_STREAM_WROTE)))
-        atomic_fetch_or(&stream->io->streams.history, SOCKET_STREAM_WROTE);
-    if (!has_transport(stream))
-        return transfer_plainly(stream, cml_on_write(stream->io, buffer, MIN_OF(size, STEP_BYTES)), WRITING);
+    streams_note(&stream->io->streams, SOCKET_STREAM_WROTE);
+    if (!has_transport(stream)) {
+        const ssize_t result =
+            transfer_plainly(stream, cml_on_write(stream->io, buffer, MIN_OF(size, STEP_BYTES)), WRITING);
+        if (!is_deliverer(stream->io))
+            stream->known_error = (int)MIN_OF(result, CML_OK);
+        return result;
+    }
     Half *half = &stream->halves[WRITING];
     stream->has_unflushed = true;
     enter_transport(stream, half);

@@ -9,6 +9,7 @@
 #include "os/syscalls.h"
 #include "os/transfers.h"
 #include "reactor/operation.h"
+#include "reactor/socket_close.h"
 
 enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
 
@@ -26,12 +27,18 @@ static ssize_t confirm_end_of_pipe(const cml_io *io)
     return entry.revents ? 0 : -EAGAIN;
 }
 
+INLINE bool is_probed_pipe(const cml_io *io)
+{
+    return io->traits.access == ACCESS_PROBED && io->traits.is_pipe;
+}
+
 INLINE ssize_t read_bytes(cml_io *io, const cml_event *event)
 {
     const size_t size = (size_t)event->amount_;
     if (io->traits.is_socket)
         return or_errno(recv(io->own_fd, event->data_, size, MSG_DONTWAIT));
-    const ssize_t result = or_errno(read(io->own_fd, event->data_, size));
+    const ssize_t result = unlikely(is_probed_pipe(io)) ? cml_read_blocking_pipe(io->own_fd, event->data_, size)
+                                                        : or_errno(read(io->own_fd, event->data_, size));
     return unlikely(result == 0 && io->traits.is_pipe) ? confirm_end_of_pipe(io) : result;
 }
 
@@ -72,7 +79,7 @@ static ssize_t write_to_other(const cml_io *io, const struct iovec *pieces, int 
         count = 1;
     }
     if (io->traits.is_pipe)
-        return cml_write_to_pipe(io->own_fd, pieces, count);
+        return (is_probed_pipe(io) ? cml_write_to_blocking_pipe : cml_write_to_pipe)(io->own_fd, pieces, count);
     return or_errno(count == 1 ? write(io->own_fd, pieces->iov_base, pieces->iov_len)
                                : writev(io->own_fd, pieces, count));
 }
@@ -80,8 +87,10 @@ static ssize_t write_to_other(const cml_io *io, const struct iovec *pieces, int 
 INLINE ssize_t write_bytes(cml_io *io, const cml_event *event)
 {
     const size_t size = (size_t)event->amount_;
-    return io->traits.is_socket ? send_directly(io->own_fd, event->data_, size, SEND_FLAGS)
-                                : write_to_other(io, &(struct iovec){event->data_, size}, 1);
+    if (!io->traits.is_socket)
+        return write_to_other(io, &(struct iovec){event->data_, size}, 1);
+    streams_note(&io->streams, SOCKET_WAS_WRITTEN);
+    return send_directly(io->own_fd, event->data_, size, SEND_FLAGS);
 }
 
 /* Returns the size of the pieces, or SIZE_MAX as soon as that exceeds the limit. */
@@ -126,6 +135,7 @@ static ssize_t write_pieces(cml_io *io, const cml_event *event)
     const uint16_t count = (uint16_t)MIN_OF(left, IOV_MAX);
     if (!io->traits.is_socket)
         return write_to_other(io, pieces, count);
+    streams_note(&io->streams, SOCKET_WAS_WRITTEN);
     return or_errno(sendmsg(io->own_fd, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = count}, SEND_FLAGS));
 }
 

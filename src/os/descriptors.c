@@ -1,14 +1,17 @@
 #include "os/descriptors.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 #include "os/syscalls.h"
 
@@ -64,11 +67,17 @@ static int reopen_with(int fd, int flags)
 {
     struct stat file;
     CML_TRY(or_errno(fstat(fd, &file)));
-    if (!S_ISFIFO(file.st_mode) && (!isatty(fd) || major(file.st_rdev) == TERMINAL_ALIAS_MAJOR))
-        return -ENOTSUP;
-    char path[sizeof "/proc/thread-self/fd/-2147483648"];
-    (void)snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
-    return with_flags(cml_fd_open(path, (flags & O_ACCMODE) | O_NONBLOCK, 0), flags & (O_NONBLOCK | O_DIRECT));
+    const int access = (flags & O_ACCMODE) | O_NONBLOCK;
+    int reopened = -ENOTSUP;
+    if (S_ISFIFO(file.st_mode) || (isatty(fd) && major(file.st_rdev) != TERMINAL_ALIAS_MAJOR)) {
+        char path[sizeof "/proc/thread-self/fd/-2147483648"];
+        (void)snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
+        reopened = cml_fd_open(path, access, 0);
+    }
+    /* Anybody may open this name, even after su has left the terminal to another user. */
+    if (reopened < 0 && cml_fd_is_controlling_terminal(fd))
+        reopened = cml_fd_open("/dev/tty", access, 0);
+    return with_flags(reopened, flags & (O_NONBLOCK | O_DIRECT));
 }
 
 int cml_fd_reopen(int fd)
@@ -138,6 +147,30 @@ void cml_fd_await_process(int fd)
 bool cml_fd_is_surely_file(int fd)
 {
     return ioctl(fd, FIOQSIZE, &(int64_t){0}) == 0;
+}
+
+bool cml_fd_is_terminal(int fd)
+{
+    char name[32];
+    return isatty(fd) && ptsname_r(fd, name, sizeof name) != 0;
+}
+
+/* tcgetsid fails on any other terminal, but not on a master. */
+bool cml_fd_is_controlling_terminal(int fd)
+{
+    return cml_fd_is_terminal(fd) && tcgetsid(fd) >= 0;
+}
+
+bool cml_fd_enlarge_buffer(int fd, int more)
+{
+    const int pipe_size = fcntl(fd, F_GETPIPE_SZ);
+    if (pipe_size > 0)
+        return pipe_size <= INT_MAX - more && fcntl(fd, F_SETPIPE_SZ, pipe_size + more) > 0;
+    /* The kernel doubles the number that it is given, to allow for its bookkeeping. */
+    const int size = socket_option(fd, SOL_SOCKET, SO_SNDBUF);
+    return size > 0 && size <= INT_MAX - more &&
+           setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){size + more}, sizeof(int)) == 0 &&
+           socket_option(fd, SOL_SOCKET, SO_SNDBUF) > size;
 }
 
 bool cml_fd_is_tcp(int fd)

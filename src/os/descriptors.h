@@ -16,8 +16,8 @@ int cml_fd_open(const char *path, int flags, mode_t mode);
 
 int cml_fd_duplicate(int fd);
 
-/* Opens a second, non-blocking description of a pipe, or of a terminal that has a name of its own. Returns -ENOTSUP for
- * anything else. Needs /proc, and permission to open the file. */
+/* Opens a second, non-blocking description of a pipe, of the controlling terminal, or of a terminal that has a name of
+ * its own. Returns -ENOTSUP for anything else. Needs /proc and permission, except for the controlling terminal. */
 int cml_fd_reopen(int fd);
 
 /* Returns a descriptor for the same thing as fd that blocks, as programs expect of their standard streams. A pipe or
@@ -47,6 +47,13 @@ void cml_fd_await_process(int fd);
 /* Returns true only if fd, which was opened by a path, is a regular file or a directory. It may return false for those
  * too. It costs a third of fstat, which would add 35% to opening and closing a file. */
 bool cml_fd_is_surely_file(int fd);
+
+/* Whether fd is a terminal, and not the master of one. */
+bool cml_fd_is_terminal(int fd);
+bool cml_fd_is_controlling_terminal(int fd);
+
+/* Lets the kernel hold at least so many more bytes of a pipe's or socket's output. Returns false if it will not. */
+bool cml_fd_enlarge_buffer(int fd, int more);
 
 /* Whether fd is a TCP connection or listener. */
 bool cml_fd_is_tcp(int fd);

@@ -20,7 +20,7 @@ static ssize_t transfer_with(long number, int fd, const struct iovec *pieces, in
 }
 
 /* The signal goes to the OS thread that wrote, so that thread blocks the signal and takes it. */
-static ssize_t write_with_signal_blocked(int fd, const struct iovec *pieces, int count)
+static ssize_t write_with_signal_blocked(int fd, const struct iovec *pieces, int count, int flag)
 {
     sigset_t broken;
     sigset_t former;
@@ -30,7 +30,8 @@ static ssize_t write_with_signal_blocked(int fd, const struct iovec *pieces, int
     pthread_sigmask(SIG_BLOCK, &broken, &former);
     const bool was_blocked = sigismember(&former, SIGPIPE);
     const bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
-    const ssize_t result = or_errno(writev(fd, pieces, count));
+    const ssize_t result =
+        flag ? transfer_with(SYS_pwritev2, fd, pieces, count, flag) : or_errno(writev(fd, pieces, count));
     if (result == -EPIPE && !was_pending)
         sigtimedwait(&broken, NULL, &(struct timespec){0});
     if (!was_blocked)
@@ -47,7 +48,24 @@ ssize_t cml_write_to_pipe(int fd, const struct iovec *pieces, int count)
             return result;
         store_relaxed(&lacks_flag, true);
     }
-    return write_with_signal_blocked(fd, pieces, count);
+    return write_with_signal_blocked(fd, pieces, count, 0);
+}
+
+/* A splice by any process takes the flag's support away from the description, so each call asks anew. */
+ssize_t cml_write_to_blocking_pipe(int fd, const struct iovec *pieces, int count)
+{
+    const ssize_t result = write_with_signal_blocked(fd, pieces, count, FLAG_NO_WAIT);
+    return result != -ENOTSUP ? result : cml_write_to_pipe(fd, pieces, count);
+}
+
+/* vmsplice serves FIFOs and older kernels too, but writes if the descriptor allows that, and joins packets. */
+ssize_t cml_read_blocking_pipe(int fd, void *buffer, size_t size)
+{
+    const struct iovec piece = {buffer, size};
+    ssize_t result = transfer_with(SYS_preadv2, fd, &piece, 1, FLAG_NO_WAIT);
+    if (result == -ENOTSUP && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        result = or_errno(vmsplice(fd, &piece, 1, SPLICE_F_NONBLOCK));
+    return result == -ENOTSUP || result == -ENOSYS || result == -EPERM ? or_errno(read(fd, buffer, size)) : result;
 }
 
 ssize_t cml_read_cached(int fd, void *buffer, size_t size)

@@ -8,6 +8,10 @@
 /* As writev, but a broken pipe raises no SIGPIPE. */
 ssize_t cml_write_to_pipe(int fd, const struct iovec *pieces, int count);
 
+/* For a pipe without O_NONBLOCK. They return -EAGAIN instead of blocking, where the kernel has a way. */
+ssize_t cml_write_to_blocking_pipe(int fd, const struct iovec *pieces, int count);
+ssize_t cml_read_blocking_pipe(int fd, void *buffer, size_t size);
+
 /* As read, but takes only what the page cache holds. Returns -EAGAIN if the first byte is not there, and -ENOTSUP if
  * the kernel or the file system cannot tell. */
 ssize_t cml_read_cached(int fd, void *buffer, size_t size);

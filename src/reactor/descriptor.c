@@ -1,9 +1,22 @@
 #include "reactor/descriptor.h"
 
+#include <fcntl.h>
+
 #include "base/memory.h"
 #include "base/spin.h"
 #include "os/syscalls.h"
+#include "reactor/address_close.h"
 #include "reactor/socket_close.h"
+
+/* A socket loses O_NONBLOCK when it is given to a child; see cml_fd_for_child. */
+static unsigned history_of(const cml_io *io)
+{
+    const unsigned history = load_relaxed(&io->streams.history);
+    if (!load_relaxed(&io->readiness->is_exposed))
+        return history;
+    const bool is_with_child = !io->traits.is_blocking && !(fcntl(io->fd, F_GETFL) & O_NONBLOCK);
+    return history | SOCKET_IS_EXPOSED | (is_with_child ? SOCKET_IS_WITH_CHILD : 0);
+}
 
 void cml_io_close_now(cml_io *io)
 {
@@ -15,9 +28,11 @@ void cml_io_close_now(cml_io *io)
         close_fd(io->own_fd);
     if (io->keeps_fd)
         return;
-    const unsigned history = load_relaxed(&io->streams.history) | (load_relaxed(&io->readiness->is_exposed) ? SOCKET_IS_EXPOSED : 0);
-    if (io->traits.is_socket && !io->traits.holds_address)
-        cml_socket_close(io->fd, io->traits.is_tcp, history, load_relaxed(&io->streams.lingered));
+    if (io->traits.holds_address)
+        cml_address_close(io->fd, io->traits.is_tcp && !load_relaxed(&io->readiness->is_exposed) &&
+                                      io->traits.forks == cml_fork_count());
+    else if (io->traits.is_socket)
+        cml_socket_close(io->fd, io->traits.is_tcp, history_of(io), load_relaxed(&io->streams.lingered));
     else
         close_fd(io->fd);
 }
@@ -31,7 +46,7 @@ static void outlast_other_calls(const cml_io *io)
         spin_back_off(round);
 }
 
-static int close_io(cml_io *io, bool keeps_fd)
+int cml_io_close(cml_io *io, Closer closer)
 {
     if (!io_enter(io))
         return CML_CLOSED;
@@ -39,9 +54,9 @@ static int close_io(cml_io *io, bool keeps_fd)
     race_release(io);
     const bool is_first = !(atomic_fetch_or(&io->state, IO_CLOSED) & IO_CLOSED);
     if (is_first)
-        io->keeps_fd = keeps_fd;
+        io->keeps_fd = closer == CLOSER_DETACHES;
     /* With no streams, the system's descriptor is closed before any waiter hears of the close. */
-    int (*end_streams)(cml_io *) = is_first ? atomic_load(&io->streams.end_all) : NULL;
+    int (*end_streams)(cml_io *, Closer) = is_first ? atomic_load(&io->streams.end_all) : NULL;
     if (!end_streams) {
         if (is_first && io->traits.holds_address)
             outlast_other_calls(io);
@@ -51,7 +66,7 @@ static int close_io(cml_io *io, bool keeps_fd)
     cml_gate_open_to_all(&io->readiness->gates[WRITING]);
     int status = is_first ? CML_OK : CML_CLOSED;
     if (end_streams) {
-        status = end_streams(io);
+        status = end_streams(io, closer);
         io_leave(io);
     }
     object_release(&io->object);
@@ -60,12 +75,12 @@ static int close_io(cml_io *io, bool keeps_fd)
 
 static int close_object(Object *object)
 {
-    return close_io((cml_io *)object, false);
+    return cml_io_close((cml_io *)object, CLOSER_GETS_STATUS);
 }
 
 static void shut_down(void *object)
 {
-    close_object(object);
+    (void)cml_io_close(object, CLOSER_GETS_NO_STATUS);
 }
 
 static void destroy(Object *object)
@@ -152,6 +167,6 @@ int cml_io_detach(cml_io *io)
     if (!io)
         return -EINVAL;
     const int fd = io->fd;
-    CML_TRY(close_io(io, true));
+    CML_TRY(cml_io_close(io, CLOSER_DETACHES));
     return fd;
 }

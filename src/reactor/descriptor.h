@@ -26,6 +26,7 @@ typedef struct {
     bool is_blocking;   /* O_NONBLOCK is not set */
     bool is_adopted;    /* so others may keep its description open */
     bool lends_flag;    /* a blocking device, which has O_NONBLOCK just during each call */
+    unsigned forks;     /* cml_fork_count from before the library made a socket that holds an address */
 } Traits;
 
 enum { IO_CLOSED = 1, IO_ONE_CALL = 2 };
@@ -61,6 +62,10 @@ int cml_io_wrap_pair(cml_io **first, cml_io **second, const int fds[static 2], T
 /* Has the caller's run serve the readiness record, if it does not yet. Must be inside a call. Returns a status. */
 int cml_io_register(const Host *host, cml_io *io);
 
+/* As cml_close. */
+int cml_io_close(cml_io *io, Closer closer);
+
+/* Closes the system's descriptor, once no call is in progress. */
 void cml_io_close_now(cml_io *io);
 
 INLINE bool io_is_closed(const cml_io *io)

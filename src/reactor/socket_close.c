@@ -8,20 +8,24 @@
 typedef struct {
     Linger linger;
     int fd;
+    unsigned history;
     bool drops_input;
     bool awaits_acks; /* the output is safe only once the peer has it, rather than once it is sent */
 } Closing;
 
-/* A standard stream's socket is most likely the standard input too. */
-static bool may_drop_input(int fd)
+/* Returns false where the input is most likely another reader's: on a standard stream's socket, and on a socket that
+ * the program has given to a child, or has had the descriptor of and never written to. */
+static bool may_drop_input(int fd, unsigned history)
 {
-    return fd > STDERR_FILENO;
+    return fd > STDERR_FILENO && !(history & SOCKET_IS_WITH_CHILD) &&
+           (history & (SOCKET_WAS_WRITTEN | SOCKET_STREAM_WROTE) || !(history & SOCKET_IS_EXPOSED));
 }
 
 /* Whether the socket's input is of no more use, since a stream has answered it and no other process has the socket. */
 static bool is_input_spent(int fd, unsigned history)
 {
-    return may_drop_input(fd) && history & SOCKET_STREAM_WROTE && (history & SOCKET_HAD_TRANSPORT || !(history & SOCKET_IS_EXPOSED));
+    return may_drop_input(fd, history) && history & SOCKET_STREAM_WROTE &&
+           (history & SOCKET_HAD_TRANSPORT || !(history & SOCKET_IS_EXPOSED));
 }
 
 /* Other input is dropped only once the output is stuck, when the peer may be unable to read until it has finished
@@ -33,7 +37,7 @@ static int check_output(Linger *linger)
     const bool has_unsent = cml_tcp_has_unsent_output(fd);
     if (!closing->awaits_acks) /* a peer that has sent something unread may well send more */
         closing->awaits_acks = cml_tcp_has_unread_input(fd);
-    closing->drops_input |= has_unsent && may_drop_input(fd);
+    closing->drops_input |= has_unsent && may_drop_input(fd, closing->history);
     /* After the end of the input nothing can cause a reset, and the kernel delivers the rest by itself. */
     if (closing->drops_input && !cml_socket_drop_input(fd))
         return CML_OK;
@@ -56,7 +60,8 @@ static bool guard_output(int fd, unsigned history, cml_time spent)
     Closing closing = {
         .linger = {.step = check_output, .finish = close_and_free, .spent = spent, .limit = LONGEST_LINGER},
         .fd = fd,
-        .drops_input = is_input_spent(fd, history) || (spent > 0 && may_drop_input(fd)),
+        .history = history,
+        .drops_input = is_input_spent(fd, history) || (spent > 0 && may_drop_input(fd, history)),
         .awaits_acks = history & (SOCKET_HAD_TRANSPORT | SOCKET_HAS_SENT_END),
     };
     if (check_output(&closing.linger) == CML_OK)
@@ -76,6 +81,13 @@ static bool guard_output(int fd, unsigned history, cml_time spent)
     return false;
 }
 
+/* Spares the usual close all but one system call. The program may have written to an exposed socket by itself. */
+static bool needs_guard(int fd, unsigned history)
+{
+    return history & SOCKET_STREAM_WROTE ||
+           (history & (SOCKET_WAS_WRITTEN | SOCKET_IS_EXPOSED) && cml_tcp_has_unacknowledged_output(fd));
+}
+
 void cml_socket_close(int fd, bool is_tcp, unsigned history, cml_time spent)
 {
     if (history & SOCKET_LOST_OUTPUT) {
@@ -83,7 +95,7 @@ void cml_socket_close(int fd, bool is_tcp, unsigned history, cml_time spent)
     } else if (!is_tcp) {
         if (is_input_spent(fd, history))
             (void)cml_socket_drop_input(fd); /* the peer has the output, but would find a reset after it */
-    } else if ((history & SOCKET_STREAM_WROTE || cml_tcp_has_unread_input(fd)) && guard_output(fd, history, spent)) {
+    } else if (needs_guard(fd, history) && guard_output(fd, history, spent)) {
         return;
     }
     close_fd(fd);

@@ -5,17 +5,20 @@
 #include "atomics/lock.h"
 #include "base/list.h"
 
+/* What the caller that closes a descriptor or ends a stream gets back. */
+typedef enum { CLOSER_GETS_STATUS, CLOSER_GETS_NO_STATUS, CLOSER_DETACHES } Closer;
+
 /* Starts out zeroed. */
 typedef struct {
     /* Set before a stream's first call begins. The first close calls it after waking the waiters, inside its own call,
      * and returns its status. It may switch threads. */
-    int (*_Atomic end_all)(cml_io *io);
+    int (*_Atomic end_all)(cml_io *io, Closer closer);
     Lock lock;    /* covers `members` */
     List members; /* the streams whose output nobody has undertaken to deliver yet */
     /* Deliveries take turns in the order in which their streams left `members`. `begun` rises under the lock. */
     _Atomic unsigned begun, ended;
     const void *_Atomic deliverer; /* the Thread that is making a step of a delivery, if any */
-    atomic_bool is_abandoned;    /* the descriptor is closed, and not by cml_io_detach */
+    atomic_bool is_abandoned;      /* the descriptor is closed, and not by cml_io_detach */
     /* Half.surplus, during a call of a transport. The stream's mutex orders the accesses. */
     _Atomic int32_t surplus;
     /* The arguments of cml_socket_close. They are written inside calls, and the system's close follows all calls. */
@@ -23,7 +26,15 @@ typedef struct {
     _Atomic cml_time lingered;
 } StreamPart;
 
-/* Whether an ended stream's output is still on its way. Later writes then wait at the gate, which the delivery opens. */
+/* Adds to the history, and writes to shared memory only the first time. */
+INLINE void streams_note(StreamPart *part, unsigned happening)
+{
+    if (unlikely(!(load_relaxed(&part->history) & happening)))
+        atomic_fetch_or(&part->history, happening);
+}
+
+/* Whether an ended stream's output is still on its way. Later writes then wait at the gate, which the delivery opens.
+ */
 INLINE bool streams_are_delivering(const StreamPart *part)
 {
     return atomic_load(&part->ended) != atomic_load(&part->begun);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/net.h"
@@ -295,16 +296,17 @@ TEST(d4_giving_up_after_five_seconds_resets_the_connection)
 static int close_more_than_may_linger(void *unused)
 {
     (void)unused;
-    enum { LINKS = 40 };
+    enum { LINKS = 60 };
     Link links[LINKS];
     cml_stream *streams[LINKS];
     for (int i = 0; i < LINKS; i++) {
-        links[i] = link_new(LINK_PIPE);
+        links[i] = link_new(LINK_TCP);
         fill_link(links[i]);
+        EXPECT_OK(setsockopt(cml_io_fd(links[i].writer), SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)));
         streams[i] = stream_on(links[i].writer);
         EXPECT_EQ(cml_stream_write(streams[i], "x", 1), 1);
     }
-    limit_descriptors(0);
+    limit_descriptors(0); /* a link has three descriptors, and a quarter of all may linger */
     EXPECT_OK(cml_close(streams[0]));
     for (int i = 1; i < LINKS - 1; i++)
         cml_close(streams[i]);
@@ -466,4 +468,105 @@ GREEN_TEST(d4_a_detach_waits_for_the_output)
         EXPECT_EQ(peer_join(&reader), total);
         cml_release(is_released ? NULL : stream);
     }
+}
+
+static int outwait_a_slow_reader(void *unused)
+{
+    (void)unused;
+    for (LinkKind kind = LINK_UNIX; kind < LINK_KINDS; kind++) {
+        const Link link = link_new(kind);
+        cml_stream *stream = stream_on(link.writer);
+        const int total = fill_stream(stream);
+        EXPECT_OK(cml_close(stream));
+        EXPECT_OK(cml_sleep(CML_SECONDS(60)));
+        EXPECT_EQ(read_pattern(link.reader), total);
+    }
+    return CML_OK;
+}
+
+TEST(d4_a_pipe_or_unix_socket_keeps_the_rest_for_a_reader_that_comes_late)
+{
+    run_in_virtual_time(outwait_a_slow_reader, NULL);
+}
+
+static int read_a_page_now_and_then(void *unused)
+{
+    (void)unused;
+    fail_system_call_when(SYS_fcntl, 1, F_SETPIPE_SZ, EPERM);
+    const Link link = link_new(LINK_PIPE);
+    cml_stream *stream = stream_on(link.writer);
+    int left = fill_stream(stream);
+    EXPECT_OK(cml_close(stream));
+    for (const int page = (int)sysconf(_SC_PAGESIZE); left > page; left -= page) {
+        EXPECT_OK(cml_sleep(CML_SECONDS(4)));
+        discard_bytes(link.reader, (size_t)page);
+    }
+    discard_bytes(link.reader, (size_t)left);
+
+    stream = stream_on(link_new(LINK_PIPE).writer);
+    fill_stream(stream);
+    EXPECT_OK(cml_close(stream));
+    return cml_sleep(CML_SECONDS(6));
+}
+
+TEST(d4_a_pipe_that_cannot_grow_is_given_up_only_without_progress_and_not_in_silence)
+{
+    stderr_capture_begin();
+    run_in_virtual_time(read_a_page_now_and_then, NULL);
+    EXPECT_EQ(count_occurrences(stderr_capture_end(), "is lost"), 1);
+}
+
+static int write_to_a_full_disk(void *flushes)
+{
+    cml_stream *stream = stream_on(adopted(open("/dev/full", O_WRONLY)));
+    EXPECT_EQ(cml_stream_write(stream, "x", 1), 1);
+    return *(bool *)flushes ? cml_stream_flush(stream) : CML_OK;
+}
+
+GREEN_TEST(d4_an_error_that_no_call_returns_is_printed)
+{
+    stderr_capture_begin();
+    EXPECT_OK(cml_contained(write_to_a_full_disk, &(bool){false}));
+    EXPECT_EQ(cml_contained(write_to_a_full_disk, &(bool){true}), -ENOSPC);
+    EXPECT_EQ(count_occurrences(stderr_capture_end(), "is lost"), 1);
+}
+
+GREEN_TEST(d4_input_that_comes_after_the_close_does_not_destroy_a_plain_sockets_output)
+{
+    const Link link = link_new(LINK_TCP);
+    const size_t total = fill_link(link);
+    EXPECT_OK(cml_close(link.writer));
+    write_text(link.reader, "late");
+    discard_bytes(link.reader, total);
+    expect_end(link.reader);
+}
+
+GREEN_TEST(d4_a_close_leaves_the_input_to_whoever_was_given_the_socket)
+{
+    const Link link = link_new(LINK_TCP);
+    const Link heirs = {link.reader, adopted(dup(cml_io_fd(link.writer)))};
+    fill_link(heirs);
+    write_text(link.reader, "for the heir");
+    EXPECT_OK(cml_close(link.writer));
+    write_text(link.reader, ".");
+    let_others_run();
+    expect_text(heirs.writer, "for the heir.");
+    EXPECT_OK(cml_close(link.reader));
+}
+
+GREEN_TEST(d4_a_close_leaves_the_input_to_a_child)
+{
+    const Link link = link_new(LINK_TCP);
+    const size_t total = fill_link(link);
+    cml_process *child = NULL;
+    const cml_process_options options = {
+        .input.kind = CML_STDIO_PIPE, .output.kind = CML_STDIO_PIPE, .errors = {CML_STDIO_FD, cml_io_fd(link.writer)}};
+    EXPECT_OK(cml_process_start(&child, (const char *[]){"sh", "-c", "read -r go; cat <&2", NULL}, &options));
+    write_text(link.reader, "for the child");
+    EXPECT_OK(cml_io_shutdown(link.reader, SHUT_WR));
+    EXPECT_OK(cml_close(link.writer));
+    write_text(cml_process_input(child), "\n");
+    expect_text(cml_process_output(child), "for the child");
+    cml_release(child);
+    discard_bytes(link.reader, total);
 }
