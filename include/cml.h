@@ -17,6 +17,7 @@
 #include "cml/event.h"
 #include "cml/group.h"
 #include "cml/io.h"
+#include "cml/join.h"
 #include "cml/mvar.h"
 #include "cml/net.h"
 #include "cml/process.h"

@@ -36,6 +36,12 @@ CML_TWIN_(CML_CHECKED_ int, cml_group_spawn_raw,
           (site, copy, group, fn.value, arg.value))
 #define cml_group_spawn_raw(...) CML_CALL_TWIN_(cml_group_spawn_raw, __VA_ARGS__)
 
+CML_TWIN_(CML_CHECKED_ int, cml_thread_start_raw,
+          (const char *label, const char *site, size_t size, cml_thread **out, const cml_spawn_options *options,
+           cml_fn_ fn, cml_source_pointer_ arg),
+          (label, site, size, out, options, fn.value, arg.value))
+#define cml_thread_start_raw(...) CML_CALL_TWIN_(cml_thread_start_raw, __VA_ARGS__)
+
 CML_TWIN_(CML_CHECKED_ cml_event, cml_branch, (cml_fn_ fn, cml_pointer_ arg), (fn.value, arg.value))
 #define cml_branch(...) CML_CALL_TWIN_(cml_branch, __VA_ARGS__)
 

@@ -11,6 +11,10 @@ typedef struct cml_custodian cml_custodian;
  * NULL without memory, or outside a run. */
 CML_API_ cml_custodian *cml_custodian_new(void);
 
+/* Returns the root custodian of the caller's run, or NULL outside a run. The caller borrows the root until the run
+ * ends. A thread that serves everybody belongs under the root, whichever request starts it: see cml_spawn_options. */
+CML_API_ cml_custodian *cml_custodian_root(void);
+
 /* Closes the owned descriptors, calls the hooks and shuts down the children, newest first. The owned things are
  * released once no thread uses the custodian. A shutdown stops no thread, and a second call returns at once. */
 CML_API_ void cml_custodian_shutdown(cml_custodian *custodian);

@@ -25,6 +25,7 @@
 #define CML_EACH_OBJECT_(X) \
     X(cml_io) \
     X(cml_group) \
+    X(cml_thread) \
     X(cml_nack) \
     X(cml_custodian) \
     X(cml_mutex) \

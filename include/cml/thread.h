@@ -2,7 +2,7 @@
 #ifndef CML_THREAD_H
 #define CML_THREAD_H
 
-#include "base.h"
+#include "custodian.h"
 
 /* Threads that are waited for and canceled together; see group.h. A counted object. */
 typedef struct cml_group cml_group;
@@ -25,11 +25,12 @@ typedef struct {
 
 /* How a thread is set up. A field left at zero takes its default. */
 typedef struct {
-    const char *name;  /* for reports; it is copied */
-    cml_group *group;  /* the group that it joins */
-    size_t copy;       /* fn gets its own copy of this many bytes at arg; 0: arg itself */
-    size_t stack_size; /* 0: the run's */
-    bool pinned;       /* stays on one OS thread, and waits while that is stuck */
+    const char *name;         /* for reports; it is copied */
+    cml_group *group;         /* the group that it joins */
+    size_t copy;              /* fn gets its own copy of this many bytes at arg; 0: arg itself */
+    size_t stack_size;        /* 0: the run's */
+    bool pinned;              /* stays on one OS thread, and waits while that is stuck */
+    cml_custodian *custodian; /* its current custodian; NULL: the spawner's */
 } cml_spawn_options;
 
 /* The sizes let the option structs grow under programs that are already linked. A new field must start at or

@@ -2,6 +2,7 @@
 #include "base/exceptions.h"
 #include "base/memory.h"
 #include "thread/custodian.h"
+#include "thread/run_state.h"
 #include "wait/object.h"
 #include "wait/scope.h"
 
@@ -30,6 +31,12 @@ static NOINLINE int call_with(cml_custodian *custodian, void (*end)(cml_custodia
     scope_pop(self, &tenure.scope);
     end_tenure(&tenure.scope);
     return result;
+}
+
+cml_custodian *cml_custodian_root(void)
+{
+    Scheduler *scheduler = this_thread()->scheduler;
+    return scheduler ? run_of(scheduler)->root : NULL;
 }
 
 int cml_with_custodian(cml_custodian *custodian, cml_fn *fn, void *arg)

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "sched/supply.h"
 #include "thread/custodian.h"
+#include "thread/handle.h"
 #include "wait/turn.h"
 
 static char *copy_of_name(const char *name)
@@ -41,8 +42,12 @@ INLINE _Noreturn void end_thread(Green *green, int result)
     if (unlikely(self->name || green->heap_copy || self->life.run_error))
         free_texts(green);
     race_release(self->scheduler);
+    if (unlikely(self->wait.failed))
+        result = CML_FAILED;
+    if (self->life.handle)
+        cml_handle_finish(host, self->life.handle, result);
     if (self->life.group)
-        cml_group_leave(host, self->life.group, &green->member, self->wait.failed ? CML_FAILED : result);
+        cml_group_leave(host, self->life.group, &green->member, result);
     perturb();
     cml_thread_exit(host, self->stacks, self->wait.strand.stack);
 }
@@ -76,6 +81,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->life.group = newborn->group;
     self->name = newborn->name;
     self->site = newborn->site;
+    self->life.handle = NULL;
     self->life.run_error = NULL;
     IF_THREAD_SANITIZER(self->fiber = newborn->fiber);
     green->scope = (Scope){.deadline = CML_FOREVER, .unwind = end_failed_thread};
@@ -174,10 +180,15 @@ void cml_newborn_discard(Host *host, Newborn *newborn)
     newborn_free(host->worker, newborn);
 }
 
+INLINE bool can_spawn(const cml_spawn_options *options, cml_fn *fn, const void *arg)
+{
+    return fn && (options->copy == 0 || arg) && options->copy <= PTRDIFF_MAX / 2 &&
+           options->stack_size <= LARGEST_STACK_SIZE;
+}
+
 INLINE int spawn(const char *site, const cml_spawn_options *options, cml_fn *fn, const void *arg)
 {
-    if (unlikely(!fn || (options->copy > 0 && !arg) || options->copy > PTRDIFF_MAX / 2 ||
-                 options->stack_size > LARGEST_STACK_SIZE))
+    if (unlikely(!can_spawn(options, fn, arg)))
         return -EINVAL;
     Host *host = this_host();
     if (unlikely(!host->worker))
@@ -186,9 +197,9 @@ INLINE int spawn(const char *site, const cml_spawn_options *options, cml_fn *fn,
     Newborn *newborn = prepare_newborn(host, site, options, fn, arg);
     if (unlikely(!newborn))
         return -ENOMEM;
-    newborn->custodian = host->current->wait.strand.custodian;
+    newborn->custodian = unlikely(options->custodian) ? options->custodian : host->current->wait.strand.custodian;
     if (unlikely(newborn->custodian != run_of(host->scheduler)->uncounted))
-        cml_custodian_share(newborn->custodian);
+        (options->custodian ? cml_custodian_enter : cml_custodian_share)(newborn->custodian);
     if (options->group)
         group_admit(host, options->group);
     newborn_schedule(host, newborn);
@@ -212,4 +223,29 @@ int cml_spawn_raw(const char *site, size_t options_size, const cml_spawn_options
 int cml_group_spawn_raw(const char *site, size_t copy, cml_group *group, cml_fn *fn, const void *arg)
 {
     return group ? spawn(site, &(cml_spawn_options){.group = group, .copy = copy}, fn, arg) : -EINVAL;
+}
+
+int cml_thread_start_raw(const char *label, const char *site, size_t options_size, cml_thread **out,
+                         const cml_spawn_options *options, cml_fn *fn, const void *arg)
+{
+    if (!out)
+        return -EINVAL;
+    *out = NULL;
+    cml_spawn_options known = {0};
+    if ((options && !read_options(&known, sizeof known, options, options_size)) || !can_spawn(&known, fn, arg))
+        return -EINVAL;
+    cml_thread *handle = cml_handle_new(label, known.copy);
+    if (!handle)
+        return -ENOMEM;
+    handle->fn = fn;
+    handle->arg = known.copy > 0 ? handle->copy : (void *)(uintptr_t)arg;
+    copy_value(handle->copy, arg, known.copy);
+    known.copy = 0;
+    *out = handle;
+    const int status = cml_spawn_raw(site, sizeof known, &known, cml_handle_run, handle);
+    if (status != CML_OK) {
+        *out = NULL;
+        memory_free(handle);
+    }
+    return status;
 }

@@ -26,7 +26,11 @@ static int spawn_variously(cml_group *group, void *arg)
     Tally *tally = arg;
     for (; tally->accepted < 12; tally->accepted++) {
         const size_t stack_size = tally->accepted % 4 == 0 ? KIB(64) : 0;
-        const cml_spawn_options options = {"counter", group, sizeof(Large), stack_size, tally->accepted % 2};
+        const cml_spawn_options options = {.name = "counter",
+                                           .group = group,
+                                           .copy = sizeof(Large),
+                                           .stack_size = stack_size,
+                                           .pinned = tally->accepted % 2};
         CML_TRY(cml_spawn_with(&options, count_in, &(Large){.count = &tally->ran}));
     }
     return CML_OK;
