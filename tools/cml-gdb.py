@@ -84,8 +84,10 @@ def all_threads() -> list[Thread]:
     for run in containers(gdb.lookup_symbol("runs", scope)[0].value(), run_type, "link"):
         scheduler = run["scheduler"]
         for i in range(int(scheduler["worker_count"])):
-            for green in containers(scheduler["workers"][i]["roster"], green_type, "roster_link"):
-                threads.append(Thread(len(threads) + 1, green["thread"]))
+            roster = scheduler["workers"][i]["roster"]
+            for part in range(roster.type.range()[1] + 1):
+                for green in containers(roster[part], green_type, "roster_link"):
+                    threads.append(Thread(len(threads) + 1, green["thread"]))
     return threads
 
 

@@ -269,3 +269,27 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
     cml_tree_free(&root.tree);
     return root.level.choice;
 }
+
+/* Each branch is reached from its first event. */
+static void release_waiting_branches(const StackPool *pool, const Tree *tree)
+{
+    for (uint32_t i = 0; i < tree->count; i++)
+        for (const Level *level = tree->origins[i].level; level->owner && level->first == i;
+             level = level->owner->level)
+            cml_stacks_release_below(pool, level->owner->stack, &level->owner->context);
+}
+
+void cml_branch_release_stacks(const Thread *thread, char *own_top)
+{
+    const Context *context = &thread->context; /* the context that is saved on the stack of the scope at hand */
+    for (Scope *scope = thread->wait.strand.scope; scope; scope = scope->outer) {
+        if (scope->unwind == end_failed_branch) {
+            const Branch *branch = CONTAINER_OF(scope, Branch, scope);
+            cml_stacks_release_below(thread->stacks, branch->stack, context);
+            context = &branch->level->context;
+        } else if (scope->unwind == abandon_root && !CONTAINER_OF(scope, Root, scope)->tree.is_decided) {
+            release_waiting_branches(thread->stacks, &CONTAINER_OF(scope, Root, scope)->tree);
+        }
+    }
+    cml_stacks_release_below(thread->stacks, own_top, context);
+}

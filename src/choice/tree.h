@@ -77,6 +77,10 @@ cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count,
 /* Any other choice, with the arguments of cml_decide. */
 cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order);
 
+/* Gives back the memory below the frames on each stack of a parked thread, whose lock the caller holds. `own_top` is an
+ * address in the top page of the thread's own stack. */
+void cml_branch_release_stacks(const Thread *thread, char *own_top);
+
 /* The flat list. Appending returns false without memory. */
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries);
 bool cml_tree_append(Level *level, const cml_event *event, int index);

@@ -11,7 +11,7 @@
 
 #include "base/sanitizer.h"
 
-enum { MOST_CORES = 8192 };
+enum { MOST_CORES = 8192, DEFAULT_MAPPING_LIMIT = 65530 };
 
 /* Reads the numbers at the start of a file. Those that are not there, and "max", come out as 0. */
 static void read_numbers(const char *folder, const char *name, long long numbers[2])
@@ -77,6 +77,25 @@ unsigned cml_process_cores(void)
         cores = limit_by_cgroup(cores, line);
     (void)fclose(groups);
     return cores;
+}
+
+size_t cml_process_mapping_limit(void)
+{
+    long long limit[2];
+    read_numbers("/proc/sys/vm", "max_map_count", limit);
+    return limit[0] > 0 ? (size_t)limit[0] : DEFAULT_MAPPING_LIMIT;
+}
+
+size_t cml_process_mappings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return 0;
+    size_t count = 0;
+    for (char line[256]; fgets(line, sizeof line, maps);)
+        count += strchr(line, '\n') != NULL;
+    (void)fclose(maps);
+    return count;
 }
 
 #ifdef CML_SANITIZE_THREAD

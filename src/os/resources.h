@@ -2,10 +2,16 @@
 #ifndef OS_RESOURCES_H
 #define OS_RESOURCES_H
 
+#include <stddef.h>
+
 /* Returns how many cores the process may use, by its affinity and its cgroup's quota: at least 1. */
 unsigned cml_process_cores(void);
 
 /* Returns how many OS threads could run the program's code, or 0 if the count is unknown. */
 unsigned cml_process_threads(void);
+
+/* Return how many mappings the process may have and has. Without /proc, they return the kernel's default and 0. */
+size_t cml_process_mapping_limit(void);
+size_t cml_process_mappings(void);
 
 #endif

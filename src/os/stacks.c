@@ -2,7 +2,6 @@
  * lies. Tops differ in their offset there, so that the hot ends of many stacks do not share cache sets. */
 #include "os/stacks.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,29 +9,56 @@
 #include "base/valgrind.h"
 
 enum {
-    ADVICE_GUARD_INSTALL = 102, /* MADV_GUARD_INSTALL, from Linux 6.13: a guard that splits no mapping */
-    ADVICE_POPULATE_READ = 22,  /* MADV_POPULATE_READ, which is older, and fails on a guard */
     STACK_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK,
     TOP_OFFSETS = 23,         /* spreads the tops over this many cache lines, and leaves most of the top page usable */
     FEWEST_SLOTS = 8,         /* a small run needs only one mapping */
     LARGEST_SLAB = 256 << 20, /* slabs double up to this size, so that a burst's slabs can be unmapped one by one */
     WARM_KEPT = 128,          /* stacks that keep their memory, so that a small burst takes no page faults */
-    TRIMMED_AT_ONCE = 4096,   /* bounds how long a trim holds the pool's mutex */
+    TRIMMED_AT_ONCE = 32,     /* keeps a call of cml_stacks_trim under a millisecond, even if the stacks were full */
+    RED_ZONE = 128,           /* x86-64 lets a function use so many bytes below the stack pointer */
     /* The exported flags probe once in 64 KiB, and glibc has unprobed frames of 33 KiB. The further 16 KiB catch the
      * frame of a signal that arrives while the stack pointer is deep in the guard. */
     GUARD_SIZE = (64 + 16) << 10,
 };
 
+/* The pool's mutex covers a slab. One allocation holds the slab and its arrays. */
 struct Slab {
-    Slab *next;
+    List link; /* in the pool's with_cold, while cold_count is not 0 */
     char *base;
-    size_t slots, carved;
-    unsigned valgrind_ids[]; /* of the carved stacks, under Valgrind alone */
+    size_t slots, carved, cold_count;
+    size_t mapped_guards;   /* those that count against the budget */
+    uint32_t *cold;         /* the numbers of the cold slots */
+    unsigned *valgrind_ids; /* of the carved stacks, under Valgrind alone */
+    MovableGuard guards[];  /* in an annex alone */
 };
 
 static size_t slot_size(const StackPool *pool)
 {
     return pool->guard_size + pool->size + pool->page;
+}
+
+static char *top_of(const StackPool *pool, const Slab *slab, size_t slot)
+{
+    return slab->base + (slot + 1) * slot_size(pool) - (1 + slot % TOP_OFFSETS) * CACHE_LINE;
+}
+
+static size_t slot_of(const StackPool *pool, const Slab *slab, const char *top)
+{
+    return ((uintptr_t)top - (uintptr_t)slab->base) / slot_size(pool);
+}
+
+/* Returns how many slabs begin at or below the address. */
+static size_t slabs_up_to(const StackPool *pool, const char *address)
+{
+    size_t low = 0;
+    for (size_t high = pool->slab_count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if ((uintptr_t)pool->slabs[middle]->base <= (uintptr_t)address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 void cml_stacks_init(StackPool *pool, size_t size)
@@ -42,108 +68,182 @@ void cml_stacks_init(StackPool *pool, size_t size)
         .size = round_up(MAX_OF(size, SMALLEST_STACK_SIZE), page),
         .page = page,
         .guard_size = round_up(GUARD_SIZE, page),
+        .ordinary = pool,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
+    list_init(&pool->with_cold);
 }
 
-static void unmap_slab(StackPool *pool, Slab **link)
+/* For a slab that the pool no longer lists. */
+static void unmap_slab(const StackPool *pool, Slab *slab)
 {
-    Slab *slab = *link;
-    *link = slab->next;
-    pool->total -= slab->slots;
     for (size_t i = 0; valgrind_is_running() && i < slab->carved; i++)
         valgrind_remove_stack(slab->valgrind_ids[i]);
+    if (is_annex(pool))
+        cml_guards_forget(slab->guards, slab->carved);
     munmap(slab->base, slab->slots * slot_size(pool));
+    if (slab->mapped_guards > 0)
+        cml_guards_refund(slab->mapped_guards);
     memory_free(slab);
 }
 
 void cml_stacks_destroy(StackPool *pool)
 {
     pthread_mutex_lock(&pool->mutex);
-    while (pool->slabs)
-        unmap_slab(pool, &pool->slabs);
-    memory_free(pool->cold);
+    StackPool *annex = pool_annex(pool);
+    for (size_t i = 0; i < pool->slab_count; i++)
+        unmap_slab(pool, pool->slabs[i]);
+    memory_free((void *)pool->warm);
     pthread_mutex_unlock(&pool->mutex);
     pthread_mutex_destroy(&pool->mutex);
+    if (annex)
+        cml_stacks_destroy(annex);
+    memory_free(annex);
 }
 
+static size_t most_slots(const StackPool *pool)
+{
+    return MAX_OF(LARGEST_SLAB / slot_size(pool), 1);
+}
+
+/* One allocation holds both of the pool's arrays. */
 static bool make_room(StackPool *pool, size_t total)
 {
     if (total <= pool->room)
         return true;
     const size_t room = 2 * total;
-    char **tops = memory_new(0, 2 * room, sizeof *tops);
-    if (!tops)
+    char **warm = memory_new(0, room + room / MIN_OF(most_slots(pool), FEWEST_SLOTS), sizeof *warm);
+    if (!warm)
         return false;
-    copy_value(tops, pool->cold, pool->cold_count * sizeof *tops);
-    copy_value(tops + room, pool->warm, load_relaxed(&pool->warm_count) * sizeof *tops);
-    memory_free(pool->cold);
-    pool->cold = tops;
-    pool->warm = tops + room;
+    Slab **slabs = (Slab **)(void *)(warm + room);
+    copy_value((void *)warm, (void *)pool->warm, load_relaxed(&pool->warm_count) * sizeof *warm);
+    copy_value((void *)slabs, (void *)pool->slabs, pool->slab_count * sizeof(Slab *));
+    memory_free((void *)pool->warm);
+    pool->warm = warm;
+    pool->slabs = slabs;
     pool->room = room;
     return true;
 }
 
-static bool add_slab(StackPool *pool)
+static char *map_slots(const StackPool *pool, size_t slots)
 {
-    const size_t most = MAX_OF(LARGEST_SLAB / slot_size(pool), 1);
-    const size_t slots = MIN_OF(MAX_OF(pool->total, FEWEST_SLOTS), most);
-    const size_t ids = valgrind_is_running() ? slots : 0;
-    Slab *slab = make_room(pool, pool->total + slots) ? memory_new(sizeof *slab, ids, sizeof(unsigned)) : NULL;
-    if (!slab)
-        return false;
     race_ignore_begin();
     char *base = mmap(NULL, slots * slot_size(pool), PROT_READ | PROT_WRITE, STACK_MAPPING, -1, 0);
+    if (base != MAP_FAILED) {
+        madvise(base, slots * slot_size(pool), MADV_NOHUGEPAGE);
+        /* The pieces of a mapping merge again, when a guard is removed, only if it was written to before it split. */
+        if (is_annex(pool))
+            *(volatile char *)(base + slot_size(pool) - 1) = 0;
+    }
     race_ignore_end();
-    if (base == MAP_FAILED) {
+    return base == MAP_FAILED ? NULL : base;
+}
+
+static bool add_slab(StackPool *pool)
+{
+    const size_t slots = MIN_OF(MAX_OF(pool->total, FEWEST_SLOTS), most_slots(pool));
+    const size_t guards = is_annex(pool) ? slots : 0;
+    const size_t numbers = valgrind_is_running() ? 2 * slots : slots;
+    const size_t header = sizeof(Slab) + guards * sizeof(MovableGuard);
+    Slab *slab = make_room(pool, pool->total + slots) ? memory_new(header, numbers, sizeof(uint32_t)) : NULL;
+    char *base = slab ? map_slots(pool, slots) : NULL;
+    if (!base) {
         memory_free(slab);
         return false;
     }
-    madvise(base, slots * slot_size(pool), MADV_NOHUGEPAGE);
-    *slab = (Slab){.next = pool->slabs, .base = base, .slots = slots};
-    pool->slabs = slab;
+    uint32_t *cold = (uint32_t *)(void *)(slab->guards + guards);
+    *slab = (Slab){.base = base, .slots = slots, .cold = cold, .valgrind_ids = cold + slots};
+    const size_t place = slabs_up_to(pool, base);
+    for (size_t i = pool->slab_count++; i > place; i--)
+        pool->slabs[i] = pool->slabs[i - 1];
+    pool->slabs[place] = pool->newest = slab;
     pool->total += slots;
     return true;
 }
 
-/* qemu-user accepts any advice and does nothing, so the advice counts only once it has been seen to work. */
-static bool guard_by_advice(char *guard, size_t size)
+/* Returns a new stack, or NULL. */
+static char *carve(StackPool *pool, bool *is_over_budget)
 {
-    static atomic_bool has_worked;
-    if (madvise(guard, size, ADVICE_GUARD_INSTALL) != 0)
-        return false;
-    if (!load_relaxed(&has_worked) && madvise(guard, size, ADVICE_POPULATE_READ) != 0 && errno == EFAULT)
-        store_relaxed(&has_worked, true);
-    return load_relaxed(&has_worked);
-}
-
-static char *carve(StackPool *pool)
-{
-    if ((!pool->slabs || pool->slabs->carved == pool->slabs->slots) && !add_slab(pool))
+    if ((!pool->newest || pool->newest->carved == pool->newest->slots) && !add_slab(pool))
         return NULL;
-    Slab *slab = pool->slabs;
+    Slab *slab = pool->newest;
     char *slot = slab->base + slab->carved * slot_size(pool);
-    if (!guard_by_advice(slot, pool->guard_size) && mprotect(slot, pool->guard_size, PROT_NONE) != 0)
-        return NULL;
+    if (is_annex(pool)) {
+        slab->guards[slab->carved] = (MovableGuard){.start = slot, .size = (uint32_t)pool->guard_size};
+        if (!cml_guard_offer(&slab->guards[slab->carved]))
+            return NULL;
+    } else {
+        const GuardOutcome outcome = cml_guard_fix(slot, pool->guard_size);
+        *is_over_budget = outcome == GUARD_OVER_BUDGET;
+        if (outcome == GUARD_OVER_BUDGET || outcome == GUARD_FAILED)
+            return NULL;
+        slab->mapped_guards += outcome == GUARD_MAPPED;
+    }
     if (valgrind_is_running())
         slab->valgrind_ids[slab->carved] = valgrind_add_stack(slot + pool->guard_size, pool->size + pool->page);
-    return slot + slot_size(pool) - (1 + slab->carved++ % TOP_OFFSETS) * CACHE_LINE;
+    return top_of(pool, slab, slab->carved++);
 }
 
-char *cml_stacks_reserve(StackPool *pool)
+static size_t pop_cold(StackPool *pool, char **tops, size_t most)
 {
-    pthread_mutex_lock(&pool->mutex);
-    char *top = pool->cold_count > 0 ? pool->cold[--pool->cold_count] : carve(pool);
-    pthread_mutex_unlock(&pool->mutex);
-    if (!top)
-        cml_stacks_take_warm(pool, &top, 1);
+    size_t count = 0;
+    while (count < most && !list_is_empty(&pool->with_cold)) {
+        Slab *slab = CONTAINER_OF(pool->with_cold.next, Slab, link);
+        tops[count++] = top_of(pool, slab, slab->cold[--slab->cold_count]);
+        if (slab->cold_count == 0)
+            list_remove(&slab->link);
+    }
+    return count;
+}
+
+/* Returns NULL without memory. */
+static StackPool *open_annex(StackPool *pool)
+{
+    StackPool *annex = pool_annex(pool);
+    if (!annex && (annex = memory_new(sizeof *annex, 0, 0))) {
+        race_ignore_begin(); /* any thread may come to lock the mutex, by an order that only the library knows */
+        cml_stacks_init(annex, pool->size);
+        race_ignore_end();
+        annex->ordinary = pool;
+        store_release(&pool->annex, annex);
+    }
+    return annex;
+}
+
+char *cml_stacks_reserve(StackPool **pool)
+{
+    StackPool *source = *pool;
+    char *top = NULL;
+    bool is_over_budget = false;
+    pthread_mutex_lock(&source->mutex);
+    if (pop_cold(source, &top, 1) == 0)
+        top = carve(source, &is_over_budget);
+    StackPool *annex = is_over_budget ? open_annex(source) : NULL;
+    pthread_mutex_unlock(&source->mutex);
+    if (annex && (top = cml_stacks_reserve(&annex)))
+        *pool = annex;
     return top;
 }
 
-void cml_stacks_unreserve(StackPool *pool, char *top)
+size_t cml_stacks_take_cold(StackPool *pool, char **tops, size_t most)
 {
     pthread_mutex_lock(&pool->mutex);
-    pool->cold[pool->cold_count++] = top;
+    const size_t count = pop_cold(pool, tops, most);
+    pthread_mutex_unlock(&pool->mutex);
+    return count;
+}
+
+void cml_stacks_give_cold(StackPool *pool, char *const *tops, size_t count)
+{
+    pthread_mutex_lock(&pool->mutex);
+    for (size_t i = 0; i < count; i++) {
+        Slab *slab = pool->slabs[slabs_up_to(pool, tops[i]) - 1];
+        if (slab->cold_count == 0)
+            list_insert_after(&pool->with_cold, &slab->link);
+        slab->cold[slab->cold_count++] = (uint32_t)slot_of(pool, slab, tops[i]);
+        if (slab->cold_count == slab->carved)
+            list_append(&pool->with_cold, list_remove(&slab->link));
+    }
     pthread_mutex_unlock(&pool->mutex);
 }
 
@@ -154,7 +254,6 @@ static size_t pop_warm(StackPool *pool, char **tops, size_t most)
     for (size_t i = 0; i < count; i++)
         tops[i] = pool->warm[had - count + i];
     store_relaxed(&pool->warm_count, had - count);
-    pool->unused = MIN_OF(pool->unused, had - count);
     return count;
 }
 
@@ -164,6 +263,7 @@ size_t cml_stacks_take_warm(StackPool *pool, char **tops, size_t most)
         return 0;
     pthread_mutex_lock(&pool->mutex);
     const size_t count = pop_warm(pool, tops, most);
+    pool->unused = MIN_OF(pool->unused, load_relaxed(&pool->warm_count));
     pthread_mutex_unlock(&pool->mutex);
     return count;
 }
@@ -171,20 +271,32 @@ size_t cml_stacks_take_warm(StackPool *pool, char **tops, size_t most)
 void cml_stacks_give_warm(StackPool *pool, char *const *tops, size_t count)
 {
     pthread_mutex_lock(&pool->mutex);
-    copy_value(pool->warm + load_relaxed(&pool->warm_count), tops, count * sizeof *tops);
+    copy_value((void *)(pool->warm + load_relaxed(&pool->warm_count)), (const void *)tops, count * sizeof *tops);
     add_relaxed(&pool->warm_count, count);
     pthread_mutex_unlock(&pool->mutex);
 }
 
-/* Fewer of the larger stacks, since each may hold all its size. */
-static size_t warm_kept(const StackPool *pool)
+MovableGuard *cml_stacks_guard_of(StackPool *annex, const char *top)
 {
-    return WARM_KEPT * DEFAULT_STACK_SIZE / MAX_OF(pool->size, DEFAULT_STACK_SIZE);
+    pthread_mutex_lock(&annex->mutex);
+    const size_t place = slabs_up_to(annex, top);
+    Slab *slab = place > 0 ? annex->slabs[place - 1] : NULL;
+    const size_t slot = slab ? slot_of(annex, slab, top) : 0;
+    MovableGuard *guard = slab && slot < slab->slots ? &slab->guards[slot] : NULL;
+    pthread_mutex_unlock(&annex->mutex);
+    return guard;
+}
+
+/* Scales a number of stacks down for larger stacks, since each may hold all its size. */
+static size_t scaled(const StackPool *pool, size_t count)
+{
+    return count * DEFAULT_STACK_SIZE / MAX_OF(pool->size, DEFAULT_STACK_SIZE);
 }
 
 bool cml_stacks_have_surplus(const StackPool *pool)
 {
-    return load_relaxed(&pool->warm_count) > warm_kept(pool);
+    const StackPool *annex = pool_annex(pool);
+    return load_relaxed(&pool->warm_count) > scaled(pool, WARM_KEPT) || (annex && cml_stacks_have_surplus(annex));
 }
 
 static int compare_tops(const void *a, const void *b)
@@ -194,17 +306,12 @@ static int compare_tops(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void sort_tops(char **tops, size_t count)
-{
-    race_ignore_begin();
-    qsort(tops, count, sizeof *tops, compare_tops);
-    race_ignore_end();
-}
-
 /* Neighbouring stacks are released in one call, which leaves the guards between them in place. */
 static void cool(const StackPool *pool, char **tops, size_t count)
 {
-    sort_tops(tops, count);
+    race_ignore_begin();
+    qsort((void *)tops, count, sizeof *tops, compare_tops);
+    race_ignore_end();
     for (size_t first = 0, last = 0; first < count; first = ++last) {
         while (last + 1 < count && (uintptr_t)stack_bottom(pool, tops[last + 1]) ==
                                        (uintptr_t)stack_bottom(pool, tops[last]) + slot_size(pool))
@@ -214,62 +321,71 @@ static void cool(const StackPool *pool, char **tops, size_t count)
     }
 }
 
-/* The index of the first of the sorted cold stacks at or above the address. */
-static size_t cold_from(const StackPool *pool, size_t count, const char *address)
+/* Returns false if no stack was left to cool. */
+static bool cool_some(StackPool *pool)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if ((uintptr_t)pool->cold[middle] < (uintptr_t)address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    char *tops[TRIMMED_AT_ONCE];
+    pthread_mutex_lock(&pool->mutex);
+    const size_t surplus = pool->unused - MIN_OF(pool->unused, scaled(pool, WARM_KEPT));
+    const size_t count = pop_warm(pool, tops, MIN_OF(surplus, MAX_OF(scaled(pool, TRIMMED_AT_ONCE), 1)));
+    pool->unused -= count;
+    pthread_mutex_unlock(&pool->mutex);
+    cool(pool, tops, count);
+    cml_stacks_give_cold(pool, tops, count);
+    return count > 0;
 }
 
-/* A cold stack still costs its share of the page tables, until its whole slab goes. */
-static void unmap_cold_slabs(StackPool *pool)
+/* A cold stack still costs its share of the page tables, until its whole slab goes. Returns false if no slab can. */
+static bool unmap_a_cold_slab(StackPool *pool)
 {
-    const size_t count = pool->cold_count;
-    sort_tops(pool->cold, count);
-    for (Slab **link = &pool->slabs; *link;) {
-        const Slab *slab = *link;
-        const size_t first = cold_from(pool, count, slab->base);
-        const size_t end = cold_from(pool, count, slab->base + slab->slots * slot_size(pool));
-        if (end - first < slab->slots) {
-            link = &(*link)->next;
-            continue;
-        }
-        for (size_t i = first; i < end; i++)
-            pool->cold[i]--; /* an odd top marks the stack as gone, and keeps the order */
-        unmap_slab(pool, link);
+    pthread_mutex_lock(&pool->mutex);
+    Slab *slab = list_is_empty(&pool->with_cold) ? NULL : CONTAINER_OF(pool->with_cold.previous, Slab, link);
+    const bool is_cold = slab && slab->cold_count == slab->carved;
+    if (is_cold) {
+        list_remove(&slab->link);
+        for (size_t i = slabs_up_to(pool, slab->base); i < pool->slab_count; i++)
+            pool->slabs[i - 1] = pool->slabs[i];
+        pool->slab_count--;
+        pool->total -= slab->slots;
+        if (pool->newest == slab)
+            pool->newest = NULL;
     }
-    pool->cold_count = 0;
-    for (size_t i = 0; i < count; i++)
-        if ((uintptr_t)pool->cold[i] % 2 == 0)
-            pool->cold[pool->cold_count++] = pool->cold[i];
+    pthread_mutex_unlock(&pool->mutex);
+    if (is_cold)
+        unmap_slab(pool, slab);
+    return is_cold;
+}
+
+static bool trim_some(StackPool *pool)
+{
+    return pool && (cool_some(pool) || unmap_a_cold_slab(pool));
+}
+
+static void begin_period(StackPool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->mutex);
+    pool->unused = load_relaxed(&pool->warm_count);
+    pthread_mutex_unlock(&pool->mutex);
 }
 
 bool cml_stacks_trim(StackPool *pool)
 {
-    pthread_mutex_lock(&pool->mutex);
-    const size_t surplus = pool->unused - MIN_OF(pool->unused, warm_kept(pool));
-    const size_t count = MIN_OF(surplus, TRIMMED_AT_ONCE);
-    if (count > 0) {
-        const size_t still_unused = pool->unused - count;
-        char **tops = pool->cold + pool->cold_count;
-        pool->cold_count += pop_warm(pool, tops, count);
-        pool->unused = still_unused;
-        cool(pool, tops, count);
-    }
-    if (count == surplus) {
-        if (count > 0)
-            unmap_cold_slabs(pool);
-        pool->unused = load_relaxed(&pool->warm_count);
-    }
-    pthread_mutex_unlock(&pool->mutex);
-    return count == surplus;
+    if (trim_some(pool) || trim_some(pool_annex(pool)))
+        return false;
+    begin_period(pool);
+    begin_period(pool_annex(pool));
+    return true;
+}
+
+void cml_stacks_release_below(const StackPool *pool, char *top, const Context *context)
+{
+    char *bottom = stack_bottom(pool, top);
+    const uintptr_t lowest_used = (uintptr_t)load_acquire(&context->stack_pointer) - RED_ZONE;
+    const size_t spare = lowest_used - (uintptr_t)bottom; /* wraps round if the context is not saved above the bottom */
+    if (spare >= pool->page && spare < (size_t)(top - bottom))
+        madvise(bottom, spare - spare % pool->page, MADV_DONTNEED);
 }
 
 void cml_stacks_forget(const StackPool *pool, void *top)

@@ -1,12 +1,14 @@
 /* Guarded stacks of one size, carved from large mappings.
  *
- * A stack is known by its top. It is cold while it has no memory behind it, and warm once it has been used. */
+ * A stack is known by its top. It is cold while it has no memory behind it, and warm once it has been used. Each stack
+ * of an ordinary pool has a fixed guard. Where the process can have no more fixed guards, the pool gets an annex: a
+ * second pool, whose stacks have movable guards. */
 #ifndef OS_STACKS_H
 #define OS_STACKS_H
 
 #include <pthread.h>
 
-#include "base/compiler.h"
+#include "os/guards.h"
 
 #define DEFAULT_STACK_SIZE ((size_t)256 << 10)
 #define SMALLEST_STACK_SIZE ((size_t)32 << 10)
@@ -15,14 +17,18 @@
 typedef struct Slab Slab;
 
 typedef struct StackPool {
-    size_t size; /* what users can count on; constant, as are the next two */
+    size_t size; /* what users can count on; constant, as are the next three */
     size_t page, guard_size;
-    struct StackPool *next; /* the owner's list of pools */
+    struct StackPool *ordinary;      /* the pool itself, unless the pool is an annex */
+    struct StackPool *next;          /* the owner's list of ordinary pools */
+    struct StackPool *_Atomic annex; /* set once, under the mutex; the release pairs with pool_annex */
 
     pthread_mutex_t mutex; /* covers the rest */
-    Slab *slabs;           /* the first may have stacks yet to be carved */
-    char **cold, **warm;   /* each has room for every stack, so giving one back cannot fail */
-    size_t total, room, cold_count;
+    Slab **slabs;          /* in the order of their addresses */
+    char **warm;           /* has room for every stack, so giving a stack back cannot fail */
+    Slab *newest;          /* the only slab that may have stacks yet to be carved, or NULL */
+    List with_cold;        /* the slabs that have cold stacks; those that have no others come last */
+    size_t slab_count, total, room;
     _Atomic size_t warm_count; /* also read without the mutex, as a hint */
     size_t unused;             /* so many warm stacks have lain here since the last trim */
 } StackPool;
@@ -30,23 +36,43 @@ typedef struct StackPool {
 void cml_stacks_init(StackPool *pool, size_t size);
 void cml_stacks_destroy(StackPool *pool);
 
-/* Returns a stack for later use, cold if possible, or NULL if the kernel gives no more. */
-char *cml_stacks_reserve(StackPool *pool);
-void cml_stacks_unreserve(StackPool *pool, char *top);
+/* Returns a cold stack, or NULL if the kernel gives no more. Changes `*pool` to its annex if the stack is from there.
+ */
+char *cml_stacks_reserve(StackPool **pool);
 
-/* Takes up to `most` warm stacks, and returns how many it took. */
+/* Each takes up to `most` stacks that the pool already has, and returns how many it took. */
+size_t cml_stacks_take_cold(StackPool *pool, char **tops, size_t most);
 size_t cml_stacks_take_warm(StackPool *pool, char **tops, size_t most);
+
+void cml_stacks_give_cold(StackPool *pool, char *const *tops, size_t count);
 void cml_stacks_give_warm(StackPool *pool, char *const *tops, size_t count);
+
+/* Returns the guard of a stack of the annex, or NULL if the stack is not from there. */
+MovableGuard *cml_stacks_guard_of(StackPool *annex, const char *top);
 
 /* Whether cml_stacks_trim could give memory back. */
 bool cml_stacks_have_surplus(const StackPool *pool);
 
-/* Gives back the memory of the stacks that have lain unused since the last trim. Each call does a bounded part of
- * that work, and returns false if another call is needed to finish. */
+/* Gives back the memory of the stacks of a pool and its annex that have lain unused since the last trim. Each call
+ * does a small part of that work, and returns false if another call is needed to finish. */
 bool cml_stacks_trim(StackPool *pool);
+
+/* Gives back the memory below the frames of a context, if the context is saved on the stack. The caller must keep the
+ * context from resuming. */
+void cml_stacks_release_below(const StackPool *pool, char *top, const Context *context);
 
 /* Makes the sanitizers forget what a thread did on the stack. */
 void cml_stacks_forget(const StackPool *pool, void *top);
+
+INLINE bool is_annex(const StackPool *pool)
+{
+    return pool->ordinary != pool;
+}
+
+INLINE StackPool *pool_annex(const StackPool *pool)
+{
+    return load_acquire(&pool->annex);
+}
 
 INLINE char *stack_bottom(const StackPool *pool, char *top)
 {

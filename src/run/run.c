@@ -15,6 +15,7 @@
 #include "thread/registry.h"
 #include "thread/spawn.h"
 #include "thread/stragglers.h"
+#include "thread/sweep.h"
 
 enum { LONGEST_LINE = 2048 };
 
@@ -100,7 +101,7 @@ static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time qu
     return CML_FOREVER;
 }
 
-static const SchedulerHooks hooks = {cml_thread_entry, on_quiet, on_failure};
+static const SchedulerHooks hooks = {cml_thread_entry, on_quiet, on_failure, cml_sweep_step, cml_sweep_unsettle};
 
 /* Does the whole run on the calling OS thread. Gives 0, or why it could not start. */
 static int perform(Run *run)

@@ -2,7 +2,7 @@
 
 #include "base/exceptions.h"
 #include "sched/balance.h"
-#include "sched/supply.h"
+#include "sched/upkeep.h"
 #include "sched/wake.h"
 
 /* A glance may read the clock, which costs as much as a turn of ping-pong. */
@@ -60,15 +60,15 @@ void cml_worker_glance(Host *host)
     Poller *poller = load_acquire(&scheduler->poller);
     if (poller)
         poll_if_due(host, poller);
-    if (unlikely(load_relaxed(&worker->is_prompted)))
+    const bool is_prompted = load_relaxed(&worker->is_prompted);
+    if (unlikely(is_prompted))
         answer_monitor(host);
     if (load_relaxed(&host->calls) >= worker->balance.review_at)
         cml_balance_review(host);
     if (load_relaxed(&worker->ready.urgent_count) > 1)
         note_stealable(worker);
-    const cml_time trim_at = load_relaxed(&scheduler->trim_at);
-    if (unlikely(trim_at != CML_FOREVER) && trim_at <= clock_now())
-        cml_supply_trim(scheduler);
+    if (unlikely(is_prompted || load_relaxed(&worker->resting) || (!scheduler->has_monitor && ++worker->glances == 0)))
+        cml_upkeep_do(host);
     plan_glance(worker);
 }
 

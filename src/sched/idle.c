@@ -11,6 +11,7 @@
 #include "os/yield.h"
 #include "sched/balance.h"
 #include "sched/glance.h"
+#include "sched/upkeep.h"
 #include "sched/virtual_time.h"
 #include "sched/wake.h"
 
@@ -97,11 +98,10 @@ static cml_time plan_sleep(Host *host)
     cml_time until = CML_FOREVER;
     if (!host->clock)
         until = is_spare(worker) ? plan_spare_alarm(worker) : wheel_wake_time(host->wheel);
-    if (load_relaxed(&scheduler->awake) == 1) {
-        until = MIN_OF(until, load_relaxed(&scheduler->trim_at));
-        until = MIN_OF(until, load_relaxed(&scheduler->quiet) ? scheduler->quiet_call_at : CML_FOREVER);
-    }
-    return until;
+    if (load_relaxed(&scheduler->awake) == 1 && load_relaxed(&scheduler->quiet))
+        until = MIN_OF(until, scheduler->quiet_call_at);
+    const cml_time upkeep_at = cml_upkeep_take_alarm(worker);
+    return MIN_OF(until, upkeep_at);
 }
 
 /* Releases the mutex. */
@@ -136,6 +136,7 @@ static void sleep_until(Host *host, cml_time until)
     }
     if (is_spare(worker) && scheduler->spare_alarm >= until)
         scheduler->spare_alarm = CML_FOREVER;
+    cml_upkeep_drop_alarm(worker);
     cml_sleepers_count_as_awake(worker);
     pthread_mutex_unlock(&scheduler->mutex);
     if (poller)
@@ -194,6 +195,8 @@ static void end_rest(Worker *worker, cml_time now)
         pthread_mutex_unlock(&scheduler->mutex);
     }
     cml_sleepers_rouse_monitor(scheduler, now);
+    if (scheduler_sweeps(scheduler))
+        cml_upkeep_plan(scheduler);
     if (worker->had_long_work || now - worker->rested_at > LONG_REST)
         worker_want_nudges(worker, NUDGE_FOR_QUEUE);
     if (needs_relief(worker))

@@ -28,8 +28,8 @@ Context *cml_worker_prepare(Host *host, Task *task)
         IF_THREAD_SANITIZER(fiber_enter(newborn->fiber));
         return &worker->starting;
     }
-    /* A woken thread may not have left its stack yet. To wait for that here could deadlock: it may be the caller,
-     * or be waiting in the same way for the caller. */
+    /* A woken thread may not have left its stack yet. To wait for that here could deadlock: the thread may be the
+     * caller, or be waiting in the same way for the caller. The loop also takes the detours. */
     worker->next = task;
     fiber_enter(worker->fiber);
     return &worker->loop;
@@ -63,6 +63,8 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
     if (likely(!SANITIZED && stack_cache(host, pool, stack)))
         context_leave(next_context(host));
 
+    if (is_annex(pool))
+        cml_guard_pass(cml_stacks_guard_of(pool, stack), &cml_guard_keeper);
     worker->left_pool = pool;
     worker->left_stack = stack;
     void *fiber = fiber_current();

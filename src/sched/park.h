@@ -6,10 +6,10 @@
 #include "base/exceptions.h"
 #include "sched/glance.h"
 
-/* The rest of park_green for a thread with C++ exceptions in flight. Gives false at once if it has none. */
+/* The rest of park_green for a thread with C++ exceptions in flight. Returns false at once if there are none. */
 bool cml_park_with_exceptions(Host *host);
 
-/* The context to switch to for a task, or for none. */
+/* Returns the context to switch to for a task that cannot be resumed directly, or for no task. */
 Context *cml_worker_prepare(Host *host, Task *task);
 
 /* Goes behind the worker's other ready threads, and begins a new turn. */
@@ -18,7 +18,7 @@ void cml_give_way(Host *host);
 /* Ends the running thread, whose stack is the worker's from here on. */
 _Noreturn void cml_thread_exit(Host *host, StackPool *pool, char *stack);
 
-/* An outside thread's park. False if the deadline passed first; the thread may then be woken all the same. */
+/* An outside thread's park. Returns false if the deadline passed first; the thread may then be woken all the same. */
 bool cml_park_outside(Host *host, cml_time deadline);
 
 INLINE Context *enter_thread(Host *host, Thread *thread)
@@ -28,14 +28,14 @@ INLINE Context *enter_thread(Host *host, Thread *thread)
     return &thread->context;
 }
 
-/* Begins the next turn, which the caller has counted, and gives the context that is to have it. */
+/* Begins the next turn, which the caller has counted, and returns the context that is to have the turn. */
 INLINE Context *next_context(Host *host)
 {
     Worker *worker = host->worker;
     perturb();
     Task *task = ready_take(&host->locker, &worker->ready);
     host_begin_turn(host);
-    if (likely(task && task->kind != TASK_NEWBORN && context_is_saved(&thread_of(&task->link)->context)))
+    if (likely(task && !task->detours && context_is_saved(&thread_of(&task->link)->context)))
         return enter_thread(host, thread_of(&task->link));
     return cml_worker_prepare(host, task);
 }

@@ -50,7 +50,7 @@ static void end_crew(Scheduler *scheduler)
     Host *host = this_host();
     cml_worker_leave(host);
     cml_hazard_collect(&host->hazard);
-    if (!host->stacks.slabs)
+    if (!host->stacks.warm)
         cml_signal_stack_remove(host);
 }
 
@@ -99,7 +99,7 @@ int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const
         .hooks = hooks,
         .observer_hooks = observer_hooks,
         .seed = options->seed != 0 ? options->seed : (uint64_t)clock_now() ^ host->random.state,
-        .trim_at = CML_FOREVER,
+        .upkeep_at = CML_FOREVER,
         .virtual_clock = VIRTUAL_EPOCH,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .spare_alarm = CML_FOREVER,

@@ -13,6 +13,7 @@
 enum {
     NEWBORN_COPY_SIZE = 64, /* a spawn copies an argument of this size without an allocation */
     CACHED_STACKS = 64,     /* a worker starts so many threads without the stack pool's mutex */
+    CACHED_RESERVES = 128,  /* and spawns, or frees the newborns of, so many threads that other workers steal */
     DEFAULT_SPARES = 512,
 };
 
@@ -96,6 +97,9 @@ typedef struct {
     bool is_subject; /* of the present experiment, or else of the next */
 } Sighting;
 
+/* The lists of a roster; see thread/sweep.h. */
+enum { ROSTER_SETTLED, ROSTER_UNSWEPT, ROSTER_LIVELY, ROSTER_LISTS };
+
 /* Its own OS thread alone uses a field, unless the field says otherwise. A spare's record lasts until the run ends. */
 struct Worker {
     _Alignas(CACHE_LINE) Ready ready;
@@ -112,7 +116,7 @@ struct Worker {
     int64_t external_waits;   /* on descriptors and blocking calls: those begun here, less those ended here */
     Newborn *cached_newborns; /* linked through task.link.next */
     Lock roster_lock;
-    List roster; /* the threads that started here, or on a spare whose home this is; under roster_lock */
+    List roster[ROSTER_LISTS]; /* the threads that started here, or on a spare whose home this is; under roster_lock */
 
     Context loop;     /* the worker's own stack */
     Context starting; /* the first context of `starting_newborn`, on `starting_stack` */
@@ -121,7 +125,12 @@ struct Worker {
     Task *next;       /* for the loop to resume */
     char *left_stack; /* for the loop to give back, with its pool */
     StackPool *left_pool;
-    char *stacks[CACHED_STACKS]; /* warm ones of the run's size */
+    char *stacks[CACHED_STACKS];     /* warm ones of the run's size */
+    char *reserves[CACHED_RESERVES]; /* cold ones of that size */
+    uint32_t reserve_count;
+    uint8_t glances;              /* in a run without a monitor; upkeep is considered whenever the count wraps round */
+    cml_fn *starting_fn;          /* of a newborn whose stack has a movable guard */
+    MovableGuard *starting_guard; /* that guard */
     void *fiber;
     Balance balance;
     bool spins;          /* work came soon the last time that it ran out, so it looks a while before it sleeps */
@@ -160,6 +169,23 @@ struct Worker {
     _Alignas(CACHE_LINE) Wheel wheel;
 };
 
+/* How far a sweep has come. It begins as all zeros. */
+typedef struct {
+    unsigned worker;    /* whose roster is next */
+    bool is_in_roster;  /* a part of that roster has been visited */
+    bool has_unsettled; /* a thread has been left for the next sweep */
+} Sweep;
+
+/* See upkeep.h. */
+typedef struct {
+    const Worker *sleeper; /* the worker that will wake for upkeep, if any */
+    cml_time alarm;        /* when that worker will */
+    bool is_taken;         /* a worker is doing a slice, and has the fields below to itself */
+    bool is_in_round;
+    StackPool *pool; /* the next to trim; once it is NULL the sweep begins */
+    Sweep sweep;
+} Upkeep;
+
 /* What the layers above give the scheduler. */
 typedef struct {
     ContextEntry *thread_entry;
@@ -167,6 +193,8 @@ typedef struct {
      * the instant at which to call it again, if nothing has happened by then. */
     cml_time (*on_quiet)(Scheduler *scheduler, int64_t live_threads, cml_time quiet_since);
     void (*on_failure)(Thread *thread, const char *words);
+    bool (*sweep)(Host *host, Sweep *sweep);      /* visits one thread, and returns false once none is left */
+    void (*unsettle)(Host *host, Thread *thread); /* for a thread with DETOUR_SETTLED that is about to run */
 } SchedulerHooks;
 
 /* The counts from which the last worker awake tells that a run is quiet. */
@@ -189,7 +217,8 @@ struct Scheduler {
     Worker *_Atomic *crew;
     _Atomic unsigned on_duty;
     Poller *_Atomic poller;     /* set at most once, by a release */
-    _Atomic cml_time trim_at;   /* when to give unused stacks back; the mutex covers writes */
+    _Atomic cml_time upkeep_at; /* when the next slice of upkeep is due; the mutex covers writes */
+    atomic_bool wants_upkeep;   /* a round is to begin after the present one, if any; the mutex covers writes */
     VirtualClock virtual_clock; /* the mutex covers writes */
 
     /* Busy workers read these flags at each glance, so they have a cache line to themselves. */
@@ -212,6 +241,7 @@ struct Scheduler {
     int64_t quiet_threads;  /* how many were alive then */
     cml_time quiet_since, quiet_call_at;
     bool stopping;
+    Upkeep upkeep;
 
     _Alignas(CACHE_LINE) _Atomic cml_time monitor_looks_at; /* set under the mutex; whoever rouses it clears this */
     _Atomic uint32_t monitor_bell;                          /* a futex */

@@ -2,11 +2,10 @@
 
 #include "base/memory.h"
 #include "os/clock.h"
+#include "sched/movable.h"
 #include "sched/overflow.h"
 #include "sched/signal_stack.h"
-
-#define TRIM_PERIOD CML_MS(100)
-#define TRIM_PAUSE CML_MS(1) /* between the parts of a large trim */
+#include "sched/upkeep.h"
 
 StackPool *cml_supply_pool(Scheduler *scheduler, size_t size)
 {
@@ -28,38 +27,34 @@ StackPool *cml_supply_pool(Scheduler *scheduler, size_t size)
     return pool;
 }
 
-void cml_supply_free_newborn(Newborn *newborn)
+static void unreserve(Worker *worker, Newborn *newborn)
 {
-    if (newborn->stack)
-        cml_stacks_unreserve(newborn->stacks, newborn->stack);
-    memory_free(newborn);
-}
-
-Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool)
-{
-    Newborn *newborn = NULL;
-    if (worker->cached_newborns) {
-        newborn = pop_cached_newborn(worker);
-        if (newborn->stack)
-            cml_stacks_unreserve(newborn->stacks, newborn->stack);
-    } else if (!(newborn = memory_new(sizeof *newborn, 0, 0))) {
-        return NULL;
+    if (!newborn->stack)
+        return;
+    if (newborn->stacks != &worker->scheduler->stacks) {
+        cml_stacks_give_cold(newborn->stacks, &newborn->stack, 1);
+    } else {
+        if (worker->reserve_count == CACHED_RESERVES) {
+            worker->reserve_count /= 2;
+            cml_stacks_give_cold(newborn->stacks, worker->reserves + worker->reserve_count, CACHED_RESERVES / 2);
+        }
+        worker->reserves[worker->reserve_count++] = newborn->stack;
     }
-    newborn->task.kind = TASK_NEWBORN;
-    newborn->stacks = pool;
-    newborn->stack = cml_stacks_reserve(pool);
-    if (!newborn->stack && pool == &worker->scheduler->stacks && worker->stack_count > 0)
-        newborn->stack = worker->stacks[--worker->stack_count];
-    if (newborn->stack)
-        return newborn;
-    memory_free(newborn);
-    return NULL;
+    newborn->stack = NULL;
 }
 
-char *cml_supply_warm_stack(Worker *worker, StackPool *pool)
+void cml_supply_free_newborn(Worker *worker, Newborn *newborn)
+{
+    unreserve(worker, newborn);
+    memory_free(newborn);
+}
+
+/* Returns a used stack, or NULL. The worker may be NULL. */
+static char *take_warm(Worker *worker, StackPool *pool)
 {
     if (worker && pool == &worker->scheduler->stacks) {
-        worker->stack_count = (uint32_t)cml_stacks_take_warm(pool, worker->stacks, CACHED_STACKS / 2);
+        if (worker->stack_count == 0)
+            worker->stack_count = (uint32_t)cml_stacks_take_warm(pool, worker->stacks, CACHED_STACKS / 2);
         return worker->stack_count > 0 ? worker->stacks[--worker->stack_count] : NULL;
     }
     char *stack = NULL;
@@ -67,9 +62,73 @@ char *cml_supply_warm_stack(Worker *worker, StackPool *pool)
     return stack;
 }
 
+/* As cml_stacks_reserve. The worker may be NULL. */
+static char *take_cold(Worker *worker, StackPool **pool)
+{
+    if (worker && *pool == &worker->scheduler->stacks) {
+        if (worker->reserve_count == 0)
+            worker->reserve_count = (uint32_t)cml_stacks_take_cold(*pool, worker->reserves, CACHED_RESERVES / 2);
+        if (worker->reserve_count > 0)
+            return worker->reserves[--worker->reserve_count];
+    }
+    return cml_stacks_reserve(pool);
+}
+
+Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool)
+{
+    Newborn *newborn = NULL;
+    if (worker->cached_newborns) {
+        newborn = pop_cached_newborn(worker);
+        unreserve(worker, newborn);
+    } else if (!(newborn = memory_new(sizeof *newborn, 0, 0))) {
+        return NULL;
+    }
+    newborn->task.kind = TASK_NEWBORN;
+    newborn->task.detours = DETOUR_NEWBORN;
+    newborn->stacks = pool;
+    if ((newborn->stack = take_cold(worker, &newborn->stacks)) || (newborn->stack = take_warm(worker, pool)))
+        return newborn;
+    memory_free(newborn);
+    return NULL;
+}
+
+char *cml_supply_bind_stack(Worker *worker, Newborn *newborn)
+{
+    StackPool *pool = newborn->stacks;
+    char *stack = take_warm(worker, pool->ordinary);
+    if (stack) {
+        if (is_annex(pool))
+            unreserve(worker, newborn);
+        newborn->stacks = pool->ordinary;
+        return stack;
+    }
+    if (!is_annex(pool) || !(stack = take_warm(worker, pool))) {
+        stack = newborn->stack;
+        newborn->stack = NULL;
+    }
+    if (is_annex(pool))
+        cml_movable_start(worker, newborn, stack);
+    return stack;
+}
+
+/* For a branch whose stack is to come from an annex. A warm stack is likely to have its guard still. */
+static char *take_movable(Thread *self, StackPool *annex, char *cold)
+{
+    char *stack = take_warm(NULL, annex);
+    if (stack)
+        cml_stacks_give_cold(annex, &cold, 1);
+    else
+        stack = cold;
+    if (cml_movable_add(self, annex, stack))
+        return stack;
+    cml_stacks_give_warm(annex, &stack, 1);
+    return NULL;
+}
+
 char *cml_supply_stack(Host *host, StackPool *pool)
 {
-    char *stack = cml_supply_warm_stack(host->worker, pool);
+    pool = pool->ordinary;
+    char *stack = take_warm(host->worker, pool);
     if (stack)
         return stack;
     if (!host->worker) {
@@ -77,18 +136,26 @@ char *cml_supply_stack(Host *host, StackPool *pool)
         if (!cml_signal_stack_ensure(host))
             return NULL;
     }
-    return cml_stacks_reserve(pool);
+    stack = take_cold(host->worker, &pool);
+    return is_annex(pool) ? take_movable(host->current, pool, stack) : stack;
 }
 
-/* An outside thread has no loop that could do this while it idles, so it does it as it goes on using branches. */
+/* An outside thread has no loop that could trim while the thread idles, so it trims as it goes on using branches. */
 static void trim_outside(Host *host)
 {
-    if (cml_stacks_have_surplus(&host->stacks) && clock_soon() >= host->trim_at && cml_stacks_trim(&host->stacks))
-        host->trim_at = clock_soon() + TRIM_PERIOD;
+    if (!cml_stacks_have_surplus(&host->stacks) || clock_soon() < host->trim_at)
+        return;
+    while (!cml_stacks_trim(&host->stacks)) {
+    }
+    host->trim_at = clock_soon() + UPKEEP_PERIOD;
 }
 
 void cml_supply_return_stack(Host *host, StackPool *pool, char *stack)
 {
+    if (is_annex(pool))
+        pool = cml_movable_drop(host->current, pool, stack);
+    if (stack_cache(host, pool, stack))
+        return;
     if (is_cached_pool(host, pool)) {
         Worker *worker = host->worker;
         worker->stack_count -= CACHED_STACKS / 2;
@@ -97,43 +164,21 @@ void cml_supply_return_stack(Host *host, StackPool *pool, char *stack)
     } else {
         cml_stacks_give_warm(pool, &stack, 1);
     }
-    Scheduler *scheduler = host->scheduler;
-    if (!scheduler) {
+    if (!host->scheduler)
         trim_outside(host);
-    } else if (cml_stacks_have_surplus(pool) && load_relaxed(&scheduler->trim_at) == CML_FOREVER) {
-        pthread_mutex_lock(&scheduler->mutex);
-        store_relaxed(&scheduler->trim_at, clock_now() + TRIM_PERIOD);
-        pthread_mutex_unlock(&scheduler->mutex);
-    }
-}
-
-void cml_supply_trim(Scheduler *scheduler)
-{
-    pthread_mutex_lock(&scheduler->mutex);
-    if (load_relaxed(&scheduler->trim_at) <= clock_now()) {
-        store_relaxed(&scheduler->trim_at, CML_FOREVER);
-        cml_time delay = CML_FOREVER;
-        for (StackPool *pool = &scheduler->stacks; pool; pool = pool->next) {
-            pthread_mutex_unlock(&scheduler->mutex);
-            if (!cml_stacks_trim(pool))
-                delay = TRIM_PAUSE;
-            else if (cml_stacks_have_surplus(pool))
-                delay = MIN_OF(delay, TRIM_PERIOD);
-            pthread_mutex_lock(&scheduler->mutex);
-        }
-        const cml_time again = time_after(clock_now(), delay);
-        store_relaxed(&scheduler->trim_at, MIN_OF(load_relaxed(&scheduler->trim_at), again));
-    }
-    pthread_mutex_unlock(&scheduler->mutex);
+    else if (cml_stacks_have_surplus(pool))
+        cml_upkeep_plan(host->scheduler);
 }
 
 void cml_supply_empty_caches(Worker *worker)
 {
+    StackPool *pool = &worker->scheduler->stacks;
     while (worker->cached_newborns)
-        cml_supply_free_newborn(pop_cached_newborn(worker));
+        cml_supply_free_newborn(worker, pop_cached_newborn(worker));
     if (worker->stack_count > 0)
-        cml_stacks_give_warm(&worker->scheduler->stacks, worker->stacks, worker->stack_count);
-    worker->stack_count = 0;
+        cml_stacks_give_warm(pool, worker->stacks, worker->stack_count);
+    cml_stacks_give_cold(pool, worker->reserves, worker->reserve_count);
+    worker->stack_count = worker->reserve_count = 0;
 }
 
 void cml_supply_free(Scheduler *scheduler)

@@ -7,18 +7,15 @@
 /* Enough for the threads that one turn can spawn, twice over. */
 enum { CACHED_NEWBORNS = 2 * CALLS_PER_TURN };
 
-/* The pool for stacks of at least this size. NULL without memory. */
+/* Returns the pool for stacks of at least this size, or NULL without memory. */
 StackPool *cml_supply_pool(Scheduler *scheduler, size_t size);
 
 /* What the inline functions below do when the cache does not serve. */
 Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool);
-void cml_supply_free_newborn(Newborn *newborn);
-char *cml_supply_warm_stack(Worker *worker, StackPool *pool);
+void cml_supply_free_newborn(Worker *worker, Newborn *newborn);
+char *cml_supply_bind_stack(Worker *worker, Newborn *newborn);
 char *cml_supply_stack(Host *host, StackPool *pool);
 void cml_supply_return_stack(Host *host, StackPool *pool, char *stack);
-
-/* Gives back the memory of stacks that a burst has left behind. Due at trim_at. */
-void cml_supply_trim(Scheduler *scheduler);
 
 /* Returns a worker's cached newborns and stacks to the pools. */
 void cml_supply_empty_caches(Worker *worker);
@@ -39,7 +36,7 @@ INLINE Newborn *pop_cached_newborn(Worker *worker)
     return newborn;
 }
 
-/* A newborn with a stack in reserve, or NULL. */
+/* Returns a newborn with a stack in reserve, or NULL. */
 INLINE Newborn *newborn_make(Worker *worker, StackPool *pool)
 {
     const Newborn *cached = worker->cached_newborns;
@@ -51,7 +48,7 @@ INLINE Newborn *newborn_make(Worker *worker, StackPool *pool)
 INLINE void newborn_free(Worker *worker, Newborn *newborn)
 {
     if (unlikely(worker->newborn_count == CACHED_NEWBORNS)) {
-        cml_supply_free_newborn(newborn);
+        cml_supply_free_newborn(worker, newborn);
         return;
     }
     newborn->task.link.next = (List *)(void *)worker->cached_newborns;
@@ -59,20 +56,16 @@ INLINE void newborn_free(Worker *worker, Newborn *newborn)
     worker->newborn_count++;
 }
 
-/* The stack on which the newborn is to start. */
+/* Returns the stack on which the newborn is to start, and makes the newborn's pool that of the stack. */
 INLINE char *newborn_bind_stack(Worker *worker, Newborn *newborn)
 {
     if (likely(newborn->stacks == &worker->scheduler->stacks && worker->stack_count > 0))
         return worker->stacks[--worker->stack_count];
-    char *stack = cml_supply_warm_stack(worker, newborn->stacks);
-    if (!stack) {
-        stack = newborn->stack;
-        newborn->stack = NULL;
-    }
-    return stack;
+    return cml_supply_bind_stack(worker, newborn);
 }
 
-/* A stack to use at once, or NULL. Works on outside threads too. */
+/* Returns a further stack for the running thread, or NULL. `pool` is the thread's, and the call may change that field.
+ */
 INLINE char *stack_take(Host *host, StackPool *pool)
 {
     if (likely(is_cached_pool(host, pool) && host->worker->stack_count > 0))
@@ -80,7 +73,7 @@ INLINE char *stack_take(Host *host, StackPool *pool)
     return cml_supply_stack(host, pool);
 }
 
-/* False if the cache does not take it. No other worker can get a cached stack, so the caller may still be on it. */
+/* Returns false if the cache has no room. No other worker can get a cached stack, so the caller may still be on it. */
 INLINE bool stack_cache(Host *host, const StackPool *pool, char *stack)
 {
     if (unlikely(!is_cached_pool(host, pool) || host->worker->stack_count == CACHED_STACKS))

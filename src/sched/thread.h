@@ -20,11 +20,22 @@ typedef enum {
     TASK_OUTSIDE,
 } TaskKind;
 
+/* Reasons for which a worker cannot switch straight to a task. */
+enum {
+    DETOUR_NEWBORN = 1,
+    DETOUR_GUARDS = 2,  /* see movable.h */
+    DETOUR_MARKED = 4,  /* see thread/sweep.h */
+    DETOUR_SETTLED = 8, /* likewise */
+};
+
 /* What ready queues and lists of threads to wake hold. */
 typedef struct {
     List link;
     TaskKind kind;
     bool waiting; /* of a thread: it can be claimed. The thread's lock covers this. */
+    uint8_t
+        detours; /* the thread's lock covers this while `waiting` is set; else it belongs to whoever runs the task */
+    uint16_t sightings; /* by sweeps, under the thread's lock */
 } Task;
 
 /* All that a plain wait touches lies in the first two cache lines. */
@@ -38,6 +49,7 @@ typedef struct Thread {
     Scheduler *scheduler; /* NULL for an outside thread */
     Worker *worker;       /* where it started */
     StackPool *stacks;    /* where its stack and its branches' stacks come from */
+    MovableGuard *guards; /* of those stacks; has a value only while `stacks` is an annex */
     char *name;
     const char *site; /* where it was spawned */
     LifePart life;

@@ -4,6 +4,7 @@
 #include "base/spin.h"
 #include "os/threads.h"
 #include "sched/idle.h"
+#include "sched/movable.h"
 #include "sched/park.h"
 #include "sched/signal_stack.h"
 #include "sched/supply.h"
@@ -15,7 +16,11 @@ static Context *context_for(Host *host, Task *task)
     Thread *thread = thread_of(&task->link);
     for (unsigned round = 0; !context_is_saved(&thread->context); round++)
         spin_back_off(round);
-    return enter_thread(host, thread);
+    if (unlikely(task->detours & DETOUR_SETTLED))
+        host->scheduler->hooks->unsettle(host, thread);
+    task->detours &= DETOUR_GUARDS;
+    Context *context = enter_thread(host, thread);
+    return unlikely(task->detours) ? cml_movable_resume(host->worker, thread) : context;
 }
 
 void cml_worker_loop(Worker *worker)
@@ -59,7 +64,8 @@ int cml_worker_init(Scheduler *scheduler, Worker *worker, unsigned number, const
     cml_ready_init(locker, &worker->ready);
     cml_wheel_init(locker, &worker->wheel, clock, scheduler->has_monitor);
     lock_init(locker, &worker->roster_lock);
-    list_init(&worker->roster);
+    for (int i = 0; i < ROSTER_LISTS; i++)
+        list_init(&worker->roster[i]);
     list_init(&worker->inbox.threads);
     if (scheduler->observer_hooks && !(worker->observer = scheduler->observer_hooks->create(worker)))
         return -ENOMEM;

@@ -5,8 +5,9 @@ void cml_each_thread(Host *host, Run *run, void (*visit)(Host *host, Green *gree
     for (unsigned i = 0; i < run->scheduler.worker_count; i++) {
         Worker *worker = &run->scheduler.workers[i];
         lock(&host->locker, &worker->roster_lock, RANK_SOURCE);
-        LIST_FOR_EACH (link, &worker->roster)
-            visit(host, CONTAINER_OF(link, Green, roster_link), arg);
+        for (int list = 0; list < ROSTER_LISTS; list++)
+            LIST_FOR_EACH (link, &worker->roster[list])
+                visit(host, CONTAINER_OF(link, Green, roster_link), arg);
         unlock(&host->locker, &worker->roster_lock, RANK_SOURCE);
     }
 }

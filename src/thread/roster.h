@@ -11,7 +11,7 @@ typedef struct {
     Scope scope; /* the outermost */
     List roster_link;
     Member member;
-    cml_custodian *custodian; /* the one that it has a use of, if any */
+    cml_custodian *custodian; /* the custodian that the thread has a use of, if any */
     void *heap_copy;
 } Green;
 

@@ -64,7 +64,10 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->roams_in = newborn->pinned ? NULL : host->scheduler;
     atomic_init(&self->context.stack_pointer, NULL);
     lock_init(&host->locker, &self->lock);
-    self->task.waiting = self->wait.failed = self->life.is_announcing = false;
+    self->task.waiting = false;
+    self->task.detours = 0;
+    self->task.sightings = 0;
+    self->wait.failed = self->life.is_announcing = false;
     atomic_init(&self->wait.alert, false);
     atomic_init(&self->life.is_in_blocking_call, false);
     self->wait.forced = SHIELD_NONE;
@@ -113,7 +116,7 @@ void cml_thread_entry(Context *context)
     if (green.thread.life.group)
         group_enter(host, green.thread.life.group, &green.member);
     lock(&host->locker, &worker->home->roster_lock, RANK_SOURCE);
-    list_append(&worker->home->roster, &green.roster_link);
+    list_append(&worker->home->roster[ROSTER_LIVELY], &green.roster_link);
     if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending))) {
         List nobody;
         list_init(&nobody);

@@ -9,31 +9,7 @@
 
 #include "support/channels.h"
 #include "support/process.h"
-
-enum { GUARD_INSTALL = 102 }; /* MADV_GUARD_INSTALL, which older headers lack */
-
-static void force_older_guards(void)
-{
-    fail_system_call_when(SYS_madvise, 2, GUARD_INSTALL, EINVAL);
-}
-
-__attribute__((noinline)) static int descend(uintptr_t top, size_t bytes)
-{
-    volatile char frame[256] = {1};
-    if (top - (uintptr_t)__builtin_frame_address(0) < bytes)
-        frame[1] = (char)descend(top, bytes);
-    return frame[1];
-}
-
-static int use_stack(void *bytes)
-{
-    return descend((uintptr_t)__builtin_frame_address(0), *(const size_t *)bytes);
-}
-
-static int use_stack_in_branch(void *bytes)
-{
-    return (int)cml_sync(cml_branch(use_stack, bytes));
-}
+#include "support/stacks.h"
 
 static void use_stack_in_thread(size_t stack_size, cml_fn *fn, size_t bytes)
 {
@@ -42,9 +18,6 @@ static void use_stack_in_thread(size_t stack_size, cml_fn *fn, size_t bytes)
     EXPECT_OK(cml_spawn_with(&options, fn, &bytes));
     EXPECT_OK(cml_group_wait(group));
 }
-
-/* Room for the library's frames, and for the last of descend's. */
-#define ALL_BUT_A_LITTLE(bytes) ((size_t)((bytes)-KIB(8)))
 
 GREEN_TEST(m2_thread_and_branch_get_the_size_asked_for)
 {
@@ -119,12 +92,6 @@ static int move_then_use_stack(void *bytes)
 TEST(m2_overflow_is_reported_on_any_worker)
 {
     expect_overflow_report(move_then_use_stack);
-}
-
-TEST(m2_overflow_hits_the_older_guards_too)
-{
-    force_older_guards();
-    expect_overflow_report(use_stack);
 }
 
 __attribute__((noinline)) static int touch_lowest_byte(volatile char *frame)
@@ -204,7 +171,7 @@ static int park(void *gate)
     return CML_OK;
 }
 
-/* Has up to so many threads parked at once, lets them end, and gives how many there was room for. */
+/* Has up to so many threads parked at once, lets them end, and returns how many there was room for. */
 static long park_and_wake(long wanted)
 {
     cml_ivar(int) gate = cml_own(cml_ivar_new(int));
@@ -226,17 +193,11 @@ static long park_and_wake(long wanted)
     return spawned;
 }
 
-static bool kernel_has_light_guards(void)
-{
-    return madvise(NULL, 0, GUARD_INSTALL) == 0;
-}
-
 static int park_a_million(void *unused)
 {
     (void)unused;
     const long fitting = sysconf(_SC_PHYS_PAGES) / 3; /* a thread takes a little over a page */
-    const long allowed = kernel_has_light_guards() ? 1000000 : 30000;
-    const long possible = allowed < fitting ? allowed : fitting;
+    const long possible = fitting < 1000000 ? fitting : 1000000;
     const long wanted = UNDER_SANITIZER ? 2000 : possible;
     EXPECT_EQ(park_and_wake(wanted), wanted);
     return CML_OK;
@@ -271,37 +232,5 @@ TEST(m2_spawn_gives_enomem_rather_than_an_unguarded_stack)
 {
     force_older_guards();
     EXPECT_OK(test_run(park_until_guards_are_refused, NULL));
-}
-
-static long mapping_limit(void)
-{
-    char text[32];
-    FILE *file = fopen("/proc/sys/vm/max_map_count", "re");
-    EXPECT(file != NULL && fgets(text, sizeof text, file) != NULL);
-    fclose(file);
-    return strtol(text, NULL, 10);
-}
-
-static int park_up_to_the_mapping_limit(void *unused)
-{
-    (void)unused;
-    enum { WANTED = 40000, SPARE = 16 };
-    void *spare[SPARE]; /* for malloc to have afterwards; shared mappings never merge */
-    for (int i = 0; i < SPARE; i++)
-        EXPECT((spare[i] = mmap(NULL, 1, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) != MAP_FAILED);
-    const long guardable = mapping_limit() / 2; /* a stack and its guard are two mappings */
-    const long spawned = park_and_wake(WANTED);
-    EXPECT(spawned <= guardable);
-    EXPECT(spawned == WANTED || spawned > guardable - 2000);
-    for (int i = 0; i < SPARE; i++)
-        EXPECT_EQ(munmap(spare[i], 1), 0);
-    EXPECT_EQ(park_and_wake(100), 100);
-    return CML_OK;
-}
-
-TEST(m2_older_guards_end_in_a_clean_enomem)
-{
-    force_older_guards();
-    EXPECT_OK(test_run(park_up_to_the_mapping_limit, NULL));
 }
 #endif

@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "harness.h"
+#include "stacks.h"
 
 /* Reads without stdio, whose buffers would disturb the heap that a test is measuring. */
 static void read_text(int descriptor, char *text, size_t capacity)
@@ -359,8 +360,7 @@ void fail_system_call_when(int number, unsigned argument_index, uint32_t value, 
 
 void pretend_older_kernel(void)
 {
-    enum { GUARD_INSTALL = 102 };
     fail_system_call(SYS_membarrier, ENOSYS);
     fail_system_call(SYS_epoll_pwait2, ENOSYS);
-    fail_system_call_when(SYS_madvise, 2, GUARD_INSTALL, EINVAL);
+    force_older_guards();
 }
