@@ -1,4 +1,5 @@
-/* The main function of every test program. CK_RUN_CASE=NAME runs one test; CK_FORK=no suits a debugger. */
+/* The main function of every test program. CK_RUN_CASE=NAME runs one test; CK_FORK=no suits a debugger.
+ * CML_TEST_WORKERS=N runs each test on N workers alone. */
 #include "harness.h"
 
 #include <stdarg.h>
@@ -41,7 +42,7 @@ int64_t setting(const char *name, int64_t usual)
 
 void harness_enter(int iteration, void (*body)(void))
 {
-    current_workers = worker_counts[iteration];
+    current_workers = (unsigned)setting("CML_TEST_WORKERS", worker_counts[iteration]);
     body();
 }
 
@@ -73,8 +74,9 @@ void harness_fail(const char *file, int line, const char *format, ...)
 int main(int argc, char **argv)
 {
     Suite *suite = suite_create(argc > 0 ? argv[0] : "libcml");
+    const int counts = getenv("CML_TEST_WORKERS") ? 1 : (int)(sizeof worker_counts / sizeof *worker_counts);
     for (const TestCase *test = first_test; test; test = test->next) {
-        const int iterations = test->on_each_worker_count ? (int)(sizeof worker_counts / sizeof *worker_counts) : 1;
+        const int iterations = test->on_each_worker_count ? counts : 1;
         TCase *group = tcase_create(test->test.name);
         tcase_set_tags(group, test->test.name); /* for CK_EXCLUDE_TAGS */
         tcase_set_timeout(group, TIME_LIMIT_SECONDS);

@@ -14,7 +14,7 @@ typedef struct TestCase {
 
 void harness_register(TestCase *test);
 
-/* 1, 2 or 8: the worker count that the current test is to use. */
+/* The worker count that the current test is to use: 1, 2 or 8, unless CML_TEST_WORKERS is set. */
 unsigned test_workers(void);
 
 /* cml_run on test_workers() workers, with default options. */
