@@ -25,8 +25,8 @@ typedef struct cml_ticker cml_ticker;
 
 /* Waits to hold the mutex. The thread holds it, branches included, across waits and moves between workers. A thread
  * that is running may overtake a waiter, but not for more than about a millisecond. Returns -EDEADLK if the thread
- * holds the mutex already. Once a thread has ended while it held the mutex, every wait for it returns -ENOTRECOVERABLE,
- * without the mutex. */
+ * holds the mutex already. Once a thread, or a call on the blocking pool, has ended while it held the mutex, every wait
+ * for the mutex returns -ENOTRECOVERABLE, without the mutex. */
 CML_API_ int cml_mutex_lock(cml_mutex *mutex) CML_CHECKED_;
 
 /* As cml_mutex_lock, but returns CML_AGAIN where that would block. It is not a wait. */

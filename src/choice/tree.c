@@ -23,6 +23,7 @@ void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
     tree->discard_size = 0;
     tree->discard = NULL;
     tree->drop = NULL;
+    tree->taken = NULL;
     tree->nacks = NULL;
     tree->guard = self->wait.strand.guard;
 }
@@ -174,6 +175,7 @@ void cml_tree_decide(Level *root, cml_time limit)
         cml_tree_conclude(origin->level, (cml_choice){-1, CML_TIMEOUT}, NULL, false);
         return;
     }
+    tree->taken = origin;
     tree->drop = choice.result == CML_OK ? origin->drop : NULL;
     cml_tree_conclude(origin->level, (cml_choice){origin->index, choice.result}, NULL, true);
 }

@@ -37,6 +37,7 @@ typedef struct Tree {
     size_t discard_size; /* of the largest value that may be received only to be dropped */
     void *discard;       /* room for it */
     Drop *drop;          /* what is yet to be done with it */
+    const Origin *taken; /* of the event that has committed, or NULL */
     struct NackLink *nacks;
     Branch *guard; /* where the root is a try inside a guard */
     cml_event inline_events[TREE_INLINE_EVENTS];

@@ -45,6 +45,13 @@ static _Noreturn void give_up(const char *reason)
 static void detach(void *arg)
 {
     Host *host = arg;
+    /* Another key's destructor may yet unlock a mutex. Setting the key again brings a second round of destructors. */
+    if (load_relaxed(&host->outside.wait.holds) && !host->is_exiting) {
+        host->is_exiting = true;
+        if (pthread_setspecific(exit_key, host) == 0)
+            return;
+    }
+    host->is_exiting = false;
     thread_abandon_holds(host, &host->outside);
     cml_hazard_deactivate(&host->hazard);
     cml_signal_stack_remove(host);

@@ -47,6 +47,7 @@ typedef struct Host {
     Standoff standoff;
     HazardGroup hazard_group;
     struct Host *next_free;
+    bool is_exiting;        /* the OS thread has been through one round of its keys' destructors */
     WaitListener *listener; /* NULL unless the OS thread belongs to a run's blocking pool */
 } Host;
 

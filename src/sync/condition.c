@@ -150,11 +150,10 @@ static Loan *try_loans(Loan *loans)
     return NULL;
 }
 
-/* The first branch of a choice to resume takes back the mutexes of all its branches. The order in which the program
- * locks them is unknown, so the thread never waits for one mutex while it holds another. */
-static NOINLINE void take_back(Thread *self, const Tree *tree)
+/* The order in which the program locks the mutexes is unknown, so the thread never waits for one mutex while it holds
+ * another. */
+static void lock_all(Loan *loans)
 {
-    Loan *loans = call_in_loans(self, tree);
     for (Loan *busy = NULL; (busy = try_loans(loans));) {
         for (Loan *loan = loans; loan; loan = loan->next) {
             if (loan->status == CML_OK) {
@@ -166,6 +165,31 @@ static NOINLINE void take_back(Thread *self, const Tree *tree)
     }
 }
 
+/* Returns NULL unless the choice has just locked a mutex. Any other event's object may be gone by now (C7). */
+static cml_mutex *mutex_won_by(const Thread *self, const Tree *tree)
+{
+    Hold *latest = load_relaxed(&self->wait.holds);
+    if (!latest || !tree->taken || tree->taken->level->choice.result != CML_OK)
+        return NULL;
+    const cml_event *event = &tree->events[tree->taken - tree->origins];
+    return event->kind_ == CML_TAKE_ && event->object_ == mutex_of(latest) ? mutex_of(latest) : NULL;
+}
+
+/* The first branch of a choice to resume takes back the mutexes of all its branches. If the choice has won a further
+ * mutex, the winner has yet to hear of that, and the mutex is treated like the others. */
+static NOINLINE void take_back(Thread *self, const Tree *tree)
+{
+    Loan *loans = call_in_loans(self, tree);
+    cml_mutex *won = mutex_won_by(self, tree);
+    if (!won) {
+        lock_all(loans);
+        return;
+    }
+    Loan prize = {.next = loans, .mutex = won, .status = CML_OK};
+    lock_all(&prize);
+    tree->taken->level->choice.result = prize.status;
+}
+
 int cml_condition_wait(cml_condition *condition)
 {
     if (!condition)
@@ -174,7 +198,7 @@ int cml_condition_wait(cml_condition *condition)
     Thread *self = host->current;
     CML_TRY(cml_mutex_check_held(condition->mutex, self));
     /* A wait that is interrupted from the start may fail the thread (K3), which must not be on the list then. */
-    if (load_relaxed(&self->wait.alert) && cml_interruption(host) != CML_OK)
+    if (is_interrupted(host))
         return (int)cml_sync(cml_never());
 
     const Branch *guard = self->wait.strand.guard;

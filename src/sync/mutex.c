@@ -27,11 +27,6 @@ static Thread abandoned;
 
 /* The holder's list of mutexes */
 
-static cml_mutex *mutex_of(Hold *hold)
-{
-    return CONTAINER_OF(hold, cml_mutex, hold);
-}
-
 INLINE void hold_link(Hold *hold, Thread *thread, Hold *first)
 {
     store_relaxed(&hold->next, first);
@@ -265,24 +260,30 @@ static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
     unlock(&host->locker, &mutex->lock, RANK_SOURCE);
 
     for (unsigned left = MOST_RETRIES; result == NOT_READY && left > 0 && is_handed_over(mutex); left--) {
-        if (host->worker)
-            host = cml_end_turn(host);
-        else if (!cml_yield_core())
+        if (!host->worker && !cml_yield_core())
             break;
+        host = cml_end_turn(host);
         perturb();
+        if (is_interrupted(host))
+            break;
         result = spin(host, mutex, offer);
     }
-    if (result == NOT_READY)
-        result = await_offer(host, offer, enrol_in_place);
-    if (result != NOT_READY)
+    if (result == NOT_READY) {
+        if ((result = await_offer(host, offer, enrol_in_place)) != NOT_READY)
+            return result;
+        host = this_host();
+        lock(&host->locker, &mutex->lock, RANK_SOURCE);
+        result = take(host, mutex, offer);
+        leave(mutex, offer);
+        unlock(&host->locker, &mutex->lock, RANK_SOURCE);
+    }
+    if (likely(!is_interrupted(host)))
         return result;
 
-    host = this_host();
-    lock(&host->locker, &mutex->lock, RANK_SOURCE);
-    result = take(host, mutex, offer);
-    leave(mutex, offer);
-    unlock(&host->locker, &mutex->lock, RANK_SOURCE);
-    return result;
+    /* No claim has decided between the mutex and the interruption, which may have come first (K1). */
+    if (result == CML_OK)
+        cml_mutex_unlock(mutex);
+    return NOT_READY;
 }
 
 /* For a wait that has been counted, and is no offer. */

@@ -29,6 +29,11 @@ struct cml_mutex {
     List watchers;
 };
 
+INLINE cml_mutex *mutex_of(Hold *hold)
+{
+    return CONTAINER_OF(hold, cml_mutex, hold);
+}
+
 /* Hears that the holder of a mutex has ended. */
 typedef struct MutexWatcher {
     List link;

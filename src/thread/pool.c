@@ -123,7 +123,8 @@ static void run_next_job(Pool *pool, List *woken)
     job->result = job->fn(job->arg);
     job->error_number = errno;
 
-    Host *host = this_host(); /* stops a child that the job has forked */
+    Host *host = this_host();                   /* stops a child that the job has forked */
+    thread_abandon_holds(host, &host->outside); /* the next job is a stranger to this one */
     pthread_mutex_lock(&pool->mutex);
     pool->running--;
     end_job(host, job, woken);

@@ -55,6 +55,11 @@ void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken);
 /* Why the caller's waits cannot work: CML_CANCELED, CML_TIMEOUT, or CML_OK. Sets the thread's deadline. */
 int cml_interruption(Host *host);
 
+INLINE bool is_interrupted(Host *host)
+{
+    return load_relaxed(&host->current->wait.alert) && cml_interruption(host) != CML_OK;
+}
+
 /* As cml_interruption, for a wait or yield that will return the status. Fails a thread that never takes the hint. */
 int cml_interrupt_wait(Host *host);
 
