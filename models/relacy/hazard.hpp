@@ -2,7 +2,7 @@
  *
  * Mirrors atomics/hazard.[ch]. Freeing a block is a write to it. In DISPOSE the block is freed with no fence, by one
  * who has seen the reader's effect, as cml_segments_destroy does after an early release (C7). In TRACE it is freed with
- * no fence if no reader has left a trace of it.
+ * no fence if no reader has left a mark of it.
  *
  * No read of a block races with its freeing.
  *
@@ -21,7 +21,7 @@
 struct HazardModel : Model {
     enum { FREER = 0, OLD = 1, NEW = 2 };
     rl::var<int> blocks[3];
-    Shared<int> link{OLD}, in_use[THREADS], trace[THREADS];
+    Shared<int> link{OLD}, in_use[THREADS], mark[THREADS];
     Shared<bool> effect[THREADS];
 
     HazardModel()
@@ -30,11 +30,11 @@ struct HazardModel : Model {
     }
 
     /* The code's seq_cst exchange, which the seq_cst load of the link follows. Relacy needs a fence for that order. */
-    void leave_trace(int self, int block)
+    void leave_mark(int self, int block)
     {
-        if (load_relaxed(trace[self]) == block)
+        if (load_relaxed(mark[self]) == block)
             return;
-        store_release(trace[self], block);
+        store_release(mark[self], block);
         if (!planted("TRACES_UNFENCED"))
             fence_full();
     }
@@ -46,7 +46,7 @@ struct HazardModel : Model {
             block = load_relaxed(link);
             store_release(in_use[self], block);
             if (in_scenario("TRACE"))
-                leave_trace(self, block);
+                leave_mark(self, block);
             fence_light();
         } while (load_acquire(link) != block);
         store_release(effect[self], true);
@@ -72,7 +72,7 @@ struct HazardModel : Model {
             swap_if(link, old, int{NEW});
             if (in_scenario("TRACE")) {
                 fence_full();
-                free_unless_in(trace);
+                free_unless_in(mark);
             } else {
                 fence_heavy("COLLECTOR_FENCES_ALONE");
                 free_unless_in(in_use);

@@ -1,5 +1,5 @@
 /* The queue inside an unbounded channel: breaking cells, appending, sealing, and freeing segments.
- * Hazard traces are left out, since they only spare a fence; see relacy/hazard.hpp.
+ * Hazard marks are left out, since they only spare a fence; see relacy/hazard.hpp.
  *
  * Mirrors channel/unbounded/segments.[ch], atomics/hazard.[ch], and the sender's test for a close in channel/unbounded/unbounded.c. Segments
  * have two cells, and the first of all is used up, so that few values reach every path. Freed segments are used again.

@@ -36,10 +36,10 @@ static bool has_announced(const Hazard *reader, const Retirable *block)
     return load_acquire(&reader->in_use) == block;
 }
 
-static bool has_left_trace(const Hazard *reader, const Retirable *block)
+static bool has_left_mark(const Hazard *reader, const Retirable *block)
 {
     for (unsigned track = 0; track < HAZARD_TRACKS; track++)
-        if (atomic_load(&reader->traces[track]) == block)
+        if (atomic_load(&reader->marks[track]) == block)
             return true;
     return false;
 }
@@ -86,7 +86,7 @@ static bool claim_fence(void)
 static void collect(Hazard *hazard, bool is_last)
 {
     hazard->new_bytes = 0;
-    const size_t kept = sweep(hazard, has_left_trace);
+    const size_t kept = sweep(hazard, has_left_mark);
     if (is_last ? kept > 0 : kept >= BATCH_BYTES && claim_fence()) {
         cml_fence_heavy();
         perturb();

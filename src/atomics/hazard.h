@@ -1,10 +1,10 @@
 /* Hazard pointers (Maged Michael), with a fence for each block rather than for each use.
  *
  * A reader announces a block in `in_use` with a light fence, checks that the block is still reachable, and clears the
- * announcement when it is done. The first time that it meets the block, it also leaves a trace, with a full fence. The
- * trace stays until the reader meets another block of the same track, such as the next segment at that end of a queue.
+ * announcement when it is done. The first time that it meets the block, it also leaves a mark, with a full fence. The
+ * mark stays until the reader meets another block of the same track, such as the next segment at that end of a queue.
  *
- * Whoever unlinks a block retires it. A retired block of which there is no trace is freed without any fence, which is
+ * Whoever unlinks a block retires it. A retired block of which there is no mark is freed without any fence, which is
  * the usual case. Otherwise it takes a heavy fence to learn whether the block is in use, and a heavy fence interrupts
  * every core. So the process makes at most one a millisecond for this purpose. */
 #ifndef ATOMICS_HAZARD_H
@@ -34,8 +34,8 @@ typedef struct HazardGroup {
 
 /* An OS thread's part. Others read it, so it is never freed. */
 typedef struct Hazard {
-    Retirable *_Atomic in_use;                /* its releases pair with the acquire before a free */
-    Retirable *_Atomic traces[HAZARD_TRACKS]; /* only compared, so they may outlast their blocks */
+    Retirable *_Atomic in_use;               /* its releases pair with the acquire before a free */
+    Retirable *_Atomic marks[HAZARD_TRACKS]; /* only compared, so they may outlast their blocks */
     /* The rest is the OS thread's own. */
     Retirable *retired;
     size_t new_bytes; /* retired since the last attempt to free them */
@@ -76,7 +76,7 @@ INLINE bool hazard_protect_again(Hazard *hazard, unsigned track, Retirable *_Ato
     perturb();
     store_release(&hazard->in_use, *block);
     fence_compiler();
-    return likely(load_relaxed(&hazard->traces[track]) == *block) && likely(load_acquire(link) == *block);
+    return likely(load_relaxed(&hazard->marks[track]) == *block) && likely(load_acquire(link) == *block);
 }
 
 /* Returns what the link points to. The block lasts until the caller's next protect or clear. */
@@ -87,8 +87,8 @@ INLINE Retirable *hazard_protect(Hazard *hazard, unsigned track, Retirable *_Ato
         block = load_relaxed(link);
         perturb();
         store_release(&hazard->in_use, block);
-        if (load_relaxed(&hazard->traces[track]) != block)
-            (void)atomic_exchange(&hazard->traces[track], block);
+        if (load_relaxed(&hazard->marks[track]) != block)
+            (void)atomic_exchange(&hazard->marks[track], block);
         fence_light();
     } while (unlikely(atomic_load(link) != block));
     perturb();

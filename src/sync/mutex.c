@@ -68,7 +68,7 @@ INLINE void give_to(cml_mutex *mutex, Thread *thread, const Host *host, Hold *fi
 {
     hold_link(&mutex->hold, thread, first_hold);
     store_relaxed(&mutex->holder_host, host);
-    add_relaxed(&mutex->turns, 1);
+    add_relaxed(&mutex->lockings, 1);
     store_release(&mutex->holder, thread);
 }
 
@@ -226,7 +226,7 @@ INLINE ssize_t spin(Host *host, cml_mutex *mutex, Offer *retrying)
         const Host *holder_host = load_relaxed(&mutex->holder_host);
         if (!holder_host || holder_host == host || (round == SPIN_BRIEF_ROUNDS && !is_holder_running(host, mutex)))
             break;
-        if (round == 0 && !retrying && cml_note_collision(host, &mutex->turns))
+        if (round == 0 && !retrying && cml_note_collision(host, &mutex->lockings))
             return NOT_READY;
         spin_pause(MIN_OF(4U << round, LONGEST_PAUSE));
         const ssize_t result = try_to_take(host, mutex, retrying);
@@ -541,7 +541,7 @@ cml_mutex *cml_mutex_new_raw(const char *label)
     lock_init(&host->locker, &mutex->lock);
     atomic_init(&mutex->holder, NULL);
     atomic_init(&mutex->holder_host, host);
-    atomic_init(&mutex->turns, 0);
+    atomic_init(&mutex->lockings, 0);
     mutex->hold.abandon_all = abandon_all;
     list_init(&mutex->watchers);
     return mutex;

@@ -2,7 +2,7 @@
  *
  * A locker that finds the mutex held spins while the holder runs on another OS thread, and otherwise joins the wait
  * list. An unlock hands the mutex to the first waiter. That alone would make convoys: the heir holds the mutex before
- * it runs, so every other locker parks, the list never empties, and each turn costs a switch.
+ * it runs, so every other locker parks, the list never empties, and each locking costs a switch.
  *
  * So a locker that finds the mutex handed over joins the list as a retrier: it stays runnable, lets others run, and
  * looks again. Once the list holds only retriers, an unlock frees the mutex for whichever thread runs, and the convoy
@@ -23,7 +23,7 @@ struct cml_mutex {
     _Alignas(CACHE_LINE) Lock lock;  /* covers writes to all the fields but `hold`, and the mutex's conditions */
     Thread *_Atomic holder;          /* NULL if the mutex is free; it becomes NULL by a release (see Source.peek) */
     const Host *_Atomic holder_host; /* a hint: where the holder ran last; NULL while an heir has yet to run */
-    _Atomic uint32_t turns;          /* counts acquisitions, for standoff.h */
+    _Atomic uint32_t lockings;       /* so far, for standoff.h */
     Hold hold;                       /* in the holder's list */
 
     List watchers;

@@ -6,12 +6,12 @@
 
 /* What standoff.c remembers of the collisions at one mutex. It belongs to the OS thread. */
 typedef struct {
-    const void *turns;   /* the mutex's counter; only compared */
-    cml_time since;      /* the start of the present sample */
-    uint32_t turns_then; /* the counter's value at that time */
-    uint32_t collisions; /* in the present sample */
-    uint32_t failures;   /* trials in a row that did not pay */
-    uint32_t moves;      /* for so many more collisions, the thread is to park */
+    const void *lockings;   /* the mutex's counter; only compared */
+    cml_time since;         /* the start of the present sample */
+    uint32_t lockings_then; /* the counter's value at that time */
+    uint32_t collisions;    /* in the present sample */
+    uint32_t failures;      /* trials in a row that did not pay */
+    uint32_t moves;         /* for so many more collisions, the thread is to park */
 } Standoff;
 
 #endif

@@ -2,7 +2,7 @@
  * waiter, so nobody overtakes.
  *
  * That alone would make convoys: each thread hands over, comes back at once and joins the list, which then never
- * empties, and every turn costs a switch. So a thread that finds its own permit still in other hands lets the others
+ * empties, and every permit costs a switch. So a thread that finds its own permit still in other hands lets the others
  * run once before it joins. */
 #include <limits.h>
 
