@@ -15,6 +15,7 @@
 #include "cml/custodian.h"
 #include "cml/debug.h"
 #include "cml/event.h"
+#include "cml/extend.h"
 #include "cml/group.h"
 #include "cml/io.h"
 #include "cml/join.h"

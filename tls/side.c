@@ -97,34 +97,39 @@ static int set_up(void *arg)
     return status;
 }
 
+static void destroy(void *side)
+{
+    SSL_CTX_free(((Side *)side)->context);
+}
+
 int cml_tls_new_raw(cml_tls **out, const cml_tls_options *options, size_t options_size)
 {
     Setup setup = {0};
     if (!out || !read_options(&setup.options, sizeof setup.options, options, options_size) ||
         (!setup.options.certificate && (setup.options.server || setup.options.key)))
         return -EINVAL;
-    cml_tls *tls = malloc(sizeof *tls);
-    if (!tls)
+    CML_TRY(cml_tls_define_statuses());
+    Side *side = cml_named(cml_object_new(Side, &(cml_object_type){.destroy = destroy}), "a TLS side");
+    if (!side)
         return -ENOMEM;
     const int status = cml_blocking(set_up, &setup);
-    *tls = (cml_tls){.context = setup.context, .is_server = setup.options.server};
+    side->context = setup.context;
+    side->is_server = setup.options.server;
     if (status == CML_OK)
-        *out = tls;
+        *out = (cml_tls *)side;
     else
-        cml_tls_free(tls);
+        cml_release(side);
     return status;
 }
 
 void cml_tls_free(cml_tls *tls)
 {
-    if (tls)
-        SSL_CTX_free(tls->context);
-    free(tls);
+    cml_release(tls);
 }
 
 SSL_CTX *cml_tls_openssl(const cml_tls *tls)
 {
-    return tls ? tls->context : NULL;
+    return tls ? side_of(tls)->context : NULL;
 }
 
 static int expect_host(SSL *ssl, const char *host)
@@ -142,15 +147,16 @@ static int expect_host(SSL *ssl, const char *host)
         name[length - 1] = '\0';
     /* The user's flags stay. The common name counts only if they ask for that (RFC 9525). */
     const unsigned flags = X509_VERIFY_PARAM_get_hostflags(SSL_get0_param(ssl)) | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS;
-    SSL_set_hostflags(ssl, flags & X509_CHECK_FLAG_ALWAYS_CHECK_SUBJECT ? flags : flags | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+    SSL_set_hostflags(ssl, flags & X509_CHECK_FLAG_ALWAYS_CHECK_SUBJECT ? flags
+                                                                        : flags | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     return SSL_set1_host(ssl, name) && SSL_set_tlsext_host_name(ssl, name) ? CML_OK : -ENOMEM;
 }
 
 int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host)
 {
-    if (tls->is_server != (host == NULL))
+    if (side_of(tls)->is_server != (host == NULL))
         return -EINVAL;
-    SSL *ssl = *out = SSL_new(tls->context);
+    SSL *ssl = *out = SSL_new(side_of(tls)->context);
     if (!ssl)
         return -ENOMEM;
     if (!host) {

@@ -52,34 +52,37 @@ int cml_tls_connection_failure(const SSL *ssl)
     return SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN ? CML_TLS_REFUSED : CML_TLS_PROTOCOL;
 }
 
+int cml_tls_define_statuses(void)
+{
+    static const struct {
+        int status;
+        const char *message;
+    } definitions[] = {
+        {CML_TLS_EXPIRED, "Certificate has expired"},
+        {CML_TLS_NOT_YET_VALID, "Certificate is not yet valid"},
+        {CML_TLS_SELF_SIGNED, "Certificate is self-signed"},
+        {CML_TLS_UNTRUSTED, "Certificate is not from a trusted authority"},
+        {CML_TLS_WRONG_NAME, "Certificate is for another name"},
+        {CML_TLS_NO_CERTIFICATE, "Peer sent no certificate"},
+        {CML_TLS_BAD_CERTIFICATE, "Certificate is not acceptable"},
+        {CML_TLS_REFUSED, "Peer refused the TLS connection"},
+        {CML_TLS_TRUNCATED, "TLS stream was cut short"},
+        {CML_TLS_PROTOCOL, "TLS protocol error"},
+        {CML_TLS_BAD_FILE, "No usable certificate or key in the file"},
+        {CML_TLS_WRONG_KEY, "Key does not match the certificate"},
+    };
+    for (size_t i = 0; i < sizeof definitions / sizeof *definitions; i++)
+        CML_TRY(cml_status_define(definitions[i].status, definitions[i].message));
+    return CML_OK;
+}
+
+/* A program may describe a status before it makes a side. If this fails for want of memory, cml_tls_new tries again. */
+__attribute__((constructor)) static void define_statuses_at_start(void)
+{
+    (void)cml_tls_define_statuses();
+}
+
 const char *cml_tls_strerror(ssize_t status)
 {
-    switch (status) {
-    case CML_TLS_EXPIRED:
-        return "Certificate has expired";
-    case CML_TLS_NOT_YET_VALID:
-        return "Certificate is not yet valid";
-    case CML_TLS_SELF_SIGNED:
-        return "Certificate is self-signed";
-    case CML_TLS_UNTRUSTED:
-        return "Certificate is not from a trusted authority";
-    case CML_TLS_WRONG_NAME:
-        return "Certificate is for another name";
-    case CML_TLS_NO_CERTIFICATE:
-        return "Peer sent no certificate";
-    case CML_TLS_BAD_CERTIFICATE:
-        return "Certificate is not acceptable";
-    case CML_TLS_REFUSED:
-        return "Peer refused the TLS connection";
-    case CML_TLS_TRUNCATED:
-        return "TLS stream was cut short";
-    case CML_TLS_PROTOCOL:
-        return "TLS protocol error";
-    case CML_TLS_BAD_FILE:
-        return "No usable certificate or key in the file";
-    case CML_TLS_WRONG_KEY:
-        return "Key does not match the certificate";
-    default:
-        return cml_strerror(status);
-    }
+    return cml_strerror(status);
 }

@@ -14,4 +14,7 @@ int cml_tls_setup_failure(void);
 /* Why a call on a connection has just failed for good. */
 int cml_tls_connection_failure(const SSL *ssl);
 
+/* Makes the statuses of TLS known to cml_strerror. It may be called again. Returns a status. */
+int cml_tls_define_statuses(void);
+
 #endif

@@ -141,7 +141,7 @@ int cml_tls_open(cml_stream **out, const cml_tls *tls, cml_io *io, const char *h
 
 int cml_tls_connect(cml_stream **out, const cml_tls *tls, const char *host, uint16_t port)
 {
-    if (!out || !tls || tls->is_server)
+    if (!out || !tls || side_of(tls)->is_server)
         return -EINVAL;
     cml_io *socket = NULL;
     CML_TRY(cml_tcp_connect(&socket, host, port));

@@ -1,5 +1,5 @@
 /* libcurl says which sockets to watch and when to call it back. The sockets go into an epoll set, so the client's
- * thread waits on one descriptor however many there are. */
+ * thread waits on one descriptor, registered once, however many sockets there are. */
 #include "client.h"
 
 #include <stdio.h>
@@ -27,6 +27,8 @@ struct Client {
     /* The rest is for the client's thread alone. */
     CURLM *multi;
     int sockets;
+    cml_borrowed *borrowed_sockets;
+    struct epoll_event ready[MOST_TRANSFERS];
     cml_time alarm;
     Transfer *transfers[MOST_TRANSFERS];
     int count;
@@ -177,12 +179,18 @@ static int act_on(Client *client, curl_socket_t socket)
     return check_multi(curl_multi_socket_action(client->multi, socket, 0, &running));
 }
 
-static int serve_sockets(Client *client)
+/* An operation's step. Returns the count of sockets that it has put in `ready`. */
+static int find_ready_sockets(void *arg)
 {
-    struct epoll_event ready[MOST_TRANSFERS];
-    const int count = epoll_wait(client->sockets, ready, MOST_TRANSFERS, 0);
-    for (int i = 0; i < count; i++)
-        CML_TRY(act_on(client, ready[i].data.fd));
+    Client *client = arg;
+    const int count = epoll_wait(client->sockets, client->ready, MOST_TRANSFERS, 0);
+    return count > 0 ? count : CML_AGAIN;
+}
+
+static int serve_sockets(Client *client, ssize_t count)
+{
+    for (ssize_t i = 0; i < count; i++)
+        CML_TRY(act_on(client, client->ready[i].data.fd));
     return CML_OK;
 }
 
@@ -192,7 +200,7 @@ static int serve_one_event(Client *client)
     Request request;
     cml_event events[FIRST_NACK + MOST_TRANSFERS];
     events[REQUEST] = client->count < MOST_TRANSFERS ? cml_on_recv(client->requests, &request) : cml_never();
-    events[SOCKETS] = cml_on_readable(client->sockets);
+    events[SOCKETS] = cml_on_operation(client->borrowed_sockets, CML_WANT_READ, find_ready_sockets, client);
     events[ALARM] = cml_at(client->alarm);
     for (int i = 0; i < client->count; i++)
         events[FIRST_NACK + i] = cml_on_nack(client->transfers[i]->request.abandoned);
@@ -203,7 +211,7 @@ static int serve_one_event(Client *client)
     case REQUEST:
         return add_transfer(client, &request);
     case SOCKETS:
-        return serve_sockets(client);
+        return serve_sockets(client, choice.result);
     case ALARM:
         client->alarm = CML_FOREVER;
         return act_on(client, CURL_SOCKET_TIMEOUT);
@@ -227,6 +235,7 @@ static void free_client(void *arg)
     while (client->count > 0)
         remove_transfer(client, 0);
     curl_multi_cleanup(client->multi);
+    cml_release(client->borrowed_sockets);
     if (client->sockets >= 0)
         close(client->sockets);
     cml_release(client->requests);
@@ -244,6 +253,7 @@ int client_start(Client **out, cml_group *group)
     client->sockets = epoll_create1(EPOLL_CLOEXEC);
     if (client->sockets < 0)
         return -errno;
+    CML_TRY(cml_borrow(&client->borrowed_sockets, client->sockets));
     client->requests = cml_chan_new_drop(Request, CML_UNBOUNDED, release_request);
     client->multi = curl_multi_init();
     if (!client->requests || !client->multi)

@@ -28,17 +28,6 @@ static int fail(Connection *connection)
     return fail_with(connection, PQerrorMessage(connection->pg));
 }
 
-/* The socket may change while libpq connects, so it is asked for each time. */
-static cml_event on_input(const Connection *connection)
-{
-    return cml_on_readable(PQsocket(connection->pg));
-}
-
-static cml_event on_room(const Connection *connection)
-{
-    return cml_on_writable(PQsocket(connection->pg));
-}
-
 /* Connecting. libpq's two calls for it do not block on the socket, but they look up names and read files. */
 
 static int start_connecting(void *arg)
@@ -59,17 +48,21 @@ static int connect_to_server(Connection *connection)
 {
     int state = cml_blocking(start_connecting, connection);
     while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING) {
-        CML_TRY(cml_sync(state == PGRES_POLLING_READING ? on_input(connection) : on_room(connection)));
+        /* The socket may change while libpq connects, so it is not borrowed yet. */
+        const int socket = PQsocket(connection->pg);
+        CML_TRY(cml_sync(state == PGRES_POLLING_READING ? cml_on_readable(socket) : cml_on_writable(socket)));
         state = cml_blocking(go_on_connecting, connection->pg);
     }
     CML_TRY(state);
-    return state == PGRES_POLLING_OK && PQsetnonblocking(connection->pg, 1) == 0 ? CML_OK : fail(connection);
+    if (state != PGRES_POLLING_OK || PQsetnonblocking(connection->pg, 1) != 0)
+        return fail(connection);
+    return cml_borrow(&connection->socket, PQsocket(connection->pg));
 }
 
 int connection_open(Connection *connection)
 {
     /* Input on an idle connection is nearly always the server's farewell. */
-    if (connection->pg && cml_try_choose(on_input(connection)).result == CML_AGAIN)
+    if (connection->pg && cml_try_choose(cml_on_readable(PQsocket(connection->pg))).result == CML_AGAIN)
         return CML_OK;
     connection_close(connection);
     const int status = connect_to_server(connection);
@@ -80,22 +73,46 @@ int connection_open(Connection *connection)
 
 void connection_close(Connection *connection)
 {
+    cml_release(connection->socket);
+    connection->socket = NULL;
     PQfinish(connection->pg);
     connection->pg = NULL;
 }
 
 /* Querying. */
 
-/* The server may not read on until we have read what it has sent. */
+static int send_some(Connection *connection)
+{
+    const int state = PQflush(connection->pg);
+    if (state < 0)
+        return fail(connection);
+    return state == 0 ? CML_OK : CML_AGAIN;
+}
+
+/* An operation's step. The server may not read on until we have read what it has sent. */
+static int exchange_some(void *arg)
+{
+    Connection *connection = arg;
+    return PQconsumeInput(connection->pg) ? send_some(connection) : fail(connection);
+}
+
 static int flush(Connection *connection)
 {
-    int state;
-    while ((state = PQflush(connection->pg)) == 1) {
-        CML_TRY(cml_choose(on_room(connection), on_input(connection)).result);
-        if (!PQconsumeInput(connection->pg))
-            return fail(connection);
-    }
-    return state == 0 ? CML_OK : fail(connection);
+    const int status = send_some(connection);
+    if (status != CML_AGAIN)
+        return status;
+    return (int)cml_choose(cml_on_operation(connection->socket, CML_WANT_WRITE, exchange_some, connection),
+                           cml_on_operation(connection->socket, CML_WANT_READ, exchange_some, connection))
+        .result;
+}
+
+/* An operation's step, which is done once a whole result has come. libpq keeps the part that it has read. */
+static int receive_some(void *arg)
+{
+    Connection *connection = arg;
+    if (!PQconsumeInput(connection->pg))
+        return fail(connection);
+    return PQisBusy(connection->pg) ? CML_AGAIN : CML_OK;
 }
 
 /* Reads until the server is ready for another statement, and keeps the last result. It can be resumed. */
@@ -104,11 +121,8 @@ static int collect(void *arg)
     Query *query = arg;
     Connection *connection = query->connection;
     for (;;) {
-        while (PQisBusy(connection->pg)) {
-            CML_TRY(cml_sync(on_input(connection)));
-            if (!PQconsumeInput(connection->pg))
-                return fail(connection);
-        }
+        if (PQisBusy(connection->pg))
+            CML_TRY(cml_sync(cml_on_operation(connection->socket, CML_WANT_READ, receive_some, connection)));
         PGresult *result = PQgetResult(connection->pg);
         if (!result)
             return query->result && PQstatus(connection->pg) == CONNECTION_OK ? CML_OK : fail(connection);

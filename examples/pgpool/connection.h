@@ -9,6 +9,7 @@
 typedef struct {
     const char *settings; /* a connection string of libpq's */
     PGconn *pg;           /* NULL while closed */
+    cml_borrowed *socket; /* pg's; NULL until it has connected */
     char error[256];      /* libpq's words for the latest -EIO */
 } Connection;
 

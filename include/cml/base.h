@@ -25,7 +25,8 @@ enum {
     CML_NO_ANSWER = -5009, /* the name servers failed or were silent; a later lookup may succeed */
 };
 
-/* Returns a message that describes the status. The caller does not free the message. */
+/* Returns a message that describes the status, which may be one of TLS or of cml_status_define. The caller does not
+ * free the message. */
 CML_API_ const char *cml_strerror(ssize_t status);
 
 /* Returns a negative status from the enclosing function. */
@@ -46,9 +47,9 @@ typedef int cml_fn(void *arg);
 /* Gives up a reference. Releasing the last reference frees the object. A null object is ignored. */
 #define cml_release(object) cml_release_raw(CML_OBJECT_(object))
 
-/* Closes a channel, barrier, descriptor or stream, and wakes its waiters. The caller keeps its reference. Returns
- * CML_CLOSED if the object was closed already, and -EINVAL for any other kind of object. Never waits, except to deliver
- * a stream's buffered output; see stream.h. */
+/* Closes a channel, barrier, descriptor, stream or object of extend.h, and wakes its waiters. The caller keeps its
+ * reference. Returns CML_CLOSED if the object was closed already, and -EINVAL for any other kind of object. Never
+ * waits, except to deliver a stream's buffered output; see stream.h. */
 #define cml_close(object) cml_close_raw(CML_OBJECT_(object))
 
 /* Nanoseconds on the monotonic clock. A negative duration is zero; sums saturate. */

@@ -11,6 +11,7 @@
 /* clang-format off */
 CML_STRICT_(cml_fn_, cml_fn *value;);
 CML_STRICT_(cml_group_fn_, int (*value)(cml_group *, void *););
+CML_STRICT_(cml_update_fn_, int (*value)(void *, void *););
 CML_STRICT_(cml_callback_, void (*value)(void *););
 CML_STRICT_(cml_source_pointer_, const void *value; cml_fn *fn; void (*callback)(void *); void (*plain)(void););
 
@@ -89,6 +90,13 @@ CML_TWIN_(void *, cml_broadcast_new_counted_raw,
           (size_t capacity, size_t offset, cml_callback_ drop, const char *label),
           (capacity, offset, drop.value, label))
 #define cml_broadcast_new_counted_raw(...) CML_CALL_TWIN_(cml_broadcast_new_counted_raw, __VA_ARGS__)
+
+CML_TWIN_(int, cml_object_update_raw, (void *object, cml_update_fn_ fn, cml_pointer_ arg), (object, fn.value, arg.value))
+#define cml_object_update_raw(...) CML_CALL_TWIN_(cml_object_update_raw, __VA_ARGS__)
+
+CML_TWIN_(CML_CHECKED_ cml_event, cml_on_operation, (cml_borrowed *borrowed, int want, cml_fn_ step, cml_pointer_ arg),
+          (borrowed, want, step.value, arg.value))
+#define cml_on_operation(...) CML_CALL_TWIN_(cml_on_operation, __VA_ARGS__)
 /* clang-format on */
 
 #endif

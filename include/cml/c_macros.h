@@ -49,20 +49,34 @@ CML_STRICT_(cml_pointer_, void *value; int (*fn)(void *); void (*callback)(void 
 
 /* Counted objects. These macros name their object only once, so that a nest of them expands linearly. */
 typedef CML_HANDLE_(char, 1) cml_any_;
+struct cml_bare_ { struct cml_header_ cml_counted_; };
+#define CML_STRUCT_CLASS_ 12 /* of __builtin_classify_type */
 #define CML_AS_ANY_(name) struct name *: (cml_any_)0,
 #define CML_CHECK_OBJECT_(v) \
-    typedef __typeof__(_Generic(v, CML_EACH_OBJECT_(CML_AS_ANY_) default: v)) cml_handle_; \
+    __typeof__(_Generic(v, CML_EACH_OBJECT_(CML_AS_ANY_) default: v)) cml_given_; \
+    enum { cml_is_own_ = __builtin_classify_type(*cml_given_) == CML_STRUCT_CLASS_ }; \
+    (void)sizeof __builtin_choose_expr(cml_is_own_, cml_given_, (struct cml_bare_ *)0)->cml_counted_; \
+    typedef __typeof__(__builtin_choose_expr(cml_is_own_, (cml_any_)0, cml_given_)) cml_handle_; \
     typedef CML_TYPE_((cml_handle_)0) cml_held_; \
     (void)_Generic(**(cml_handle_)0, cml_held_ (*)[1]: 0, cml_held_ (*)[2]: 0, cml_held_ (*)[3]: 0)
 #define CML_CHECK_CHANNEL_(v) (void)CML_KIND_(v, 1)
+#define CML_CHECK_OWN_(v) (void)sizeof (v)->cml_counted_
 #define CML_BIND_(v, o, check, result) (__extension__({ __auto_type v = (o); { check(v); } result; }))
 #define CML_OBJECT_AS_(v, o) CML_BIND_(v, o, CML_CHECK_OBJECT_, (void *)v)
 #define CML_LIKE_AS_(v, o, call) CML_BIND_(v, o, CML_CHECK_OBJECT_, (__typeof__(v))call(v))
 #define CML_LIKE_WITH_AS_(v, o, check, call, text) CML_BIND_(v, o, check, (__typeof__(v))call(v, text))
+#define CML_OWN_OBJECT_AS_(v, o) CML_BIND_(v, o, CML_CHECK_OWN_, (void *)v)
+#define CML_OWN_OBJECT_(o) CML_OWN_OBJECT_AS_(CML_FRESH_, o)
 #define CML_OBJECT_(o) CML_OBJECT_AS_(CML_FRESH_, o)
 #define CML_LIKE_(call, o) CML_LIKE_AS_(CML_FRESH_, o, call)
 #define CML_LIKE_OBJECT_(call, o, text) CML_LIKE_WITH_AS_(CML_FRESH_, o, CML_CHECK_OBJECT_, call, text)
 #define CML_LIKE_CHANNEL_(call, h, text) CML_LIKE_WITH_AS_(CML_FRESH_, h, CML_CHECK_CHANNEL_, call, text)
+#define CML_OBJECT_SIZE_(T) \
+    (__extension__({ \
+        _Static_assert(offsetof(T, cml_counted_) == 0, CML_NOT_FIRST_); \
+        _Static_assert(__alignof__(T) <= 64, "an object's alignment is at most 64"); \
+        sizeof(T); \
+    }))
 
 /* What a spawn copies. */
 #define CML_COPY_SIZE_(...) \

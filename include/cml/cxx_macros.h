@@ -41,6 +41,26 @@ template <class T, std::size_t kind> void *object(T (*(*handle)[])[kind])
     }
 CML_EACH_OBJECT_(CML_OBJECT_OVERLOAD_)
 
+template <class T, class = decltype(T::cml_counted_)> void *own_object(T *thing)
+{
+    static_assert(std::is_standard_layout<T>::value, CML_NOT_FIRST_);
+    static_assert(offsetof(T, cml_counted_) == 0, CML_NOT_FIRST_);
+    return const_cast<std::remove_const_t<T> *>(thing);
+}
+
+template <class T, class = decltype(T::cml_counted_)> void *object(T *thing)
+{
+    return own_object(thing);
+}
+
+template <class T> std::size_t object_size()
+{
+    static_assert(std::is_trivially_destructible<T>::value, "an object is zeroed, not constructed: hold a pointer");
+    static_assert(alignof(T) <= 64, "an object's alignment is at most 64");
+    (void)own_object(static_cast<T *>(nullptr));
+    return sizeof(T);
+}
+
 /* Each returns the call's result with the type of the object. */
 template <class Object> Object like(void *(*call)(void *), Object thing)
 {
@@ -126,6 +146,8 @@ template <std::size_t size> std::enable_if_t<size == sizeof(std::size_t), std::s
 #define CML_IN_(h, ...) cml_::source<CML_TYPE_(h)>(__VA_ARGS__)
 #define CML_OUT_(h, out) cml_::target<CML_TYPE_(h)>(out)
 #define CML_OBJECT_(o) cml_::object(o)
+#define CML_OWN_OBJECT_(o) cml_::own_object(o)
+#define CML_OBJECT_SIZE_(T) cml_::object_size<T>()
 #define CML_LIKE_(call, o) cml_::like(call, o)
 #define CML_LIKE_OBJECT_(call, o, text) cml_::like_object(call, o, text)
 #define CML_LIKE_CHANNEL_(call, h, text) cml_::like_channel(call, h, text)

@@ -35,10 +35,17 @@
     X(cml_ticker) \
     X(cml_signals) \
     X(cml_process) \
+    X(cml_borrowed) \
     X(cml_stream)
 /* clang-format on */
 #define CML_DECLARE_(name) struct name;
 CML_EACH_OBJECT_(CML_DECLARE_)
+
+/* What a user's counted object starts with; see extend.h. */
+struct cml_header_ {
+    void *words_[4];
+};
+#define CML_NOT_FIRST_ "CML_OBJECT_HEADER must be the first member"
 
 /* Why a spawn refuses to copy. */
 #define CML_NO_SIZE_ "a void pointer or a string has no size to copy: give the size in cml_spawn_options.copy"

@@ -1,7 +1,62 @@
 /* Statuses and errno, as users see them. */
 #include <cml.h>
-#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "base/sanitizer.h"
+
+enum {
+    FIRST_DEFINABLE = -5200, /* the statuses above it are errno's and the core library's */
+    BUCKETS = 256,           /* keeps a look-up short with thousands of definitions */
+};
+
+/* Constant once it is in a bucket, and never freed, since callers keep its message. */
+typedef struct Definition {
+    const struct Definition *next;
+    int status;
+    char message[];
+} Definition;
+
+/* The compare-and-swap in cml_status_define pairs with the acquires of readers. */
+static const Definition *_Atomic buckets[BUCKETS];
+
+static const char *find_message(const Definition *definition, ssize_t status)
+{
+    race_acquire(buckets);
+    while (definition && definition->status != status)
+        definition = definition->next;
+    return definition ? definition->message : NULL;
+}
+
+static Definition *definition_new(int status, const char *message)
+{
+    const size_t size = strlen(message) + 1;
+    Definition *definition = malloc(sizeof *definition + size);
+    if (definition) {
+        definition->status = status;
+        memcpy(definition->message, message, size);
+        race_release(buckets);
+    }
+    return definition;
+}
+
+int cml_status_define(int status, const char *message)
+{
+    if (status > FIRST_DEFINABLE || !message)
+        return -EINVAL;
+    const Definition *_Atomic *bucket = &buckets[(size_t)status % BUCKETS];
+    Definition *definition = NULL;
+    const char *known = NULL;
+    for (const Definition *first = load_acquire(bucket); !(known = find_message(first, status));) {
+        if (!definition && !(definition = definition_new(status, message)))
+            return -ENOMEM;
+        definition->next = first;
+        if (atomic_compare_exchange_strong(bucket, &first, definition))
+            return CML_OK;
+    }
+    free(definition);
+    return strcmp(known, message) == 0 ? CML_OK : -EEXIST;
+}
 
 const char *cml_strerror(ssize_t status)
 {
@@ -30,7 +85,10 @@ const char *cml_strerror(ssize_t status)
     if (status >= 0)
         return "Success";
     /* libc's words for a number that it knows are constant. For others they may lie in a shared buffer. */
-    return status >= -EHWPOISON ? strerror((int)-status) : "Unknown status";
+    if (status >= -EHWPOISON)
+        return strerror((int)-status);
+    const char *message = find_message(load_acquire(&buckets[(size_t)status % BUCKETS]), status);
+    return message ? message : "Unknown status";
 }
 
 /* libc declares its own function const. Called through a volatile pointer, it is asked each time, with LTO too. */

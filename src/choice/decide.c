@@ -280,7 +280,8 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
             return choice;
         if (has_elapsed(times, limit) && limit != JUST_TRY)
             return (cml_choice){-1, CML_TIMEOUT};
-        if (limit == JUST_TRY && !has_several_objects(events, count))
+        /* A try that enrols may have to park, which a confined thread must not. */
+        if (limit == JUST_TRY && (!has_several_objects(events, count) || self->wait.confinement))
             return (cml_choice){-1, CML_AGAIN};
         if (self->wait.deadline != CML_FOREVER)
             cml_notice_time(self);

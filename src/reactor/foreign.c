@@ -37,9 +37,7 @@ static bool enrol(Host *host, Offer *offer)
     Gate *gate = NULL;
     const int status = join_watch(host, offer, &gate);
     if (status != CML_OK) {
-        /* An event that would fail is ready (E1), but an attempt would not meet this error. So it is committed here. */
-        if (thread_claim(&host->locker, offer->thread))
-            wake(host, offer_commit(offer, status));
+        offer_fail(host, offer, status);
         return true;
     }
     const bool must_wait = cml_gate_enrol(host, gate, offer);

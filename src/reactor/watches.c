@@ -71,6 +71,9 @@ void cml_watches_leave(Watches *watches, Selector *selector, int fd, Direction d
 
 void cml_watches_destroy(Watches *watches)
 {
+    /* A borrow may outlive its run. */
+    for (size_t fd = 0; fd < watches->capacity; fd++)
+        cml_readiness_free(watches->by_number[fd].readiness);
     memory_free(watches->by_number);
     pthread_mutex_destroy(&watches->mutex);
 }

@@ -110,6 +110,14 @@ INLINE void offer_commit_to(List *woken, Offer *offer, ssize_t result)
     list_append(woken, &offer_commit(offer, result)->task.link);
 }
 
+/* For an error that Source.enrol meets, and that an attempt would not. An event that would fail is ready (E1), so this
+ * commits the offer, unless the thread has been claimed. The enrolment then counts as done. */
+INLINE void offer_fail(Host *host, Offer *offer, int status)
+{
+    if (thread_claim(&host->locker, offer->thread))
+        wake(host, offer_commit(offer, status));
+}
+
 /* Step 4. */
 INLINE void offer_withdraw(Host *host, Offer *offer)
 {

@@ -26,6 +26,9 @@ typedef struct {
     char *stack;                     /* NULL on an OS thread's own */
 } Strand;
 
+/* Whether a user's function is running where the thread must not be switched; see extend/confine.h. */
+typedef enum { UNCONFINED, CONFINED, CONFINED_UNDER_LOCK } Confinement;
+
 typedef struct {
     struct Offer *chosen; /* the offer that a claimant committed, with `result`; NULL after a poke */
     atomic_bool alert;    /* the next wait must look at the scopes first; cleared only under the thread's lock */
@@ -42,6 +45,7 @@ typedef struct {
     struct Loan *loans;      /* see sync/mutex.h */
     atomic_bool has_orphans; /* a mutex among the holds may have lost its last reference */
     bool has_left_shield;    /* since the scopes were last walked */
+    uint8_t confinement;     /* a Confinement */
 } WaitPart;
 
 #endif

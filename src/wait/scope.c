@@ -35,7 +35,8 @@ static int walk_scopes(Host *host, Scope **canceled)
     bool outside_choice = false;
     self->wait.deadline = CML_FOREVER;
     lock(&host->locker, &self->lock, RANK_LEAF);
-    for (Scope *scope = self->wait.strand.scope; scope && scope->shield <= self->wait.forced; scope = scope->outer) {
+    const Shield forced = self->wait.confinement ? SHIELD_JOIN : (Shield)self->wait.forced;
+    for (Scope *scope = self->wait.strand.scope; scope && scope->shield <= forced; scope = scope->outer) {
         if (scope->canceled) {
             race_acquire(&self->wait.alert);
             *canceled = scope;
@@ -47,7 +48,7 @@ static int walk_scopes(Host *host, Scope **canceled)
         self->wait.deadline = MIN_OF(self->wait.deadline, scope->deadline);
         outside_choice |= scope->is_undecided;
     }
-    store_relaxed(&self->wait.alert, reason != CML_OK);
+    store_relaxed(&self->wait.alert, reason != CML_OK || self->wait.confinement);
     unlock(&host->locker, &self->lock, RANK_LEAF);
     return reason;
 }
@@ -75,6 +76,8 @@ int cml_interrupt_wait(Host *host)
     const int reason = examine_scopes(host, &canceled);
     if (canceled && canceled->ignored++ == MOST_IGNORED)
         cml_fail("it ignored its cancellation: %d more waits gave CML_CANCELED, and it did not return", MOST_IGNORED);
+    if (reason == CML_OK && host->current->wait.confinement)
+        cml_fail("it made a call that cannot return without waiting");
     return reason;
 }
 

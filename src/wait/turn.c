@@ -4,6 +4,8 @@
 
 Host *cml_end_turn(Host *host)
 {
+    if (unlikely(host->current->wait.confinement))
+        return host;
     cml_give_way(host);
     host = this_host();
     if (load_relaxed(&host->current->wait.alert))

@@ -441,6 +441,27 @@ SINGLE_TEST(bad_files_are_refused_by_name)
     cml_tls_free(tls);
 }
 
+SINGLE_TEST(statuses_have_messages_before_any_side_is_made)
+{
+    ck_assert_str_eq(cml_strerror(CML_TLS_EXPIRED), "Certificate has expired");
+    for (int status = CML_TLS_EXPIRED; status >= CML_TLS_WRONG_KEY; status--) {
+        ck_assert_str_ne(cml_strerror(status), "Unknown status");
+        ck_assert_str_eq(cml_tls_strerror(status), cml_strerror(status));
+    }
+}
+
+GREEN_TEST(a_side_is_a_counted_object)
+{
+    cml_tls *tls = NULL;
+    cml_stream *stream = NULL;
+    EXPECT_OK(make_side(&tls, CLIENT()));
+    EXPECT(cml_own(cml_named(cml_retain(tls), "the client")) == tls);
+    cml_tls_free(tls);
+    EXPECT_EQ(cml_close(tls), -EINVAL);
+    EXPECT_OK(cml_tls_open(&stream, tls, link_new(LINK_UNIX).writer, "localhost"));
+    cml_release(stream);
+}
+
 GREEN_TEST(m1_a_client_must_name_one_host)
 {
     cml_tls *tls = NULL;

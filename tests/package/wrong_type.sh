@@ -27,6 +27,10 @@ int takes_void(void *arg);
 int takes_int(int *arg);
 void drops_void(void *arg);
 int an_array[4];
+typedef struct { CML_OBJECT_HEADER; int count; } Latch;
+typedef struct { int count; CML_OBJECT_HEADER; } Misplaced;
+Latch *latch;
+int updates(void *object, void *arg);
 #ifdef __cplusplus
 #define __auto_type auto
 struct Owner { ~Owner(); } an_owner;
@@ -100,6 +104,17 @@ test_assigned_handle() {
     only_first_compiles 'ints = cml_chan_new(int, 0)' 'ints = cml_chan_new(long, 0)' 'ints = cml_ivar_new(int)'
     only_first_compiles 'ints = cml_retain(ints)' 'ints = cml_retain(longs)' 'ints = cml_own(longs)' \
         'ints = cml_named(longs, "")' 'ints = cml_subscribe(longs)' 'cml_subscribe(int_ivar)' 'cml_own(anything)'
+}
+
+test_object_of_the_users_own() {
+    only_first_compiles 'cml_object_new(Latch, NULL)' 'cml_object_new(Point, NULL)' 'cml_object_new(Misplaced, NULL)'
+    only_first_compiles 'cml_own(cml_named(cml_retain(latch), ""))->count + cml_close(latch)' 'cml_retain(&a_point)' \
+        'cml_close(&latch)' 'cml_close(*latch)' 'cml_send(latch, 1)' '*latch = *latch'
+    only_first_compiles 'cml_on_object(latch, 1, NULL)' 'cml_on_object(ints, 1, NULL)' 'cml_on_object(group, 1, NULL)'
+    only_first_compiles 'cml_object_update(latch, updates, NULL)' 'cml_object_update(latch, takes_void, NULL)' \
+        'cml_object_update(anything, updates, NULL)'
+    only_first_compiles 'cml_on_operation(NULL, CML_WANT_READ, takes_void, NULL)' \
+        'cml_on_operation(NULL, CML_WANT_READ, takes_int, NULL)'
 }
 
 test_function_of_a_scoped_call() {

@@ -144,6 +144,25 @@ void locks()
     EXPECT(cml_barrier_wait(cml_own(cml_barrier_new(1))) == 1);
 }
 
+struct Flag {
+    CML_OBJECT_HEADER;
+    bool is_set;
+};
+
+void own_objects()
+{
+    cml_object_type type = {};
+    type.is_ready = [](const void *flag, int64_t) { return static_cast<const Flag *>(flag)->is_set; };
+    type.commit = [](void *, int64_t request, void *) { return static_cast<int>(request); };
+    Flag *flag = cml_own(cml_named(cml_object_new(Flag, &type), "a flag"));
+    cml_release(cml_retain(flag));
+    EXPECT(cml_try_choose(cml_on_object(flag, 7, nullptr)).result == CML_AGAIN);
+    const auto set = [](void *object, void *) { return static_cast<int>(static_cast<Flag *>(object)->is_set = true); };
+    EXPECT(cml_object_update(flag, set, nullptr) == 1);
+    EXPECT(cml_sync(cml_on_object(flag, 7, nullptr)) == 7);
+    EXPECT(cml_close(flag) == CML_OK);
+}
+
 int use_macros(void *)
 {
     values_are_copied();
@@ -154,6 +173,7 @@ int use_macros(void *)
     broadcasts();
     mvars();
     locks();
+    own_objects();
     const cml_spawn_options options = {};
     CML_TRY(cml_spawn_with(
         &options, [](void *) { return 0; }, nullptr));

@@ -8,7 +8,7 @@
 
 #include <cml.h>
 
-/* The statuses of TLS. */
+/* The statuses of TLS. cml_strerror knows them. */
 enum {
     /* Why the peer's certificate was refused. */
     CML_TLS_EXPIRED = -5201,
@@ -27,11 +27,14 @@ enum {
     CML_TLS_WRONG_KEY = -5212, /* the key is not the certificate's */
 };
 
-/* Returns a message that describes any status, including the statuses above. The caller does not free it. */
+/* The same as cml_strerror. */
 CML_API_ const char *cml_tls_strerror(ssize_t status);
 
-/* What the connections of one side have in common. Any number of threads, of any run, may use a side at once. */
-typedef struct cml_tls cml_tls;
+/* What the connections of one side have in common. Any number of threads, of any run, may use a side at once. A
+ * counted object, which its streams may outlive. */
+typedef struct cml_tls {
+    CML_OBJECT_HEADER;
+} cml_tls;
 
 /* How a side is set up. A field left at zero takes its default. The files are PEM. */
 typedef struct {
@@ -44,14 +47,14 @@ typedef struct {
 
 CML_API_ int cml_tls_new_raw(cml_tls **out, const cml_tls_options *options, size_t options_size) CML_CHECKED_;
 
-/* Sets up a side, as a cml_blocking call; the caller frees it. NULL options make a client that trusts the system's
+/* Sets up a side, as a cml_blocking call; the caller releases it. NULL options make a client that trusts the system's
  * authorities. Returns -ENOENT and the like, CML_TLS_BAD_FILE or CML_TLS_WRONG_KEY. */
 CML_INLINE_ CML_CHECKED_ int cml_tls_new(cml_tls **out, const cml_tls_options *options)
 {
     return cml_tls_new_raw(out, options, sizeof(cml_tls_options));
 }
 
-/* Frees a side; its streams may outlive it. Ignores NULL. */
+/* The same as cml_release. */
 CML_API_ void cml_tls_free(cml_tls *tls);
 
 /* Returns the side's SSL_CTX, for settings that the options lack. The caller borrows it, and changes it only before the

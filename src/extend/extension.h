@@ -1,0 +1,38 @@
+/* The library's part of a user's object. It lies in front of the user's struct, so it can grow under programs that are
+ * already linked. The user's struct starts with the Object. */
+#ifndef EXTEND_EXTENSION_H
+#define EXTEND_EXTENSION_H
+
+#include <pthread.h>
+
+#include "wait/object.h"
+
+typedef struct {
+    _Alignas(CACHE_LINE) cml_object_type type; /* constant */
+    atomic_bool is_closing;                    /* cml_close has been called */
+    /* Covers the rest, and the user's fields. It is no spin lock, since users' code runs under it. */
+    pthread_mutex_t mutex;
+    bool is_closed;
+    List queues; /* those that have offers, in the order in which they are served next */
+    size_t queue_count;
+    struct RequestQueue *spare; /* an empty queue, which saves most waits an allocation; or NULL */
+} Extension;
+
+INLINE Extension *extension_of(void *object)
+{
+    return (Extension *)object - 1;
+}
+
+/* Whether the caller is inside a callback of some object. It may then take no object's lock. */
+INLINE bool holds_object_lock(const Host *host)
+{
+    return host->current->wait.confinement == CONFINED_UNDER_LOCK;
+}
+
+/* The source of cml_on_object. */
+extern HIDDEN const Source cml_requesting;
+
+/* Marks the object as closed, and ends the waits on it. */
+void cml_extension_seal(void *object);
+
+#endif
