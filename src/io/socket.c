@@ -111,15 +111,10 @@ static int aim_at(int fd, const cml_address *address)
 static int open_at(cml_io **out, const cml_address *address, int type, Setup *setup)
 {
     CML_TRY(cml_reactor_start());
-    const Traits traits = {
-        .is_socket = true,
-        .is_tcp = is_tcp(address, type),
-        .has_messages = type == SOCK_DGRAM,
-        .holds_address = true,
-        .forks = cml_fork_count(),
-    };
     const int fd = cml_socket_for(address, type);
     const int status = fd < 0 ? fd : setup(fd, address);
+    const Traits traits = {
+        .is_socket = true, .is_tcp = is_tcp(address, type), .has_messages = type == SOCK_DGRAM, .holds_address = true};
     if (status == CML_OK)
         return cml_io_wrap(out, fd, traits);
     close_fd(fd);

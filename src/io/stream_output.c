@@ -21,10 +21,37 @@ static int drain(cml_stream *stream)
     return CML_OK;
 }
 
+/* Whether a stream must leave its buffer empty until the earlier streams on its descriptor have delivered. Otherwise a
+ * program that opens a stream for each message would never wait for its peer, until too many deliveries lingered. */
+static bool is_held_back(cml_stream *stream)
+{
+    enum { MOST_DELIVERIES = 8 }; /* lets a few messages go without waiting for the reader */
+    const cml_io *io = stream->io;
+    const unsigned ended = atomic_load(&io->streams.ended);
+    return unlikely(atomic_load(&io->streams.begun) - ended >= MOST_DELIVERIES) &&
+           bytes_length(output_of(stream)) == 0 && io->traits.access != ACCESS_FILE && !has_transport(stream);
+}
+
+/* Returns CML_OK, an error, or CML_WANT_WRITE with the gate shut. The last delivery opens the gate. */
+static int hold_back(cml_stream *stream)
+{
+    Gate *gate = &stream->io->readiness->gates[WRITING];
+    const uint64_t notices = gate_notices(gate);
+    if (!is_held_back(stream))
+        return CML_OK;
+    CML_TRY(cml_io_register(this_host(), stream->io));
+    gate_shut(gate, notices);
+    return CML_WANT_WRITE;
+}
+
+static bool is_full(cml_stream *stream)
+{
+    return bytes_room(output_of(stream)) == 0 && bytes_length(output_of(stream)) > 0;
+}
+
 static bool has_room(cml_stream *stream, size_t size)
 {
-    const Bytes *output = output_of(stream);
-    return size == 0 || bytes_room(output) > 0 || bytes_length(output) == 0;
+    return size == 0 || (!is_full(stream) && !is_held_back(stream));
 }
 
 /* A transport may have begun on bytes that it has not taken yet, so it never sees the bytes of an event that can lose.
@@ -34,7 +61,8 @@ static ssize_t write_some(cml_stream *stream, void *buffer, size_t size)
     Bytes *output = output_of(stream);
     if (size == 0)
         return 0;
-    if (!has_room(stream, size))
+    CML_TRY(hold_back(stream));
+    if (is_full(stream))
         CML_TRY(drain(stream));
     if (!has_transport(stream) && size >= BYTES_CAPACITY && bytes_length(output) == 0) {
         bytes_clear(output);

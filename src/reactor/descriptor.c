@@ -8,11 +8,17 @@
 #include "reactor/address_close.h"
 #include "reactor/socket_close.h"
 
+/* Whether no other process can be using the descriptor. */
+static bool is_private(const cml_io *io)
+{
+    return !load_relaxed(&io->readiness->is_exposed) && io->forks == cml_fork_count();
+}
+
 /* A socket loses O_NONBLOCK when it is given to a child; see cml_fd_for_child. */
 static unsigned history_of(const cml_io *io)
 {
     const unsigned history = load_relaxed(&io->streams.history);
-    if (!load_relaxed(&io->readiness->is_exposed))
+    if (is_private(io))
         return history;
     const bool is_with_child = !io->traits.is_blocking && !(fcntl(io->fd, F_GETFL) & O_NONBLOCK);
     return history | SOCKET_IS_EXPOSED | (is_with_child ? SOCKET_IS_WITH_CHILD : 0);
@@ -29,8 +35,7 @@ void cml_io_close_now(cml_io *io)
     if (io->keeps_fd)
         return;
     if (io->traits.holds_address)
-        cml_address_close(io->fd, io->traits.is_tcp && !load_relaxed(&io->readiness->is_exposed) &&
-                                      io->traits.forks == cml_fork_count());
+        cml_address_close(io->fd, io->traits.is_tcp && is_private(io));
     else if (io->traits.is_socket)
         cml_socket_close(io->fd, io->traits.is_tcp, history_of(io), load_relaxed(&io->streams.lingered));
     else
@@ -114,6 +119,7 @@ void cml_io_fill(cml_io *io, int fd, Traits traits)
 {
     io->fd = io->own_fd = fd;
     io->traits = traits;
+    io->forks = cml_fork_count();
 }
 
 int cml_io_wrap(cml_io **out, int fd, Traits traits)

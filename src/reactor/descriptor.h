@@ -26,17 +26,17 @@ typedef struct {
     bool is_blocking;   /* O_NONBLOCK is not set */
     bool is_adopted;    /* so others may keep its description open */
     bool lends_flag;    /* a blocking device, which has O_NONBLOCK just during each call */
-    unsigned forks;     /* cml_fork_count from before the library made a socket that holds an address */
 } Traits;
 
 enum { IO_CLOSED = 1, IO_ONE_CALL = 2 };
 
 struct cml_io {
     Object object;
-    Readiness *readiness; /* constant, as are the next three */
+    Readiness *readiness; /* constant, as are the next four */
     int fd;
     int own_fd; /* what calls use: fd, or a non-blocking description of the same pipe or terminal */
     Traits traits;
+    unsigned forks;                     /* cml_fork_count when the descriptor was made */
     bool keeps_fd;                      /* set by whoever closes, inside a call */
     _Atomic uint32_t state;             /* IO_CLOSED, and the calls in progress */
     _Atomic uint8_t batons[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */

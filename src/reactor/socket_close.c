@@ -66,7 +66,7 @@ static bool guard_output(int fd, unsigned history, cml_time spent)
     };
     if (check_output(&closing.linger) == CML_OK)
         return false;
-    if (history & SOCKET_HAD_TRANSPORT && closing.drops_input)
+    if (!(history & SOCKET_IS_EXPOSED) || (history & SOCKET_HAD_TRANSPORT && closing.drops_input))
         (void)shutdown(fd, SHUT_WR); /* the peer need not wait for the end of the lingering */
     Closing *copy = memory_new(sizeof *copy, 0, 0);
     if (!copy)

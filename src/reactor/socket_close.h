@@ -15,7 +15,8 @@ enum {
     SOCKET_HAD_TRANSPORT = 2, /* so the peer may send input that the program knows nothing of */
     SOCKET_HAS_SENT_END = 4,
     SOCKET_LOST_OUTPUT = 8, /* the peer must not take the close for the end */
-    SOCKET_IS_EXPOSED = 16, /* the program has had the system's descriptor, and may have passed it on */
+    SOCKET_IS_EXPOSED =
+        16, /* the program has had the system's descriptor or has forked, and so may have passed it on */
     SOCKET_END_IS_DUE = 32, /* cml_io_shutdown has left the end of the output to the last delivery */
     SOCKET_WAS_WRITTEN = 64,
     SOCKET_IS_WITH_CHILD = 128, /* cml_process_start has passed the socket on */

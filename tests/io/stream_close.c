@@ -570,3 +570,28 @@ GREEN_TEST(d4_a_close_leaves_the_input_to_a_child)
     cml_release(child);
     discard_bytes(link.reader, total);
 }
+
+enum { MESSAGES = 3000 };
+
+static int send_a_stream_for_each_message(void *io)
+{
+    const char *bytes = pattern_new(2 * (size_t)PIECE);
+    for (int i = 0; i < MESSAGES; i++) {
+        cml_stream *stream = unowned_stream_on(io);
+        EXPECT_OK(cml_stream_write_all(stream, bytes + i * PIECE % 251, PIECE, NULL));
+        cml_release(stream);
+    }
+    return close_io(io);
+}
+
+GREEN_TEST(d4_a_stream_for_each_message_waits_for_a_slow_reader)
+{
+    for (LinkKind kind = LINK_TCP; kind <= LINK_PIPE; kind++) {
+        const Link link = link_new(kind);
+        Peer sender;
+        peer_start(&sender, send_a_stream_for_each_message, link.writer);
+        EXPECT_OK(cml_sleep(CML_MS(30)));
+        EXPECT_EQ(read_pattern(link.reader), MESSAGES * PIECE);
+        EXPECT_OK(peer_join(&sender));
+    }
+}
