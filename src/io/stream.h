@@ -46,11 +46,12 @@ struct cml_stream {
     bool is_writing;       /* under the lock */
     pthread_mutex_t mutex; /* covers calls of the transport */
 
-    List link;                   /* among the descriptor's streams, under their lock */
-    Linger delivery;             /* belongs to whoever has taken the stream off that list */
-    unsigned earlier_deliveries; /* on the descriptor; belongs to the delivery */
-    atomic_bool is_aborted;      /* the delivery is to give up */
-    _Atomic unsigned holders;    /* of the memory: the counted object, and the delivery */
+    List link;                /* among the descriptor's members or in its queue, under their lock */
+    Linger delivery;          /* belongs to whoever has taken the stream off that list */
+    cml_time queued_at;       /* on the real clock; belongs to the delivery */
+    bool is_delivered;        /* part of the output: the delivery has taken over from the writer */
+    atomic_bool is_aborted;   /* the delivery is to give up */
+    _Atomic unsigned holders; /* of the memory: the counted object, and the delivery */
 };
 
 typedef struct {

@@ -3,11 +3,14 @@
  * An open stream is a call in progress on its descriptor, so the system's descriptor stays open until the stream's
  * output has been delivered. The delivery begins at the descriptor's close or at the stream's last release, whichever
  * comes first, and falls to the caller that takes the stream off the descriptor's list. Closing a stream only closes
- * its descriptor, so the order in which a custodian reaches the two does not matter. */
+ * its descriptor, so the order in which a custodian reaches the two does not matter.
+ *
+ * A descriptor has one delivery at a time. Later ones queue, and whoever ends a delivery goes on with the next. */
 #include <stdio.h>
 
 #include "base/options.h"
 #include "io/stream.h"
+#include "os/clock.h"
 #include "os/descriptors.h"
 #include "reactor/socket_close.h"
 #include "thread/blocking.h"
@@ -66,6 +69,7 @@ static int flush_as_deliverer(void *arg)
     cml_stream *stream = arg;
     cml_io *io = stream->io;
     stream->halves[WRITING].surplus = 0;
+    stream->is_delivered = true;
     store_relaxed(&io->streams.deliverer, this_thread());
     const int status = cml_stream_flush_step(stream);
     if (status == CML_WANT_WRITE && io->traits.is_socket && is_last_user(stream))
@@ -119,10 +123,6 @@ static int deliver_some(Linger *delivery)
     const cml_io *io = stream->io;
     if (atomic_load(&stream->is_aborted))
         return -ECONNABORTED;
-    if ((int)(atomic_load(&io->streams.ended) - stream->earlier_deliveries) < 0) {
-        note_progress(stream); /* the earlier delivery has a limit of its own */
-        return CML_AGAIN;
-    }
     if (has_writer(stream))
         return CML_AGAIN;
     const size_t length = bytes_length(&stream->halves[WRITING].bytes);
@@ -148,9 +148,42 @@ static void report_loss(const cml_stream *stream, int outcome)
                       cml_strerror(outcome));
 }
 
-/* Output that was given up leaves a gap, so nothing may follow it. After an error the descriptor stays
+/* Returns false if the stream has joined the queue, and is no longer the caller's to deliver. */
+static bool take_turn(cml_stream *stream)
+{
+    StreamPart *part = &stream->io->streams;
+    Locker *locker = &this_host()->locker;
+    lock(locker, &part->lock, RANK_LEAF);
+    race_acquire(&part->lock);
+    const bool is_free = !part->is_busy;
+    part->is_busy = true;
+    if (!is_free) {
+        stream->queued_at = clock_now();
+        list_append(&part->queue, &stream->link);
+    }
+    race_release(&part->lock);
+    unlock(locker, &part->lock, RANK_LEAF);
+    return is_free;
+}
+
+/* Returns the stream that has the turn now, or NULL. */
+static cml_stream *pass_turn(StreamPart *part)
+{
+    Locker *locker = &this_host()->locker;
+    lock(locker, &part->lock, RANK_LEAF);
+    race_acquire(&part->lock);
+    cml_stream *next = list_is_empty(&part->queue) ? NULL : CONTAINER_OF(list_pop(&part->queue), cml_stream, link);
+    part->is_busy = next != NULL;
+    race_release(&part->lock);
+    unlock(locker, &part->lock, RANK_LEAF);
+    return next;
+}
+
+/* Returns the next stream for the caller to deliver, or NULL.
+ *
+ * Output that was given up leaves a gap, so nothing may follow it. After an error the descriptor stays
  * open for its other users, who may still want its input. */
-static void end_delivery(cml_stream *stream, int outcome)
+static cml_stream *end_delivery(cml_stream *stream, int outcome)
 {
     cml_io *io = stream->io;
     const bool is_given_up = outcome == -ETIMEDOUT || outcome == -ENOBUFS || outcome == -ECONNABORTED;
@@ -161,6 +194,7 @@ static void end_delivery(cml_stream *stream, int outcome)
         cml_close(io);
     if (is_last_user(stream))
         store_relaxed(&io->streams.lingered, stream->delivery.spent);
+    cml_stream *next = pass_turn(&io->streams);
     race_release(&io->streams.ended);
     atomic_fetch_add(&io->streams.ended, 1);
     if (!streams_are_delivering(&io->streams)) {
@@ -170,12 +204,7 @@ static void end_delivery(cml_stream *stream, int outcome)
     }
     io_leave(io);
     let_go(stream);
-}
-
-static void end_in_background(Linger *delivery, int outcome)
-{
-    report_loss(stream_of(delivery), outcome);
-    end_delivery(stream_of(delivery), outcome);
+    return next;
 }
 
 /* Has the delivery go on in the background, and returns CML_AGAIN; or else returns its outcome. */
@@ -195,17 +224,43 @@ static int linger_over(cml_stream *stream, Closer closer)
     return outcome == CML_AGAIN ? -ENOBUFS : outcome;
 }
 
+/* For a stream that has the turn. Returns the outcome, or CML_AGAIN if the delivery has gone to the background. */
+static int begin_delivery(cml_stream *stream, Closer closer)
+{
+    const int status = deliver_some(&stream->delivery);
+    return status == CML_AGAIN ? linger_over(stream, closer) : status;
+}
+
+/* Ends a delivery, and then as many of those in the queue as need not linger. */
+static void end_and_go_on(cml_stream *stream, int outcome)
+{
+    while (outcome != CML_AGAIN && (stream = end_delivery(stream, outcome))) {
+        if (stream->io->traits.is_socket) /* a socket's 5 s count from the close */
+            stream->delivery.spent = clock_now() - stream->queued_at;
+        outcome = begin_delivery(stream, CLOSER_GETS_NO_STATUS);
+        if (outcome != CML_AGAIN)
+            report_loss(stream, outcome);
+    }
+}
+
+static void end_in_background(Linger *delivery, int outcome)
+{
+    report_loss(stream_of(delivery), outcome);
+    end_and_go_on(stream_of(delivery), outcome);
+}
+
 /* Returns the error, if the output is already known to be lost. */
 static int deliver(cml_stream *stream, Closer closer)
 {
     stream->delivery = (Linger){.step = deliver_some, .finish = end_in_background, .limit = LONGEST_LINGER};
-    int status = deliver_some(&stream->delivery);
-    if (status == CML_AGAIN && (status = linger_over(stream, closer)) == CML_AGAIN)
+    const bool has_turn = stream->io->traits.access == ACCESS_FILE || take_turn(stream);
+    const int status = has_turn ? begin_delivery(stream, closer) : CML_AGAIN;
+    if (status == CML_AGAIN)
         return CML_OK;
     if (closer == CLOSER_GETS_NO_STATUS)
         report_loss(stream, status);
     const bool is_aborted = atomic_load(&stream->is_aborted);
-    end_delivery(stream, status);
+    end_and_go_on(stream, status);
     return is_aborted ? CML_OK : status;
 }
 
@@ -217,7 +272,7 @@ static cml_stream *take_member(StreamPart *part)
     List *link = part->members.next && !list_is_empty(&part->members) ? list_pop(&part->members) : NULL;
     cml_stream *stream = link ? CONTAINER_OF(link, cml_stream, link) : NULL;
     if (stream)
-        stream->earlier_deliveries = atomic_fetch_add(&part->begun, 1);
+        atomic_fetch_add(&part->begun, 1);
     unlock(locker, &part->lock, RANK_LEAF);
     return stream;
 }
@@ -260,13 +315,15 @@ static bool set_membership(cml_stream *stream, bool is_member)
     Locker *locker = &this_host()->locker;
     lock(locker, &part->lock, RANK_LEAF);
     const bool is_open = !io_is_closed(stream->io);
-    if (!part->members.next)
+    if (!part->members.next) {
         list_init(&part->members);
+        list_init(&part->queue);
+    }
     if (is_open && is_member) {
         list_append(&part->members, &stream->link);
     } else if (is_open) {
         list_remove(&stream->link);
-        stream->earlier_deliveries = atomic_fetch_add(&part->begun, 1);
+        atomic_fetch_add(&part->begun, 1);
     }
     race_release(&part->lock);
     unlock(locker, &part->lock, RANK_LEAF);

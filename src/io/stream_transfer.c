@@ -79,7 +79,7 @@ static ssize_t transfer_plainly(const cml_stream *stream, cml_event event, Direc
     cml_io *io = stream->io;
     if (io->traits.access == ACCESS_DIRECT)
         return transfer_now(event, direction);
-    if (is_deliverer(io))
+    if (direction == WRITING && stream->is_delivered)
         return io->traits.access == ACCESS_PROBED && probe(io->own_fd, POLLOUT) == -EAGAIN
                    ? CML_WANT_WRITE
                    : transfer_bare(&event, direction);
@@ -126,7 +126,7 @@ NOINLINE ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t 
     if (!has_transport(stream)) {
         const ssize_t result =
             transfer_plainly(stream, cml_on_write(stream->io, buffer, MIN_OF(size, STEP_BYTES)), WRITING);
-        if (!is_deliverer(stream->io))
+        if (!stream->is_delivered)
             stream->known_error = (int)MIN_OF(result, CML_OK);
         return result;
     }

@@ -13,10 +13,11 @@ typedef struct {
     /* Set before a stream's first call begins. The first close calls it after waking the waiters, inside its own call,
      * and returns its status. It may switch threads. */
     int (*_Atomic end_all)(cml_io *io, Closer closer);
-    Lock lock;    /* covers `members` */
+    Lock lock;    /* covers the next three */
     List members; /* the streams whose output nobody has undertaken to deliver yet */
-    /* Deliveries take turns in the order in which their streams left `members`. `begun` rises under the lock. */
-    _Atomic unsigned begun, ended;
+    List queue;   /* the streams whose delivery falls to the caller that ends the present one, oldest first */
+    bool is_busy; /* a delivery has the turn. A file's deliveries take no turns, since they never linger. */
+    _Atomic unsigned begun, ended; /* deliveries; `begun` rises under the lock */
     const void *_Atomic deliverer; /* the Thread that is making a step of a delivery, if any */
     atomic_bool is_abandoned;      /* the descriptor is closed, and not by cml_io_detach */
     /* Half.surplus, during a call of a transport. The stream's mutex orders the accesses. */

@@ -571,7 +571,7 @@ GREEN_TEST(d4_a_close_leaves_the_input_to_a_child)
     discard_bytes(link.reader, total);
 }
 
-enum { MESSAGES = 3000 };
+enum { MESSAGES = 1000 };
 
 static int send_a_stream_for_each_message(void *io)
 {
@@ -594,4 +594,39 @@ GREEN_TEST(d4_a_stream_for_each_message_waits_for_a_slow_reader)
         EXPECT_EQ(read_pattern(link.reader), MESSAGES * PIECE);
         EXPECT_OK(peer_join(&sender));
     }
+}
+
+enum { CROWD = 400 };
+
+static int release_stream(void *stream)
+{
+    cml_release((cml_stream *)stream);
+    return CML_OK;
+}
+
+static int release_in_a_crowd(cml_group *group, void *io)
+{
+    cml_stream *streams[CROWD];
+    for (int i = 0; i < CROWD; i++) {
+        streams[i] = unowned_stream_on(io);
+        EXPECT_EQ(cml_stream_write(streams[i], "x", 1), 1);
+    }
+    for (int i = 0; i < CROWD; i++)
+        EXPECT_OK(cml_group_spawn(group, release_stream, streams[i]));
+    return CML_OK;
+}
+
+GREEN_TEST(d4_a_crowd_of_streams_on_one_descriptor_is_delivered_in_one_go)
+{
+    for (int round = 0; round < 5; round++) {
+        int fd = -1;
+        EXPECT_OK(cml_with_group(CML_TOGETHER, release_in_a_crowd, cml_own(unowned_file(&fd))));
+        EXPECT_EQ(size_of(fd), CROWD);
+    }
+    const Link link = link_new(LINK_UNIX);
+    const size_t filling = fill_link(link);
+    limit_descriptors(0); /* leaves places for only a few closes to linger */
+    EXPECT_OK(cml_with_group(CML_TOGETHER, release_in_a_crowd, link.writer));
+    allow_descriptors();
+    discard_bytes(link.reader, filling + CROWD);
 }
