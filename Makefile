@@ -8,7 +8,8 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES = gcc=$(firstword $(CC)) libc6-dev=stdio.h cmake
 EXAMPLE_PACKAGES = $(BUILD_PACKAGES) libhttp-parser-dev=http_parser.h
 TEST_PACKAGES = $(EXAMPLE_PACKAGES) pkg-config check=check.pc g++ python3 git curl wrk
-NEIGHBOUR_PACKAGES = libssl-dev=libssl.pc libcurl4-openssl-dev=libcurl.pc libpq-dev=libpq.pc libnats-dev=libnats.pc
+NEIGHBOUR_PACKAGES = libssl-dev=libssl.pc libcurl4-openssl-dev=libcurl.pc libpq-dev=libpq.pc libnats-dev=libnats.pc \
+	libuv1-dev=libuv.pc
 LINT_PACKAGES = $(TEST_PACKAGES) $(NEIGHBOUR_PACKAGES) clang-format clang-tidy shellcheck
 
 CONFIGURE = cmake -S . --log-level=WARNING $(OPTIONS)

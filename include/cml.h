@@ -22,6 +22,7 @@
 #include "cml/mvar.h"
 #include "cml/net.h"
 #include "cml/process.h"
+#include "cml/runtime.h"
 #include "cml/signal.h"
 #include "cml/stream.h"
 #include "cml/sync.h"

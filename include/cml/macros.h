@@ -27,6 +27,7 @@
     X(cml_group) \
     X(cml_thread) \
     X(cml_nack) \
+    X(cml_notifier) \
     X(cml_custodian) \
     X(cml_mutex) \
     X(cml_semaphore) \

@@ -7,6 +7,9 @@
 /* Threads that are waited for and canceled together; see group.h. A counted object. */
 typedef struct cml_group cml_group;
 
+/* The handle of a run in the background; see runtime.h. */
+typedef struct cml_runtime cml_runtime;
+
 /* How a run is set up. A field left at zero takes its default. */
 typedef struct {
     unsigned workers;  /* 0: CML_WORKERS, or the cores this process may use; at most 4,096 */
@@ -30,7 +33,8 @@ typedef struct {
     size_t copy;              /* fn gets its own copy of this many bytes at arg; 0: arg itself */
     size_t stack_size;        /* 0: the run's */
     bool pinned;              /* stays on one OS thread, and waits while that is stuck */
-    cml_custodian *custodian; /* its current custodian; NULL: the spawner's */
+    cml_custodian *custodian; /* its current custodian; NULL: the spawner's, or the root of `runtime` */
+    cml_runtime *runtime;     /* where it runs, whichever OS thread spawns it; NULL: the spawner's run */
 } cml_spawn_options;
 
 /* The sizes let the option structs grow under programs that are already linked. A new field must start at or
@@ -51,7 +55,8 @@ CML_INLINE_ CML_CHECKED_ int cml_run(cml_fn *fn, void *arg, const cml_options *o
 CML_API_ const char *cml_run_error(void);
 
 /* Starts a thread as the options say; options may be NULL. After CML_OK fn runs exactly once, and after any other
- * status fn does not run. Never waits. Returns CML_NO_RUN outside a run. */
+ * status fn does not run. Never waits. Returns CML_NO_RUN outside a run, unless the options name a runtime, and
+ * CML_CLOSED if that runtime has been stopped. */
 CML_INLINE_ CML_CHECKED_ int cml_spawn_with(const cml_spawn_options *options, cml_fn *fn, const void *arg)
 {
     return cml_spawn_raw(NULL, sizeof(cml_spawn_options), options, fn, arg);

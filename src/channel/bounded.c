@@ -214,7 +214,8 @@ const ChannelKind cml_bounded_kind = {
              .take = &receiving,
              .close = close_channel,
              .destroy = destroy,
-             .discard = cml_channel_discard},
+             .discard = cml_channel_discard,
+             .allows_lookouts = true},
     .move_run = move_run,
     .inspect = inspect,
 };

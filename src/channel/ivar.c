@@ -74,7 +74,7 @@ static void destroy(Object *object)
 }
 
 static const Source reading = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for"};
-const Kind cml_ivar_kind = {.take = &reading, .destroy = destroy};
+const Kind cml_ivar_kind = {.take = &reading, .destroy = destroy, .allows_lookouts = true};
 
 void *cml_ivar_new_raw(size_t size, void (*drop)(void *), const char *label)
 {

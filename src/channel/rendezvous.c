@@ -131,7 +131,8 @@ const ChannelKind cml_rendezvous_kind = {
              .take = &cml_rendezvous_sources[RECEIVE],
              .close = close_channel,
              .destroy = destroy,
-             .discard = cml_channel_discard},
+             .discard = cml_channel_discard,
+             .allows_lookouts = true},
     .inspect = inspect,
 };
 

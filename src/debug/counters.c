@@ -11,6 +11,7 @@ int cml_read_counters_raw(cml_counters *out, size_t size)
         return CML_NO_RUN;
     cml_counters sum = {0};
     pthread_mutex_lock(&host->scheduler->mutex);
+    sum.spawns = host->scheduler->posted_spawns;
     for (unsigned i = 0; i < host->scheduler->crew_size; i++) {
         const Worker *worker = crew_member(host->scheduler, i);
         sum.spawns += load_relaxed(&worker->spawned);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "os/futex.h"
+#include "os/threads.h"
 
 static atomic_bool is_pending[LAST_SIGNAL + 1]; /* set before the bell rings */
 static _Atomic uint32_t bell;
@@ -32,6 +33,7 @@ static void print_dump(void)
 static void *serve(void *arg)
 {
     Dumper *dumper = arg;
+    cml_os_thread_name("cml-dumper");
     sigset_t others; /* the program's handlers have no business on a thread that counts as unable to wake anybody */
     sigfillset(&others);
     sigdelset(&others, dumper->signal);

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "io/address.h"
 #include "os/fork.h"
+#include "os/threads.h"
 #include "thread/stragglers.h"
 
 /* Each running query holds an OS thread and up to three sockets. With a silent name server, this many still leave most
@@ -163,6 +164,7 @@ static void deliver(Lookup *lookup, int result, const cml_address *addresses)
 /* A lookup's thread cannot leave while the mutex is held, so its run lasts through the delivery. */
 static void *serve(void *first_query)
 {
+    cml_os_thread_name("cml-lookup");
     Retiree previous = {0};
     for (Query *query = first_query, *next = NULL; query; query = next) {
         cml_address addresses[CML_MOST_ADDRESSES];

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +14,11 @@
 pid_t cml_os_thread_id(void)
 {
     return (pid_t)syscall(SYS_gettid);
+}
+
+void cml_os_thread_name(const char *name)
+{
+    prctl(PR_SET_NAME, name, 0UL, 0UL, 0UL);
 }
 
 /* The file begins "ID (NAME) STATE", and a name has at most 15 bytes. */

@@ -6,6 +6,9 @@
 
 pid_t cml_os_thread_id(void);
 
+/* Names the calling OS thread for debuggers and top, with at most 15 bytes. Only for the library's own OS threads. */
+void cml_os_thread_name(const char *name);
+
 /* Whether an OS thread of this process sleeps in the kernel, rather than running or waiting for a core. Returns true
  * if the kernel does not say. */
 bool cml_os_thread_is_blocked(pid_t id);

@@ -34,6 +34,12 @@ static bool all_are_stuck(List *runs)
     return threads == explained;
 }
 
+/* Until a runtime is stopped, a spawn may come at any time. */
+static bool awaits_spawns(const Run *run)
+{
+    return run->is_runtime && !load_relaxed(&run->is_ending);
+}
+
 typedef struct {
     Shield strength;
     List *woken;
@@ -50,7 +56,7 @@ static void force_one(Host *host, Green *green, void *arg)
 /* First the threads are canceled. If that does not end them, their shields are broken, the weakest first. */
 static void break_up(Host *host, Run *run, List *woken)
 {
-    if (atomic_load(&run->nested) > 0)
+    if (atomic_load(&run->nested) > 0 || awaits_spawns(run))
         return;
     if (!load_relaxed(&run->is_ending)) {
         run->is_deadlocked = true;
@@ -68,6 +74,8 @@ static void break_up(Host *host, Run *run, List *woken)
 
 cml_time cml_deadlock_check(Run *run, cml_time quiet_since)
 {
+    if (awaits_spawns(run))
+        return CML_FOREVER;
     const cml_time now = clock_now();
     const cml_time again = now + MIN_OF(MAX_OF(2 * (now - quiet_since), FIRST_LOOK), RAREST_LOOK);
     if (!run->options.isolated && now - quiet_since < FIRST_LOOK)

@@ -1,10 +1,11 @@
 /* A run ends in steps. Main returns, or the run is deadlocked: every thread is canceled. Once none is left, a last one
  * shuts the root custodian down. Once none is left again, the workers stop. */
+#include "run/run.h"
+
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "base/options.h"
-#include "channel/ivar.h"
 #include "debug/dumper.h"
 #include "debug/observer.h"
 #include "debug/trace.h"
@@ -103,8 +104,7 @@ static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time qu
 
 static const SchedulerHooks hooks = {cml_thread_entry, on_quiet, on_failure, cml_sweep_step, cml_sweep_unsettle};
 
-/* Does the whole run on the calling OS thread. Gives 0, or why it could not start. */
-static int perform(Run *run)
+int cml_run_perform(Run *run)
 {
     const bool is_observed = run->is_traced || run->options.shuffled;
     CML_TRY(cml_scheduler_start(&run->scheduler, &hooks, is_observed ? &cml_observer_hooks : NULL, &run->options));
@@ -136,94 +136,58 @@ static int perform(Run *run)
     return status;
 }
 
-typedef struct {
-    Run *run;
-    Ivar *outcome; /* of perform */
-    int status;
-} Errand;
-
-static void *perform_errand(void *arg)
-{
-    const Errand *errand = arg;
-    const int status = perform(errand->run);
-    cml_ivar_write(this_host(), errand->outcome, &status);
-    return NULL;
-}
-
-static int await_errand(void *arg)
-{
-    Errand *errand = arg;
-    return cml_ivar_read_raw(errand->outcome, &errand->status);
-}
-
-/* Does the run on another OS thread, so that the caller frees its worker and can be interrupted. */
-static int perform_apart(Run *run, Run *outer)
-{
-    Errand errand = {run, cml_ivar_new_raw(sizeof(int), NULL, "a nested run"), CML_OK};
-    pthread_t thread;
-    const int error = errand.outcome ? pthread_create(&thread, NULL, perform_errand, &errand) : ENOMEM;
-    if (error == 0) {
-        if (outer) {
-            atomic_fetch_add(&outer->nested, 1);
-            this_host()->worker->clock_holds++;
-        }
-        if (await_errand(&errand) != CML_OK) {
-            cml_group_cancel(run->main_group);
-            atomic_store(&run->callers, outer ? 0 : 1);
-            while (cml_call_aside(SHIELD_ABSOLUTE, await_errand, &errand) != CML_OK) {
-            }
-        }
-        if (outer) {
-            this_host()->worker->clock_holds--;
-            atomic_fetch_sub(&outer->nested, 1);
-        }
-        pthread_join(thread, NULL);
-    }
-    cml_release_raw(errand.outcome);
-    return error == 0 ? errand.status : -error;
-}
-
-/* Gives the result of a run that took place, and leaves its words with the caller. */
-static int conclude(Run *run, Thread *caller)
-{
-    if (atomic_load(&run->has_failed)) {
-        free(run->report);
-        caller->life.run_error = run->failure;
-        return CML_FAILED;
-    }
-    caller->life.run_error = run->report;
-    return run->is_deadlocked ? CML_DEADLOCK : run->main_result;
-}
-
-int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t options_size)
+static void set_run_error(char *message)
 {
     Thread *caller = this_thread();
     free(caller->life.run_error);
-    caller->life.run_error = NULL;
-    Run run = {.main = fn, .main_arg = arg};
-    if (!fn || !read_options(&run.options, sizeof run.options, options, options_size) ||
-        run.options.workers > MOST_WORKERS || run.options.spare_workers > MOST_WORKERS ||
-        run.options.stack_size > LARGEST_STACK_SIZE)
-        return -EINVAL;
-    CML_TRY(cml_environment_fill(&run.options));
-    CML_TRY(cml_sync(cml_always()));
-    CML_TRY(cml_environment_open_trace(&run.is_traced));
+    caller->life.run_error = message;
+}
 
-    run.main_group = cml_group_make(CML_INDEPENDENT);
-    run.root = run.uncounted = run.main_group ? cml_custodian_make(caller->wait.strand.custodian) : NULL;
-    int status = -ENOMEM;
-    if (run.root) {
-        Run *outer = caller->scheduler ? run_of(caller->scheduler) : NULL;
-        status = outer || caller->wait.deadline != CML_FOREVER ? perform_apart(&run, outer) : perform(&run);
-        if (status == CML_OK)
-            cml_release(run.root);
-        else
-            cml_custodian_end(run.root);
-    }
-    cml_release(run.main_group);
-    if (run.is_traced)
+int cml_run_configure(Run *run, const cml_options *options, size_t options_size)
+{
+    set_run_error(NULL);
+    if (!run->main || !read_options(&run->options, sizeof run->options, options, options_size) ||
+        run->options.workers > MOST_WORKERS || run->options.spare_workers > MOST_WORKERS ||
+        run->options.stack_size > LARGEST_STACK_SIZE)
+        return -EINVAL;
+    return cml_environment_fill(&run->options);
+}
+
+int cml_run_furnish(Run *run, cml_custodian *parent)
+{
+    CML_TRY(cml_environment_open_trace(&run->is_traced));
+    run->main_group = cml_group_make(CML_INDEPENDENT);
+    run->root = run->uncounted = run->main_group ? cml_custodian_make(parent) : NULL;
+    return run->root ? CML_OK : -ENOMEM;
+}
+
+int cml_run_conclude(Run *run, int status)
+{
+    if (status == CML_OK)
+        cml_release(run->root);
+    else if (run->root)
+        cml_custodian_end(run->root);
+    cml_release(run->main_group);
+    if (run->is_traced)
         cml_trace_close();
-    return status == CML_OK ? conclude(&run, caller) : status;
+    if (status != CML_OK)
+        return status;
+    if (atomic_load(&run->has_failed)) {
+        free(run->report);
+        set_run_error(run->failure);
+        return CML_FAILED;
+    }
+    set_run_error(run->report);
+    return run->is_deadlocked ? CML_DEADLOCK : run->main_result;
+}
+
+Run *cml_run_of_caller(void)
+{
+    const Host *host = this_host();
+    if (host->scheduler)
+        return run_of(host->scheduler);
+    Pool *pool = cml_pool_of(host);
+    return pool ? CONTAINER_OF(pool, Run, pool) : NULL;
 }
 
 const char *cml_run_error(void)

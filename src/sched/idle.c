@@ -29,7 +29,7 @@ static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
     Tally tally = scheduler->off_duty;
     for (unsigned i = 0; i < load_relaxed(&scheduler->on_duty); i++)
         tally_add(&tally, crew_member(scheduler, i), 1);
-    *live_threads = tally.live_threads;
+    *live_threads = tally.live_threads + (int64_t)scheduler->posted_spawns;
     return tally.external_waits == 0;
 }
 

@@ -367,6 +367,7 @@ static void *monitor_main(void *arg)
     Scheduler *scheduler = arg;
     Monitor monitor = {.scheduler = scheduler, .experiment.grain = GRAIN_USUAL};
     cml_staffing_init(&monitor.staffing, scheduler->worker_count, scheduler->most_spares, sample_load, &monitor);
+    cml_os_thread_name("cml-monitor");
     cml_os_thread_ask_for_promptness();
     for (;;) {
         const uint32_t bell = atomic_load(&scheduler->monitor_bell);

@@ -4,6 +4,7 @@
 #include "base/exceptions.h"
 #include "base/memory.h"
 #include "os/resources.h"
+#include "os/threads.h"
 #include "sched/monitor.h"
 #include "sched/overflow.h"
 #include "sched/signal_stack.h"
@@ -15,6 +16,7 @@
 
 static void *regular_main(void *worker)
 {
+    cml_os_thread_name("cml-worker");
     Host *host = this_host();
     cml_worker_enter(host, worker);
     cml_worker_loop(worker);

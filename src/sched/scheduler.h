@@ -236,6 +236,7 @@ struct Scheduler {
     unsigned crew_size;
     unsigned spare_threads; /* OS threads that exist, or that belong to a spare which counts as awake */
     Tally off_duty;         /* the part of the spares that are off duty */
+    uint64_t posted_spawns; /* the threads that other OS threads have spawned into the run */
     uint64_t era;           /* rises when mail comes, a spare is called, or a worker of a quiet run finds work */
     atomic_bool quiet;      /* on_quiet's condition has held since the era began; changes under the mutex */
     int64_t quiet_threads;  /* how many were alive then */

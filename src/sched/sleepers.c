@@ -86,12 +86,26 @@ void cml_sleepers_post(Thread *thread)
     cml_sleepers_unlock_and_wake(scheduler, worker);
 }
 
+/* Returns the sleeper to wake for the newborn, or NULL. */
+static Worker *put_newborn(Scheduler *scheduler, Newborn *newborn)
+{
+    Worker *sleeper = newborn->pinned ? cml_sleepers_best(scheduler, DUTY_GENERAL) : choose_collector(scheduler);
+    put_in_inbox(newborn->pinned ? &scheduler->pinned_newborns : &scheduler->inbox, &newborn->task);
+    return sleeper && newborn->pinned && is_spare(sleeper) ? NULL : sleeper;
+}
+
 void cml_sleepers_post_pinned(Scheduler *scheduler, Newborn *newborn)
 {
     pthread_mutex_lock(&scheduler->mutex);
-    put_in_inbox(&scheduler->pinned_newborns, &newborn->task);
-    Worker *sleeper = cml_sleepers_best(scheduler, DUTY_GENERAL);
-    cml_sleepers_unlock_and_wake(scheduler, sleeper && !is_spare(sleeper) ? sleeper : NULL);
+    cml_sleepers_unlock_and_wake(scheduler, put_newborn(scheduler, newborn));
+}
+
+void cml_sleepers_post_newborn(Scheduler *scheduler, Newborn *newborn)
+{
+    pthread_mutex_lock(&scheduler->mutex);
+    scheduler->posted_spawns++;
+    begin_era(scheduler);
+    cml_sleepers_unlock_and_wake(scheduler, put_newborn(scheduler, newborn));
 }
 
 /* The tasks go into the worker's queue, where they can be stolen. Setting has_mail makes the worker check its queue

@@ -29,6 +29,9 @@ unsigned cml_scheduler_os_threads(Scheduler *scheduler);
 /* Hands a pinned newborn that has come to a spare to the regular workers. */
 void cml_sleepers_post_pinned(Scheduler *scheduler, Newborn *newborn);
 
+/* Counts and schedules a newborn, for a caller that is not one of the scheduler's workers. */
+void cml_sleepers_post_newborn(Scheduler *scheduler, Newborn *newborn);
+
 /* Wakes an idle worker to steal from the caller, unless one is searching already. */
 void cml_sleepers_nudge(Worker *worker);
 

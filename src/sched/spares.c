@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "os/futex.h"
 #include "os/offspring.h"
+#include "os/threads.h"
 #include "sched/sleepers.h"
 #include "sched/supply.h"
 #include "sched/worker.h"
@@ -62,6 +63,7 @@ static void *spare_main(void *arg)
 {
     Worker *spare = arg;
     Scheduler *scheduler = spare->scheduler;
+    cml_os_thread_name("cml-spare");
     Host *host = this_host();
     cml_worker_enter(host, spare);
     pthread_sigmask(SIG_SETMASK, &scheduler->signal_mask, NULL);

@@ -31,7 +31,7 @@ static void unreserve(Worker *worker, Newborn *newborn)
 {
     if (!newborn->stack)
         return;
-    if (newborn->stacks != &worker->scheduler->stacks) {
+    if (!worker || newborn->stacks != &worker->scheduler->stacks) {
         cml_stacks_give_cold(newborn->stacks, &newborn->stack, 1);
     } else {
         if (worker->reserve_count == CACHED_RESERVES) {
@@ -77,7 +77,7 @@ static char *take_cold(Worker *worker, StackPool **pool)
 Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool)
 {
     Newborn *newborn = NULL;
-    if (worker->cached_newborns) {
+    if (worker && worker->cached_newborns) {
         newborn = pop_cached_newborn(worker);
         unreserve(worker, newborn);
     } else if (!(newborn = memory_new(sizeof *newborn, 0, 0))) {

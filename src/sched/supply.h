@@ -10,7 +10,7 @@ enum { CACHED_NEWBORNS = 2 * CALLS_PER_TURN };
 /* Returns the pool for stacks of at least this size, or NULL without memory. */
 StackPool *cml_supply_pool(Scheduler *scheduler, size_t size);
 
-/* What the inline functions below do when the cache does not serve. */
+/* What the inline functions below do when the cache does not serve. For the first two the worker may be NULL. */
 Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool);
 void cml_supply_free_newborn(Worker *worker, Newborn *newborn);
 char *cml_supply_bind_stack(Worker *worker, Newborn *newborn);

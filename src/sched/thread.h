@@ -18,6 +18,7 @@ typedef enum {
     TASK_PINNED,  /* a thread that stays on its worker */
     TASK_NEWBORN, /* a thread that has yet to start */
     TASK_OUTSIDE,
+    TASK_LOOKOUT, /* never runs; see wait/lookout.h */
 } TaskKind;
 
 /* Reasons for which a worker cannot switch straight to a task. */

@@ -154,7 +154,11 @@ static const Source sources[ACTION_COUNT] = {
     [SWAP] = {peek, attempt_other, enrol, cml_wait_list_withdraw, .purpose = "to swap with", .probe = peek},
 };
 static const ChannelKind mvar_kind = {
-    .kind = {.give = &sources[PUT], .take = &sources[TAKE], .destroy = destroy, .discard = cml_channel_discard},
+    .kind = {.give = &sources[PUT],
+             .take = &sources[TAKE],
+             .destroy = destroy,
+             .discard = cml_channel_discard,
+             .allows_lookouts = true},
     .inspect = inspect,
 };
 

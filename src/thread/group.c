@@ -99,7 +99,7 @@ static void destroy(Object *object)
 }
 
 static const Source awaiting = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for the members of"};
-static const Kind group_kind = {.take = &awaiting, .destroy = destroy};
+static const Kind group_kind = {.take = &awaiting, .destroy = destroy, .allows_lookouts = true};
 
 cml_group *cml_group_make(cml_group_mode mode)
 {

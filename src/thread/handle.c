@@ -98,7 +98,7 @@ static void destroy(Object *object)
 }
 
 static const Source joining = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for the end of"};
-static const Kind handle_kind = {.take = &joining, .destroy = destroy};
+static const Kind handle_kind = {.take = &joining, .destroy = destroy, .allows_lookouts = true};
 
 cml_thread *cml_handle_new(const char *label, size_t copy_size)
 {

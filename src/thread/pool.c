@@ -12,6 +12,7 @@
 
 #include "os/futex.h"
 #include "os/offspring.h"
+#include "os/threads.h"
 
 /* Enough for any disk's queue, and well below the usual limits on a process's threads. */
 enum { DEFAULT_CAP = 512 };
@@ -176,9 +177,15 @@ static void note_wait(WaitListener *listener, bool begins)
     unlock_and_summon(this_host(), self->pool, &woken);
 }
 
+Pool *cml_pool_of(const Host *host)
+{
+    return host->listener ? CONTAINER_OF(host->listener, PoolThread, listener)->pool : NULL;
+}
+
 static void *serve(void *arg)
 {
     Pool *pool = arg;
+    cml_os_thread_name("cml-blocking");
     PoolThread self = {.pool = pool, .listener = {note_wait}};
     Host *host = this_host();
     host->listener = &self.listener;

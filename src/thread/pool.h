@@ -44,6 +44,9 @@ void cml_pool_finish(Pool *pool);
 /* Returns the number of the pool's OS threads. It may leave out one that is starting or ending, but is never high. */
 unsigned cml_pool_threads(Pool *pool);
 
+/* Returns the pool that the OS thread belongs to, or NULL. */
+Pool *cml_pool_of(const Host *host);
+
 /* Returns an event that is ready, with CML_OK, once the job has ended. The first wait that blocks on the event queues
  * the job, so a caller that is already canceled or out of time starts nothing. */
 cml_event cml_pool_on_job(Job *job);

@@ -5,6 +5,14 @@
 #include "sched/scheduler.h"
 #include "thread/pool.h"
 
+/* A runtime's record in entrance.c, whose mutex covers all but the visitors. */
+typedef struct {
+    List link;
+    uintptr_t serial;
+    bool is_closed;
+    _Atomic unsigned visitors;
+} Entrance;
+
 typedef struct Run {
     Scheduler scheduler;
     cml_options options;
@@ -16,6 +24,9 @@ typedef struct Run {
     Newborn *closer;          /* the thread that will shut `root` down, until it starts */
     Pool pool;
     bool is_traced;
+    bool is_runtime;
+    const struct Run *enclosing; /* the run that waits for this run's caller, if any */
+    Entrance entrance;
 
     atomic_bool is_ending;    /* every thread is to be canceled; each roster's lock orders it */
     _Atomic unsigned nested;  /* threads that wait on a run of their own */

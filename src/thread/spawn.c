@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "sched/supply.h"
 #include "thread/custodian.h"
+#include "thread/entrance.h"
 #include "thread/handle.h"
 #include "wait/turn.h"
 
@@ -141,12 +142,14 @@ static NOINLINE bool copy_to_heap(Newborn *newborn, const char *name, const void
     return newborn->arg != NULL;
 }
 
-INLINE Newborn *prepare_newborn(Host *host, const char *site, const cml_spawn_options *options, cml_fn *fn,
-                                const void *arg)
+/* The worker is NULL unless the caller is one of the scheduler's threads. */
+INLINE Newborn *prepare_newborn(Scheduler *scheduler, Worker *worker, const char *site,
+                                const cml_spawn_options *options, cml_fn *fn, const void *arg)
 {
-    StackPool *pool =
-        options->stack_size > 0 ? cml_supply_pool(host->scheduler, options->stack_size) : &host->scheduler->stacks;
-    Newborn *newborn = pool ? newborn_make(host->worker, pool) : NULL;
+    StackPool *pool = options->stack_size > 0 ? cml_supply_pool(scheduler, options->stack_size) : &scheduler->stacks;
+    if (unlikely(!pool))
+        return NULL;
+    Newborn *newborn = worker ? newborn_make(worker, pool) : cml_supply_new_newborn(NULL, pool);
     if (unlikely(!newborn))
         return NULL;
     newborn->fn = fn;
@@ -159,7 +162,7 @@ INLINE Newborn *prepare_newborn(Host *host, const char *site, const cml_spawn_op
     if (options->copy > 0 && options->copy <= NEWBORN_COPY_SIZE)
         copy_value(newborn->copy, arg, options->copy);
     if (unlikely(options->name || options->copy > NEWBORN_COPY_SIZE) && !copy_to_heap(newborn, options->name, arg)) {
-        newborn_free(host->worker, newborn);
+        cml_supply_free_newborn(worker, newborn);
         return NULL;
     }
     IF_THREAD_SANITIZER(newborn->fiber = fiber_new());
@@ -168,7 +171,8 @@ INLINE Newborn *prepare_newborn(Host *host, const char *site, const cml_spawn_op
 
 Newborn *cml_newborn_for(Host *host, const char *name, cml_fn *fn, void *arg)
 {
-    Newborn *newborn = prepare_newborn(host, NULL, &(cml_spawn_options){.name = name}, fn, arg);
+    Newborn *newborn =
+        prepare_newborn(host->scheduler, host->worker, NULL, &(cml_spawn_options){.name = name}, fn, arg);
     if (newborn)
         newborn->custodian = run_of(host->scheduler)->root;
     return newborn;
@@ -183,6 +187,29 @@ void cml_newborn_discard(Host *host, Newborn *newborn)
     newborn_free(host->worker, newborn);
 }
 
+static NOINLINE int spawn_into_runtime(const char *site, const cml_spawn_options *options, cml_fn *fn, const void *arg)
+{
+    Host *host = count_call(this_host());
+    Run *run = cml_entrance_visit(options->runtime);
+    if (!run)
+        return CML_CLOSED;
+    Worker *worker = host->scheduler == &run->scheduler ? host->worker : NULL;
+    Newborn *newborn = prepare_newborn(&run->scheduler, worker, site, options, fn, arg);
+    if (newborn) {
+        newborn->custodian = options->custodian ? options->custodian : run->root;
+        if (newborn->custodian != run->uncounted)
+            cml_custodian_enter(newborn->custodian);
+        if (options->group)
+            group_admit(host, options->group);
+        if (worker)
+            newborn_schedule(host, newborn);
+        else
+            cml_sleepers_post_newborn(&run->scheduler, newborn);
+    }
+    cml_entrance_leave(run);
+    return newborn ? CML_OK : -ENOMEM;
+}
+
 INLINE bool can_spawn(const cml_spawn_options *options, cml_fn *fn, const void *arg)
 {
     return fn && (options->copy == 0 || arg) && options->copy <= PTRDIFF_MAX / 2 &&
@@ -193,11 +220,13 @@ INLINE int spawn(const char *site, const cml_spawn_options *options, cml_fn *fn,
 {
     if (unlikely(!can_spawn(options, fn, arg)))
         return -EINVAL;
+    if (unlikely(options->runtime))
+        return spawn_into_runtime(site, options, fn, arg);
     Host *host = this_host();
     if (unlikely(!host->worker))
         return CML_NO_RUN;
     host = count_call(host);
-    Newborn *newborn = prepare_newborn(host, site, options, fn, arg);
+    Newborn *newborn = prepare_newborn(host->scheduler, host->worker, site, options, fn, arg);
     if (unlikely(!newborn))
         return -ENOMEM;
     newborn->custodian = unlikely(options->custodian) ? options->custodian : host->current->wait.strand.custodian;

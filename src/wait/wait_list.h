@@ -6,6 +6,7 @@
 #ifndef WAIT_WAIT_LIST_H
 #define WAIT_WAIT_LIST_H
 
+#include "wait/lookout.h"
 #include "wait/offer.h"
 
 typedef struct WaitList {
@@ -56,6 +57,8 @@ INLINE bool wait_list_claim(Host *host, WaitList *list, Offer *offer)
     const bool claimed = thread_claim(&host->locker, offer->thread);
     if (claimed)
         race_acquire(offer->thread);
+    else
+        note_stale_offer(offer->thread);
     perturb();
     wait_list_remove(list, offer);
     return claimed;

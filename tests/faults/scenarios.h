@@ -13,6 +13,6 @@ cml_fn use_threads, use_channels, use_other_os_threads, use_pipes_and_files, use
 cml_fn use_lingering, use_toolkit, use_extensions;
 
 /* These run outside any run. */
-cml_fn use_choices, use_failing_runs;
+cml_fn use_choices, use_failing_runs, use_runtime;
 
 #endif

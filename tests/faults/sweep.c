@@ -28,7 +28,8 @@ static void *perform(void *arg)
 static bool try_failing(cml_fn *scenario, long first, long last)
 {
     const int descriptors = process_descriptor_count();
-    Trial trial = {.scenario = scenario, .needs_run = scenario != use_choices && scenario != use_failing_runs};
+    const bool is_outside = scenario == use_choices || scenario == use_failing_runs || scenario == use_runtime;
+    Trial trial = {.scenario = scenario, .needs_run = !is_outside};
     EXPECT_EQ(sem_init(&trial.start, 0, 0), 0);
     pthread_t thread;
     EXPECT_EQ(pthread_create(&thread, NULL, perform, &trial), 0);
@@ -75,6 +76,7 @@ SWEEP(use_extensions)
 SWEEP(use_choices)
 SWEEP(use_other_os_threads)
 SWEEP(use_failing_runs)
+SWEEP(use_runtime)
 SWEEP(use_pipes_and_files)
 SWEEP(use_tcp)
 SWEEP(use_lingering)

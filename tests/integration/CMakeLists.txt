@@ -10,13 +10,17 @@ find_package(OpenSSL 3 REQUIRED)
 add_check_test(tls/streams tls_streams.c)
 target_link_libraries(tls_streams PRIVATE cml::tls_static OpenSSL::SSL)
 
+pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
+add_check_test(libuv/loop libuv.c)
+target_link_libraries(libuv_loop PRIVATE PkgConfig::libuv)
+
 foreach(program tls_client web_server)
     add_executable(${program} ${program}.c)
     target_link_libraries(${program} PRIVATE cml::tls)
 endforeach()
 
 add_custom_target(integration)
-add_dependencies(integration cml_shared cml_tls_shared fetch pgpool workers tls_client tls_streams web_server)
+add_dependencies(integration cml_shared cml_tls_shared fetch pgpool workers libuv_loop tls_client tls_streams web_server)
 
 set(environment
     "EXAMPLES=$<TARGET_FILE_DIR:fetch>" "PEERS=$<TARGET_FILE_DIR:web_server>" "BINARY=${PROJECT_BINARY_DIR}"

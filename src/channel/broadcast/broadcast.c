@@ -171,7 +171,8 @@ const ChannelKind cml_broadcast_kind = {
              .take = &cml_wrong_end,
              .close = close_broadcast,
              .destroy = destroy_broadcast,
-             .discard = cml_channel_discard},
+             .discard = cml_channel_discard,
+             .allows_lookouts = true},
     .move_run = send_run,
     .inspect = inspect_broadcast,
 };

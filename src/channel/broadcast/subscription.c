@@ -153,7 +153,8 @@ static const ChannelKind subscription_kind = {
              .take = &receiving,
              .close = close_subscription,
              .destroy = destroy_subscription,
-             .discard = cml_channel_discard},
+             .discard = cml_channel_discard,
+             .allows_lookouts = true},
     .move_run = receive_run,
     .inspect = inspect_subscription,
 };

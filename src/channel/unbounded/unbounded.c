@@ -51,6 +51,8 @@ static void serve(Host *host, Unbounded *channel, List *woken)
         unlock(&host->locker, &thread->lock, RANK_LEAF);
         if (status == CML_AGAIN)
             break;
+        if (is_stale)
+            note_stale_offer(thread);
         wait_list_remove(&channel->waiters, offer);
         if (!is_stale)
             offer_commit_to(woken, offer, status);
@@ -346,7 +348,8 @@ const ChannelKind cml_unbounded_kind = {
              .take = &receiving,
              .close = close_channel,
              .destroy = destroy,
-             .discard = cml_channel_discard},
+             .discard = cml_channel_discard,
+             .allows_lookouts = true},
     .move_run = move_run,
     .inspect = inspect,
 };
