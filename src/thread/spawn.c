@@ -78,6 +78,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->wait.loans = NULL;
     atomic_init(&self->wait.has_orphans, false);
     self->wait.has_left_shield = false;
+    self->wait.confinement = UNCONFINED;
     self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
     self->scheduler = host->scheduler;
     self->worker = host->worker->home;
