@@ -270,16 +270,22 @@ TEST(d4_a_release_after_the_run_delivers)
     EXPECT_EQ(size_of(outside.fds[0]), 6);
 }
 
+/* Returns a stream with output that the TCP link will not take until its reader reads. */
+static cml_stream *stuck_stream(Link link)
+{
+    cml_stream *stream = stream_on(link.writer);
+    fill_stream(stream);
+    fill_link(link);
+    EXPECT_OK(setsockopt(cml_io_fd(link.writer), SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)));
+    return stream;
+}
+
 static int outwait_the_lingering(void *unused)
 {
     (void)unused;
     const Link link = link_new(LINK_TCP);
     const int descriptors = open_descriptors();
-    cml_stream *stream = stream_on(link.writer);
-    fill_stream(stream);
-    fill_link(link);
-    EXPECT_OK(setsockopt(cml_io_fd(link.writer), SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)));
-    EXPECT_OK(cml_close(stream));
+    EXPECT_OK(cml_close(stuck_stream(link)));
     EXPECT_OK(cml_sleep(CML_MS(4900)));
     EXPECT_EQ(open_descriptors(), descriptors);
     EXPECT_OK(cml_sleep(CML_MS(200)));
@@ -296,23 +302,25 @@ TEST(d4_giving_up_after_five_seconds_resets_the_connection)
 static int close_more_than_may_linger(void *unused)
 {
     (void)unused;
-    enum { LINKS = 60 };
-    Link links[LINKS];
-    cml_stream *streams[LINKS];
-    for (int i = 0; i < LINKS; i++) {
-        links[i] = link_new(LINK_TCP);
-        fill_link(links[i]);
-        EXPECT_OK(setsockopt(cml_io_fd(links[i].writer), SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)));
-        streams[i] = stream_on(links[i].writer);
-        EXPECT_EQ(cml_stream_write(streams[i], "x", 1), 1);
+    enum { PIPES = 40 };
+    Link pipes[PIPES];
+    cml_stream *streams[PIPES];
+    int totals[PIPES];
+    for (int i = 0; i < PIPES; i++) {
+        pipes[i] = link_new(LINK_PIPE);
+        streams[i] = stream_on(pipes[i].writer);
+        totals[i] = fill_stream(streams[i]);
     }
-    limit_descriptors(0); /* a link has three descriptors, and a quarter of all may linger */
-    EXPECT_OK(cml_close(streams[0]));
-    for (int i = 1; i < LINKS - 1; i++)
-        cml_close(streams[i]);
-    EXPECT_EQ(cml_close(streams[LINKS - 1]), -ENOBUFS);
+    cml_stream *last = stuck_stream(link_new(LINK_TCP));
+    limit_descriptors(0);
+    for (int i = 0; i < PIPES; i++)
+        EXPECT_OK(cml_close(streams[i])); /* beyond the cap, a pipe is enlarged at once */
+    EXPECT_EQ(cml_close(last), -ENOBUFS);
     allow_descriptors();
-    return cml_sleep(CML_SECONDS(6));
+    EXPECT_OK(cml_sleep(CML_SECONDS(6)));
+    for (int i = 0; i < PIPES; i++)
+        EXPECT_EQ(read_pattern(pipes[i].reader), totals[i]);
+    return CML_OK;
 }
 
 TEST(d4_lingering_takes_only_a_share_of_the_descriptors)
