@@ -23,52 +23,68 @@ typedef struct {
     WaitList offer;        /* its own, once enrolled */
 } Waiter;
 
-/* Under the lock. */
-static void signal_first_or_all(Host *host, cml_condition *condition, Signal signal, List *woken)
+/* Signals the first waiter, under the lock. Returns the thread to wake, or NULL. */
+INLINE Thread *signal_first(Host *host, cml_condition *condition, Signal signal)
 {
-    while (signal != SIGNAL_NONE && !list_is_empty(&condition->waiters)) {
-        Waiter *waiter = CONTAINER_OF(list_pop(&condition->waiters), Waiter, link);
-        store_release(&waiter->signal, signal);
-        wait_list_commit_all(host, &waiter->offer, CML_OK, woken);
-        if (signal == SIGNAL_ONE)
-            break;
-    }
+    Waiter *waiter = CONTAINER_OF(list_pop(&condition->waiters), Waiter, link);
     store_relaxed(&condition->may_have_waiters, !list_is_empty(&condition->waiters));
+    store_release(&waiter->signal, signal);
+    Offer *offer = wait_list_claim_first(host, &waiter->offer);
+    return offer ? offer_commit(offer, CML_OK) : NULL;
 }
 
-static void signal_and_unlock(Host *host, cml_condition *condition, Signal signal)
+/* Under the lock. */
+static void signal_all(Host *host, cml_condition *condition, List *woken)
 {
-    List woken;
-    list_init(&woken);
-    signal_first_or_all(host, condition, signal, &woken);
+    while (!list_is_empty(&condition->waiters)) {
+        Thread *thread = signal_first(host, condition, SIGNAL_ALL);
+        if (thread)
+            list_append(woken, &thread->task.link);
+    }
+}
+
+INLINE void signal_one_and_unlock(Host *host, cml_condition *condition)
+{
+    Thread *thread = list_is_empty(&condition->waiters) ? NULL : signal_first(host, condition, SIGNAL_ONE);
     unlock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
-    wake_all(host, &woken);
+    if (thread)
+        wake(host, thread);
 }
 
 /* The waiters learn why they were woken when they try to take the mutex back. */
 static void note_lost_mutex(Host *host, MutexWatcher *watcher, List *woken)
 {
-    signal_first_or_all(host, CONTAINER_OF(watcher, cml_condition, watcher), SIGNAL_ALL, woken);
+    signal_all(host, CONTAINER_OF(watcher, cml_condition, watcher), woken);
 }
 
-INLINE void signal_waiters(cml_condition *condition, Signal signal)
+/* Takes the lock and returns the caller's host, or returns NULL if there is nobody to signal. */
+INLINE Host *begin_signal(cml_condition *condition)
 {
     if (!condition || !load_relaxed(&condition->may_have_waiters))
-        return;
+        return NULL;
     Host *host = this_host();
     race_release(condition);
     lock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
-    signal_and_unlock(host, condition, signal);
+    return host;
 }
 
 void cml_condition_signal(cml_condition *condition)
 {
-    signal_waiters(condition, SIGNAL_ONE);
+    Host *host = begin_signal(condition);
+    if (host)
+        signal_one_and_unlock(host, condition);
 }
 
 void cml_condition_signal_all(cml_condition *condition)
 {
-    signal_waiters(condition, SIGNAL_ALL);
+    Host *host = begin_signal(condition);
+    if (!host)
+        return;
+    List woken;
+    list_init(&woken);
+    signal_all(host, condition, &woken);
+    unlock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
+    wake_all(host, &woken);
 }
 
 static bool is_signaled(const Waiter *waiter)
@@ -121,7 +137,11 @@ static void give_up(Host *host, cml_condition *condition, Waiter *waiter)
     lock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
     if (!is_signaled(waiter))
         list_remove(&waiter->link);
-    signal_and_unlock(host, condition, load_relaxed(&waiter->signal) == SIGNAL_ONE ? SIGNAL_ONE : SIGNAL_NONE);
+    store_relaxed(&condition->may_have_waiters, !list_is_empty(&condition->waiters));
+    if (load_relaxed(&waiter->signal) == SIGNAL_ONE)
+        signal_one_and_unlock(host, condition);
+    else
+        unlock(&host->locker, &condition->mutex->lock, RANK_SOURCE);
 }
 
 /* Moves the thread's loans to one choice into a list of their own. */

@@ -314,12 +314,12 @@ static NOINLINE int lock_unusually(cml_mutex *mutex)
 }
 
 /* Under the lock, for a thread that holds no other mutex. */
-INLINE bool take_as_first(Host *host, cml_mutex *mutex)
+INLINE bool take_as_first(const Host *host, Thread *self, cml_mutex *mutex)
 {
     if (unlikely(load_relaxed(&mutex->holder)))
         return false;
     race_acquire(mutex);
-    give_to(mutex, host->current, host, NULL);
+    give_to(mutex, self, host, NULL);
     return true;
 }
 
@@ -328,7 +328,7 @@ static NOINLINE int lock_unbiased(Host *host, cml_mutex *mutex)
     if (unlikely(load_relaxed(&mutex->holder)))
         return contend(host, mutex);
     cml_lock_contend(&host->locker, &mutex->lock, RANK_SOURCE);
-    const bool is_taken = take_as_first(host, mutex);
+    const bool is_taken = take_as_first(host, host->current, mutex);
     unlock_as(&host->locker, &mutex->lock, RANK_SOURCE, false);
     return likely(is_taken) ? CML_OK : contend(host, mutex);
 }
@@ -339,12 +339,13 @@ int cml_mutex_lock(cml_mutex *mutex)
     Host *host = host_if_any();
     if (unlikely(!mutex) || !count_usual_wait(host, false))
         return lock_unusually(mutex);
+    Thread *self = host->current;
     lock_prefetch(&mutex->lock);
-    if (unlikely(load_relaxed(&host->current->wait.holds)))
+    if (unlikely(load_relaxed(&self->wait.holds)))
         return contend(host, mutex);
     if (!lock_biased(&host->locker, &mutex->lock, RANK_SOURCE))
         return lock_unbiased(host, mutex);
-    const bool is_taken = take_as_first(host, mutex);
+    const bool is_taken = take_as_first(host, self, mutex);
     unlock_biased(&host->locker, RANK_SOURCE);
     return likely(is_taken) ? CML_OK : contend(host, mutex);
 }
@@ -360,10 +361,24 @@ static int lock_until_stuck(void *mutex)
     return status == CML_CANCELED ? -EDEADLK : status;
 }
 
+static NOINLINE int lock_aside_generally(Host *host, cml_mutex *mutex)
+{
+    const ssize_t result = attempt_on(host, mutex);
+    return result != NOT_READY ? (int)result : cml_call_aside(SHIELD_JOIN, lock_until_stuck, mutex);
+}
+
 int cml_mutex_lock_aside(cml_mutex *mutex)
 {
-    const ssize_t result = attempt_on(this_host(), mutex);
-    return result != NOT_READY ? (int)result : cml_call_aside(SHIELD_JOIN, lock_until_stuck, mutex);
+    Host *host = this_host();
+    Thread *self = host->current;
+    if (likely(!load_relaxed(&self->wait.holds) && !self->wait.loans) &&
+        lock_biased(&host->locker, &mutex->lock, RANK_SOURCE)) {
+        const bool is_taken = take_as_first(host, self, mutex);
+        unlock_biased(&host->locker, RANK_SOURCE);
+        if (likely(is_taken))
+            return CML_OK;
+    }
+    return lock_aside_generally(host, mutex);
 }
 
 /* Unlocking */
