@@ -45,6 +45,16 @@ INLINE Offer *rendezvous_draw(Host *host, WaitList *queue, uint32_t length, uint
 /* For a claimed offer of a thread that has others. */
 void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed);
 
+/* Passes the value, and wakes the claimed partner. Returns CML_OK. */
+INLINE int rendezvous_finish(Host *host, size_t size, Side side, void *data, Offer *partner)
+{
+    if (partner->thread->wait.leftovers != LEFTOVERS_NONE)
+        cml_rendezvous_clear_leftovers(host, partner);
+    perturb();
+    wake(host, channel_meet(side, data, partner, size));
+    return CML_OK;
+}
+
 INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *data)
 {
     WaitList *queue = &channel->waiters[opposite(side)];
@@ -55,15 +65,46 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
         Offer *partner = rendezvous_draw(host, queue, length, &channel->passed_over[opposite(side)]);
         if (likely(wait_list_claim(host, queue, partner))) {
             unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
-            if (partner->thread->wait.leftovers != LEFTOVERS_NONE)
-                cml_rendezvous_clear_leftovers(host, partner);
-            perturb();
-            wake(host, channel_meet(side, data, partner, channel->channel.size));
-            return CML_OK;
+            return rendezvous_finish(host, channel->channel.size, side, data, partner);
         }
     }
     unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
     return length == RENDEZVOUS_CLOSED ? channel_refuse(&channel->channel, side, data) : CML_AGAIN;
+}
+
+/* The next two functions are the usual case of rendezvous_attempt, in which every lock is biased to the caller. They
+ * make no call, so a function that ends every other case in a tail call saves no register. */
+
+/* Returns the claimed offer of the only partner, or NULL if it has done nothing. */
+INLINE Offer *rendezvous_claim_quickly(Host *host, Rendezvous *channel, Side side)
+{
+    WaitList *queue = &channel->waiters[opposite(side)];
+    if (!lock_biased(&host->locker, &channel->lock, RANK_SOURCE))
+        return NULL;
+    Offer *partner = offer_of(queue->offers.next);
+    if (unlikely(load_relaxed(&queue->length) != 1) || !thread_claim_biased(&host->locker, partner->thread)) {
+        unlock_biased(&host->locker, RANK_SOURCE);
+        return NULL;
+    }
+    race_acquire(partner->thread);
+    perturb();
+    list_init(&queue->offers);
+    store_relaxed(&queue->length, 0);
+    store_release(&partner->queued, false);
+    unlock_biased(&host->locker, RANK_SOURCE);
+    return partner;
+}
+
+/* Returns false if the caller has yet to call rendezvous_finish. */
+INLINE bool rendezvous_finish_quickly(Host *host, size_t size, Side side, void *data, Offer *partner)
+{
+    Thread *thread = partner->thread;
+    perturb();
+    if (unlikely(thread->wait.leftovers != LEFTOVERS_NONE) || unlikely(size > SMALL_VALUE) ||
+        !wake_reserve_slot(host, thread))
+        return false;
+    wake_into_slot(host, channel_meet(side, data, partner, size));
+    return true;
 }
 
 /* For a channel that is not biased to the caller, or that has offers on the other side. */

@@ -49,14 +49,20 @@ cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_tim
 /* As a function it would lengthen the way into every choice. */
 #define ARE_INVALID(events, count) unlikely((count) > INT_MAX || (!(events) && (count) > 0))
 
-INLINE cml_choice choose(const cml_event *events, size_t count, cml_time limit)
+static NOINLINE cml_choice refuse_events(void)
+{
+    return (cml_choice){-1, -EINVAL};
+}
+
+/* GCC makes no tail call from an inlined function that returns a struct; see wait/resume.h for why that matters. */
+static NOINLINE cml_choice choose(const cml_event *events, size_t count, cml_time limit)
 {
     if (ARE_INVALID(events, count))
-        return (cml_choice){-1, -EINVAL};
+        return refuse_events();
     Host *host = host_if_any();
     if (!count_usual_wait(host, false))
         return cml_choose_generally(events, (uint32_t)count, limit);
-    return decide_quickly(host, events, (uint32_t)count, limit, choose_outside_guard);
+    return cml_decide_quickly(host, events, (uint32_t)count, limit, choose_outside_guard, true);
 }
 
 cml_choice cml_choose_n(const cml_event *events, size_t count)
@@ -69,14 +75,37 @@ cml_choice cml_try_choose_n(const cml_event *events, size_t count)
     return choose(events, count, JUST_TRY);
 }
 
+/* The usual case of a choice in order: every event is on an object, and one is ready. Like every scan in order, it goes
+ * from last to first. Returns index -1 if it has done nothing. */
+INLINE cml_choice take_first_ready(Host *host, const cml_event *events, size_t count)
+{
+    const cml_event *first = NULL;
+    const Source *first_source = NULL;
+    for (const cml_event *event = events + count; event-- != events;) {
+        if (unlikely(!is_on_object(event) || !event->object_ || !event->data_))
+            return (cml_choice){-1, CML_AGAIN};
+        const Kind *kind = ((const Object *)event->object_)->kind;
+        const Source *source = event->kind_ == CML_GIVE_ ? kind->give : kind->take;
+        if (source->peek(host, event)) {
+            first = event;
+            first_source = source;
+        }
+        atomic_thread_fence(memory_order_acquire); /* see Source.peek */
+        perturb();
+    }
+    const ssize_t result = first ? first_source->attempt(host, first) : NOT_READY;
+    return (cml_choice){result == NOT_READY ? -1 : (int)(first - events), result};
+}
+
 static cml_choice choose_in_order(const cml_event *events, size_t count, cml_time limit)
 {
     if (ARE_INVALID(events, count))
-        return (cml_choice){-1, -EINVAL};
+        return refuse_events();
     Host *host = host_if_any();
-    if (!count_usual_wait(host, false))
+    if (count == 0 || !count_usual_wait(host, false))
         return choose_anywhere(events, (uint32_t)count, limit, true);
-    return choose_at_root(host, events, (uint32_t)count, limit, true);
+    const cml_choice choice = take_first_ready(host, events, count);
+    return likely(choice.index >= 0) ? choice : choose_at_root(host, events, (uint32_t)count, limit, true);
 }
 
 cml_choice cml_choose_first_n(const cml_event *events, size_t count)
@@ -91,6 +120,9 @@ cml_choice cml_try_choose_first_n(const cml_event *events, size_t count)
 
 ssize_t cml_sync_raw(const cml_event *event, cml_time limit)
 {
+    Host *host = host_if_any();
+    if (event && is_rendezvous(event) && limit > 0 && !quick_peek(event) && count_usual_wait(host, false))
+        return cml_await_one_rendezvous(host, event, limit);
     return choose(event, 1, MAX_OF(limit, 0)).result;
 }
 

@@ -11,8 +11,11 @@ cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_tim
 /* Counts a wait, if it needs no look at the thread's turn or scopes. The host may be NULL. */
 INLINE bool count_usual_wait(Host *host, bool in_guard)
 {
-    return likely(host) && likely(!load_relaxed(&host->current->wait.alert)) &&
-           likely((host->current->wait.strand.guard != NULL) == in_guard) && host_count_call(host);
+    if (unlikely(!host))
+        return false;
+    const Thread *self = host->current;
+    return likely(!load_relaxed(&self->wait.alert)) && likely((self->wait.strand.guard != NULL) == in_guard) &&
+           host_count_call(host);
 }
 
 #endif

@@ -56,14 +56,13 @@ INLINE bool quick_peek_signal(const cml_event *event)
 
 typedef cml_choice Decider(Host *host, const cml_event *events, uint32_t count, cml_time limit);
 
-/* The rest of cml_decide, for such events where none was found ready. */
-Decider cml_await_one_rendezvous, cml_await_few_rendezvous;
+/* As cml_decide, for the usual choice. Any other choice goes to `otherwise`. `is_outermost` says that this call returns
+ * straight to the user's code; see wait/resume.h. */
+cml_choice cml_decide_quickly(Host *host, const cml_event *events, uint32_t count, cml_time limit, Decider *otherwise,
+                              bool is_outermost);
 
-/* The rest of it where the event at the index was found ready. */
-cml_choice cml_meet_rendezvous(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index);
-
-/* As decide_quickly, for a few events that are not all rendezvous. */
-cml_choice cml_decide_mixed(Host *host, const cml_event *events, uint32_t count, cml_time limit, Decider *otherwise);
+/* As cml_decide, for one rendezvous event that was not found ready. Returns the event's result. */
+ssize_t cml_await_one_rendezvous(Host *host, const cml_event *event, cml_time limit);
 
 /* `flags` has four bits for each event, and the lowest is set if it is ready. Multiplying gives running totals. */
 INLINE uint32_t draw_flag(Host *host, uint32_t flags)
@@ -73,25 +72,6 @@ INLINE uint32_t draw_flag(Host *host, uint32_t flags)
     const uint32_t drawn = random_below(&host->random, totals >> 28);
     const uint32_t not_reached = (drawn + 8) * ones - totals;
     return (uint32_t)__builtin_ctz(~not_reached & 8 * ones) / 4;
-}
-
-/* As cml_decide. Any other events go to `otherwise`. It ends in a jump, and so saves no register. */
-INLINE cml_choice decide_quickly(Host *host, const cml_event *events, uint32_t count, cml_time limit,
-                                 Decider *otherwise)
-{
-    if (unlikely(count - 1 >= FEW_EVENTS))
-        return otherwise(host, events, count, limit);
-    uint32_t flags = 0;
-    for (const cml_event *event = events + count; event-- != events;) {
-        if (unlikely(!is_rendezvous(event)))
-            return cml_decide_mixed(host, events, count, limit, otherwise);
-        flags = 16 * flags + quick_peek(event);
-    }
-    if (flags != 0)
-        return cml_meet_rendezvous(host, events, count, limit, count == 1 ? 0 : draw_flag(host, flags));
-    if (count == 1)
-        return cml_await_one_rendezvous(host, events, count, limit);
-    return cml_await_few_rendezvous(host, events, count, limit);
 }
 
 #endif

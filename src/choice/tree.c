@@ -161,7 +161,7 @@ void cml_tree_decide(Level *root, cml_time limit)
     if (likely(choice.result == CML_OK))
         choice = unlikely(tree->has_order)
                      ? cml_decide_in_order(host, tree->events, tree->count, limit, &(Order){tree->origins})
-                     : decide_quickly(host, tree->events, tree->count, limit, cml_decide);
+                     : cml_decide_quickly(host, tree->events, tree->count, limit, cml_decide, false);
     if (choice.index < 0) {
         cml_tree_conclude(root, choice, NULL, false);
         return;

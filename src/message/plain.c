@@ -8,6 +8,7 @@
 #include "channel/unbounded/unbounded.h"
 #include "choice/choose.h"
 #include "wait/await.h"
+#include "wait/resume.h"
 
 /* Where the buffer has room for a batch, an outside thread that looks less often leaves the other end its cache lines.
  */
@@ -38,34 +39,80 @@ INLINE int call_unusually(Host *host, Object *channel, Side side, void *data)
     return call_generally(channel, side, data, CML_FOREVER);
 }
 
-/* Waits for the one event, which was not ready. */
-INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_rendezvous)
+INLINE ssize_t await_call(Host *host, Object *channel, Side side, void *data, bool is_rendezvous)
 {
     Offer offer;
     const Source *source = is_rendezvous  ? &cml_rendezvous_sources[side]
                            : side == SEND ? channel->kind->give
                                           : channel->kind->take;
     offer_init(&offer, host->current, source, channel, data);
-    const ssize_t result = !is_rendezvous ? await_offer(host, &offer, source->enrol)
-                           : side == SEND ? await_offer(host, &offer, rendezvous_enrol_sender)
-                                          : await_offer(host, &offer, rendezvous_enrol_receiver);
-    return likely(result != NOT_READY) ? (int)result : call_generally(channel, side, data, CML_FOREVER);
+    return !is_rendezvous ? await_offer(host, &offer, source->enrol)
+           : side == SEND ? await_offer(host, &offer, rendezvous_enrol_sender)
+                          : await_offer(host, &offer, rendezvous_enrol_receiver);
+}
+
+/* Waits for the one event, which was not ready. */
+INLINE int block(Host *host, Object *channel, Side side, void *data, bool is_rendezvous)
+{
+    note_return_site(host);
+    const ssize_t result = await_call(host, channel, side, data, is_rendezvous);
+    return likely(result != NOT_READY) ? RESUME_WITH((int)result) : call_generally(channel, side, data, CML_FOREVER);
+}
+
+static NOINLINE int await_receiver(Host *host, Rendezvous *channel, void *value)
+{
+    return block(host, &channel->channel.object, SEND, value, true);
+}
+
+static NOINLINE int await_sender(Host *host, Rendezvous *channel, void *out)
+{
+    return block(host, &channel->channel.object, RECEIVE, out, true);
+}
+
+INLINE int await_partner(Host *host, Rendezvous *channel, Side side, void *data)
+{
+    return (side == SEND ? await_receiver : await_sender)(host, channel, data);
+}
+
+static NOINLINE int meet_or_await(Host *host, Rendezvous *channel, Side side, void *data)
+{
+    const int status =
+        side == SEND ? rendezvous_attempt(host, channel, SEND, data) : rendezvous_attempt(host, channel, RECEIVE, data);
+    return status != CML_AGAIN ? status : await_partner(host, channel, side, data);
+}
+
+static NOINLINE int finish_meeting(Host *host, size_t size, Side side, void *data, Offer *partner)
+{
+    return rendezvous_finish(host, size, side, data, partner);
+}
+
+INLINE int meet(Host *host, Rendezvous *channel, Side side, void *data)
+{
+    Offer *partner = rendezvous_claim_quickly(host, channel, side);
+    if (unlikely(!partner))
+        return meet_or_await(host, channel, side, data);
+    const size_t size = channel->channel.size;
+    return likely(rendezvous_finish_quickly(host, size, side, data, partner))
+               ? CML_OK
+               : finish_meeting(host, size, side, data, partner);
+}
+
+static NOINLINE int meet_receiver(Host *host, Rendezvous *channel, void *value)
+{
+    return meet(host, channel, SEND, value);
+}
+
+static NOINLINE int meet_sender(Host *host, Rendezvous *channel, void *out)
+{
+    return meet(host, channel, RECEIVE, out);
 }
 
 INLINE int call_rendezvous(Host *host, Rendezvous *channel, Side side, void *data, bool waits)
 {
-    const int status = rendezvous_peek(channel, side) ? rendezvous_attempt(host, channel, side, data) : CML_AGAIN;
-    return status != CML_AGAIN || !waits ? status : block(host, &channel->channel.object, side, data, true);
-}
-
-static NOINLINE int send_rendezvous(Host *host, Rendezvous *channel, void *value)
-{
-    return call_rendezvous(host, channel, SEND, value, true);
-}
-
-static NOINLINE int receive_rendezvous(Host *host, Rendezvous *channel, void *out)
-{
-    return call_rendezvous(host, channel, RECEIVE, out, true);
+    if (!rendezvous_peek(channel, side))
+        return waits ? await_partner(host, channel, side, data) : CML_AGAIN;
+    return waits ? (side == SEND ? meet_receiver : meet_sender)(host, channel, data)
+                 : rendezvous_attempt(host, channel, side, data);
 }
 
 /* For a broadcast, an MVar, a mutex and so on. */
@@ -116,8 +163,7 @@ static int receive_buffered(Host *host, Unbounded *channel, void *out)
 INLINE int call_by_kind(Host *host, Object *channel, Side side, void *data, bool waits)
 {
     if (is_of_kind(channel, &cml_rendezvous_kind))
-        return waits ? (side == SEND ? send_rendezvous : receive_rendezvous)(host, (Rendezvous *)channel, data)
-                     : call_rendezvous(host, (Rendezvous *)channel, side, data, false);
+        return call_rendezvous(host, (Rendezvous *)channel, side, data, waits);
     if (is_of_kind(channel, &cml_bounded_kind)) {
         if (likely(bounded_attempt_quickly(host, (Bounded *)channel, side, data)))
             return CML_OK;
@@ -129,11 +175,20 @@ INLINE int call_by_kind(Host *host, Object *channel, Side side, void *data, bool
     return waits ? call_buffered(host, channel, side, data) : attempt_buffered(host, channel, side, data);
 }
 
+/* For a NULL channel, or a NULL value or place. A receive into NULL is plain if the value needs no drop. */
+static NOINLINE int call_with_null(Host *host, Object *channel, Side side, void *data)
+{
+    if (side == RECEIVE && channel && is_of_kind(channel, &cml_rendezvous_kind) && !((Channel *)channel)->drop &&
+        count_usual_wait(host, false))
+        return call_rendezvous(host, (Rendezvous *)channel, RECEIVE, NULL, true);
+    return call_generally(channel, side, data, CML_FOREVER);
+}
+
 INLINE int call(Object *channel, Side side, void *data)
 {
     Host *host = host_if_any();
     if (unlikely(!channel) || unlikely(!data))
-        return call_generally(channel, side, data, CML_FOREVER);
+        return call_with_null(host, channel, side, data);
     if (!count_usual_wait(host, false))
         return call_unusually(host, channel, side, data);
     return call_by_kind(host, channel, side, data, true);

@@ -35,6 +35,7 @@ typedef struct Host {
     Locker locker;
     struct Wheel *wheel;       /* where the worker arms timers */
     const VirtualClock *clock; /* the worker's, if its run has one */
+    const void *return_site;   /* see wait/resume.h */
     Hazard hazard;
 
     _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */

@@ -73,6 +73,17 @@ INLINE bool thread_claim(Locker *locker, Thread *thread)
     return claimed;
 }
 
+/* As thread_claim, but returns false too if the thread's lock is not biased to the caller. */
+INLINE bool thread_claim_biased(Locker *locker, Thread *thread)
+{
+    if (!lock_biased(locker, &thread->lock, RANK_LEAF))
+        return false;
+    const bool claimed = thread->task.waiting;
+    thread->task.waiting = false;
+    unlock_biased(locker, RANK_LEAF);
+    return likely(claimed);
+}
+
 /* Has a waiting thread look again. The caller then wakes those on the list. */
 INLINE void thread_poke(Locker *locker, Thread *thread, List *woken)
 {

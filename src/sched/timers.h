@@ -88,7 +88,7 @@ INLINE void timer_arm(Host *host, Timer *timer)
 {
     Locker *locker = &host->locker;
     Wheel *wheel = host->wheel;
-    lock(locker, &wheel->lock, RANK_SOURCE);
+    const bool biased = lock(locker, &wheel->lock, RANK_SOURCE);
     store_relaxed(&timer->wheel, wheel);
     add_relaxed(&wheel->armed, 1);
     if (timer->duration > 0) {
@@ -99,7 +99,7 @@ INLINE void timer_arm(Host *host, Timer *timer)
         timer->slack = 0;
         cml_wheel_insert(wheel, timer);
     }
-    unlock(locker, &wheel->lock, RANK_SOURCE);
+    unlock_as(locker, &wheel->lock, RANK_SOURCE, biased);
 }
 
 /* False if the timer had fired. */
@@ -108,7 +108,7 @@ INLINE bool timer_disarm(Locker *locker, Timer *timer)
     Wheel *wheel = load_acquire(&timer->wheel);
     if (!wheel)
         return false;
-    lock(locker, &wheel->lock, RANK_SOURCE);
+    const bool biased = lock(locker, &wheel->lock, RANK_SOURCE);
     const bool armed = load_relaxed(&timer->wheel) != NULL;
     if (armed) {
         list_remove(&timer->link);
@@ -116,7 +116,7 @@ INLINE bool timer_disarm(Locker *locker, Timer *timer)
         if (timer->place != WHEEL_UNSTAMPED)
             cml_wheel_vacate(wheel, timer->place);
     }
-    unlock(locker, &wheel->lock, RANK_SOURCE);
+    unlock_as(locker, &wheel->lock, RANK_SOURCE, biased);
     return armed;
 }
 

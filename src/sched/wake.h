@@ -52,6 +52,25 @@ INLINE void wake(Host *host, Thread *thread)
         hand_off(host, thread);
 }
 
+/* The usual case of wake, in two halves that make no call. The first half returns true, holding a lock, if the thread
+ * can go straight to an empty slot. */
+INLINE bool wake_reserve_slot(Host *host, const Thread *thread)
+{
+    if (unlikely(thread->roams_in != load_relaxed(&host->hands_off_in)) ||
+        !lock_biased(&host->locker, &host->worker->ready.lock, RANK_LEAF))
+        return false;
+    if (likely(!load_relaxed(&host->worker->ready.slot)))
+        return true;
+    unlock_biased(&host->locker, RANK_LEAF);
+    return false;
+}
+
+INLINE void wake_into_slot(Host *host, Thread *thread)
+{
+    store_relaxed(&host->worker->ready.slot, &thread->task);
+    unlock_biased(&host->locker, RANK_LEAF);
+}
+
 INLINE void wake_all(Host *host, List *threads)
 {
     if (!list_is_empty(threads))

@@ -15,23 +15,27 @@
 #include "sched/wake.h"
 #include "wait/object.h"
 
-/* Lives with the waiting thread, which sets the fields up to `outranks`. A source only reads those fields. */
+/* Lives with the waiting thread. A wait on a channel leaves the first two fields alone, so the fields that it does
+ * touch lie next to the rest of its frame, on the fewest cache lines. */
 struct Offer {
-    List link; /* the source's, while the offer is queued */
-    Thread *thread;
-    const Source *source; /* NULL for a timer, and for cml_never */
-    Object *object;       /* this field and the next two are the event's */
-    void *data;
-    int64_t amount;
-    bool has_timer;     /* for reports: the choice has a timer too, which has no offer of its own */
-    bool outranks;      /* the choice must not take a later event while this event is ready */
-    atomic_bool queued; /* Source.withdraw is due; a source's last touch of a stale offer clears this, by a release */
-    struct WaitList *list; /* the wait list that the offer was added to, if any */
     /* The source's own, from enrol to withdraw. It starts uninitialised. */
     struct {
         void *pointer;
         int64_t number;
     } state;
+
+    /* The waiting thread sets these fields, and a source only reads them. */
+    int64_t amount; /* this field and the next two are the event's */
+    Object *object;
+    void *data;
+    const Source *source; /* NULL for a timer, and for cml_never */
+    Thread *thread;
+    bool has_timer; /* for reports: the choice has a timer too, which has no offer of its own */
+    bool outranks;  /* the choice must not take a later event while this event is ready */
+
+    atomic_bool queued; /* Source.withdraw is due; a source's last touch of a stale offer clears this, by a release */
+    struct WaitList *list; /* the wait list that the offer was added to, if any */
+    List link;             /* the source's, while the offer is queued */
 };
 
 /* Once an offer to send is taken, the receiver may release the channel (C7), though the sender may have a second offer
