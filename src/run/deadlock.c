@@ -74,7 +74,9 @@ static void break_up(Host *host, Run *run, List *woken)
 
 cml_time cml_deadlock_check(Run *run, cml_time quiet_since)
 {
-    if (awaits_spawns(run))
+    /* The innermost run looks on behalf of its callers, and its end makes this run busy again. If each of n nested runs
+     * looked at all of the others, they would keep the registry locked, and no further run could start or end. */
+    if (atomic_load(&run->nested) > 0 || awaits_spawns(run))
         return CML_FOREVER;
     const cml_time now = clock_now();
     const cml_time again = now + MIN_OF(MAX_OF(2 * (now - quiet_since), FIRST_LOOK), RAREST_LOOK);
