@@ -72,14 +72,18 @@ static bool pass_on_if_pinned(Host *host, Task *task)
 
 static bool take_from(Host *host, Worker *victim, uint32_t most, bool slot_too)
 {
+    List urgent;
     List loot;
     List kept;
+    list_init(&urgent);
     list_init(&loot);
     list_init(&kept);
     perturb();
-    cml_ready_steal(&host->locker, &victim->ready, most, slot_too, &loot);
-    if (list_is_empty(&loot))
+    cml_ready_steal(&host->locker, &victim->ready, most, slot_too, &urgent, &loot);
+    if (list_is_empty(&urgent) && list_is_empty(&loot))
         return false;
+    if (!list_is_empty(&urgent))
+        cml_ready_append_urgent(&host->locker, &host->worker->ready, &urgent);
     while (is_spare(host->worker) && !list_is_empty(&loot)) {
         List *link = list_pop(&loot);
         if (!pass_on_if_pinned(host, CONTAINER_OF(link, Task, link)))
@@ -113,7 +117,7 @@ static bool take_urgent_from(Host *host, Worker *victim)
     return true;
 }
 
-/* The task has waited longest, so it goes to the front. */
+/* Takes the thread that was woken last, or else the task that would wait longest. That task runs next. */
 static bool take_one_from(Host *host, Worker *victim)
 {
     Task *task = ready_seems_stealable(&victim->ready) ? cml_ready_steal_one(&host->locker, &victim->ready) : NULL;
@@ -245,6 +249,14 @@ static bool note_real_work(Host *host, Worker *victim)
     return true;
 }
 
+/* A spare that is called for a stuck worker may get stuck in its first task too, and would then strand the others. */
+static bool take_ordinary_from(Host *host, Worker *victim)
+{
+    if (is_spare(host->worker) && load_relaxed(&victim->pace) == PACE_STUCK)
+        return take_one_from(host, victim);
+    return take_half(host, victim, true);
+}
+
 static bool visit(Host *host, Worker *victim)
 {
     const bool has_threads = ready_seems_stealable(&victim->ready);
@@ -260,7 +272,7 @@ static bool visit(Host *host, Worker *victim)
         if (!is_slow(victim, rate))
             return may_try(victim) && begin_trial(host, victim, rate);
     }
-    if (has_threads && (take_urgent_from(host, victim) || take_half(host, victim, true)))
+    if (has_threads && (take_urgent_from(host, victim) || take_ordinary_from(host, victim)))
         return note_real_work(host, victim);
     return serve_timers_of(host, victim, TIMER_GRACE);
 }

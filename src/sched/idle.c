@@ -185,7 +185,7 @@ static bool needs_relief(const Worker *worker)
 static void end_rest(Worker *worker, cml_time now)
 {
     Scheduler *scheduler = worker->scheduler;
-    store_relaxed(&worker->resting, false);
+    store_release(&worker->resting, false); /* pairs with the acquire in the monitor's observe */
     worker->busy_since = now;
     perturb();
     /* Only the last worker awake makes a run quiet, so this worker has seen it if the run is. */

@@ -11,7 +11,10 @@
 /* A worker that has been stuck for so long is likely to stay so, and the monitor stops looking every period. */
 #define LONG_STALL CML_MS(10)
 
-/* A stuck worker rouses the monitor with no fence, which can fail. The monitor then looks again after this long. */
+/* A worker that has been stuck for so long may be waiting for input, and the search for a quota goes on without it. */
+#define ENDLESS_STALL CML_MS(500)
+
+/* While workers are stuck or spares are idle, the monitor looks this often, to send the spares off duty by degrees. */
 #define LONGEST_DOZE CML_MS(100)
 
 /* An idle spare stays on duty for so long after it was needed, which saves calling it for each long job. */
@@ -67,14 +70,13 @@ static uint64_t advance(uint64_t *seen, const _Atomic uint64_t *counter)
 
 static Pace pace_of(const Worker *worker, uint64_t calls, cml_time elapsed)
 {
-    if (load_relaxed(&worker->asleep) || load_relaxed(&worker->resting))
-        return PACE_IDLE;
     if (calls == 0)
         return PACE_STUCK;
     return calls < (uint64_t)elapsed / load_relaxed(&worker->grain) ? PACE_SLOW : PACE_FAST;
 }
 
-/* Makes a busy worker glance at its next switch, or at its next call if its turn is old or something is due. */
+/* Makes a busy worker glance at its next switch, or at its next call if its turn is old or holds up what is more
+ * urgent. */
 static void prompt(Worker *worker, Host *host, bool turn_is_old, cml_time now)
 {
     const Scheduler *scheduler = worker->scheduler;
@@ -82,7 +84,7 @@ static void prompt(Worker *worker, Host *host, bool turn_is_old, cml_time now)
     store_relaxed(&worker->glance_at, 0);
     const bool is_due = load_relaxed(&worker->ready.urgent_count) > 0 || worker_has_mail(worker) ||
                         wheel_wake_time(&worker->home->wheel) <= now;
-    if (!scheduler->must_replay && (turn_is_old || is_due))
+    if (!scheduler->must_replay && (turn_is_old || (is_due && !load_relaxed(&worker->ready.serves_urgent))))
         store_relaxed(&host->turn_ends, 0);
 }
 
@@ -135,16 +137,20 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
 {
     Survey *survey = &look->survey;
     Sighting *seen = &worker->sighting;
+    /* Until a worker has stopped resting, its host may be missing, or be that of an OS thread which has retired. */
+    const bool is_idle = load_relaxed(&worker->asleep) || load_acquire(&worker->resting);
     Host *host = load_acquire(&worker->host);
+    perturb();
     const uint64_t calls = host ? advance(&seen->calls, &host->calls) : 0;
     const uint64_t switches = advance(&seen->switches, &worker->switches);
-    const Pace pace = pace_of(worker, calls, look->elapsed);
+    const Pace pace = is_idle ? PACE_IDLE : pace_of(worker, calls, look->elapsed);
     /* To have begun a first turn is not to have got anything done. */
     const bool has_progressed = calls > 0 && load_relaxed(&worker->pace) != PACE_IDLE;
     store_relaxed(&worker->pace, (uint8_t)pace);
     store_relaxed(&worker->gives_way, 2 * advance(&seen->turns_given, &worker->turns_given) > switches);
     note_spawns(worker, look);
     read_subject(monitor, worker, calls, switches, look);
+    seen->streak = has_progressed ? seen->streak + 1 : 0;
     if (has_progressed)
         seen->stepped_at = survey->now;
     if (pace != PACE_STUCK)
@@ -152,6 +158,7 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
 
     const cml_time stall = survey->now - seen->lively_at;
     survey->stall = MIN_OF(survey->stall, stall);
+    survey->calls += cml_staffing_weigh_calls(calls, seen->streak);
     look->sees_calls |= calls > 0;
     if (worker->place < monitor->staffing.quota)
         look->quota_stall = MIN_OF(look->quota_stall, stall);
@@ -161,8 +168,7 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
         survey->general_stall = MIN_OF(survey->general_stall, stall);
         survey->idle_generals += load_relaxed(&worker->asleep) && duty_of(worker) == DUTY_GENERAL;
         survey->steps += has_progressed;
-        survey->steppers += seen->stepped_at > monitor->staffing.began;
-        survey->calls += has_progressed ? (unsigned)MIN_OF(calls, CRAWL) : 0;
+        survey->steppers += seen->stepped_at > monitor->staffing.began || stall > ENDLESS_STALL;
     }
     if (pace == PACE_IDLE) {
         /* A worker that is awake may be about to run a thread, and would not rouse a monitor that sleeps later. */
@@ -170,6 +176,7 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
         return;
     }
     survey->busy++;
+    survey->stand_ins += !worker->is_general && pace == PACE_STUCK;
     survey->has_tasks |= ready_seems_stealable(&worker->ready);
     survey->has_urgent |= load_relaxed(&worker->ready.urgent_count) > 0;
     look->needs_period |= stall < LONG_STALL;
@@ -277,6 +284,16 @@ static cml_time plan_next_look(Monitor *monitor, const Look *look)
     return look->timers_due > survey->now ? MIN_OF(doze, time_after(look->timers_due, MONITOR_PERIOD)) : doze;
 }
 
+/* Returns the instant until which the monitor is to sleep. A stuck worker that comes back during a look finds the look
+ * due, and so rouses nobody. Therefore the monitor first announces a doze, and takes it only after one more look. */
+static cml_time announce_next_look(Scheduler *scheduler, const Survey *survey, cml_time next)
+{
+    const cml_time soon = survey->now + MONITOR_PERIOD;
+    perturb();
+    const cml_time announced = atomic_exchange(&scheduler->monitor_looks_at, next);
+    return survey->busy > 0 && announced <= soon ? MIN_OF(next, soon) : next;
+}
+
 /* Releases the mutex. */
 static void wake_sleepers(Scheduler *scheduler, const Look *look)
 {
@@ -337,8 +354,7 @@ static cml_time look_and_act(Monitor *monitor)
     run_experiment(monitor, &look);
     monitor->looked_at = now;
     assign_duties(monitor, &look);
-    const cml_time next = plan_next_look(monitor, &look);
-    store_relaxed(&scheduler->monitor_looks_at, next);
+    const cml_time next = announce_next_look(scheduler, &look.survey, plan_next_look(monitor, &look));
     wake_sleepers(scheduler, &look);
     if (scheduler_has_spares(scheduler))
         staff(monitor, &look.survey);

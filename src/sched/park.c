@@ -35,7 +35,7 @@ Context *cml_worker_prepare(Host *host, Task *task)
     return &worker->loop;
 }
 
-void cml_give_way(Host *host)
+void cml_give_way(Host *host, bool is_cut_short)
 {
     if (host->worker) {
         Thread *self = host->current;
@@ -44,7 +44,9 @@ void cml_give_way(Host *host)
             cml_worker_glance(host);
         const bool must_go = is_observed || worker_sends_threads_away(host->worker);
         add_relaxed(&host->worker->turns_given, 1);
-        if (cml_ready_go_behind(&host->locker, &host->worker->ready, &self->task, must_go)) {
+        Ready *ready = &host->worker->ready;
+        if ((is_cut_short && cml_ready_reprieve(&host->locker, ready, &self->task)) ||
+            cml_ready_go_behind(&host->locker, ready, &self->task, must_go)) {
             park_green(host, self);
             return;
         }

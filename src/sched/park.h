@@ -12,8 +12,9 @@ bool cml_park_with_exceptions(Host *host);
 /* Returns the context to switch to for a task that cannot be resumed directly, or for no task. */
 Context *cml_worker_prepare(Host *host, Task *task);
 
-/* Goes behind the worker's other ready threads, and begins a new turn. */
-void cml_give_way(Host *host);
+/* Goes behind the worker's other ready threads, and begins a new turn. An urgent thread whose turn the monitor has cut
+ * short may get a reprieve instead. */
+void cml_give_way(Host *host, bool is_cut_short);
 
 /* Ends the running thread, whose stack is the worker's from here on. */
 _Noreturn void cml_thread_exit(Host *host, StackPool *pool, char *stack);

@@ -74,7 +74,7 @@ static NOINLINE Task *take_urgent_in_turn(Ready *ready)
 {
     empty_slot(ready);
     ready->handoffs = 0;
-    ready->urgent_is_next = false;
+    store_relaxed(&ready->serves_urgent, true);
     Task *task = take_urgent(ready);
     if (load_relaxed(&ready->urgent_count) >= COLD_QUEUE)
         prefetch_next(&ready->urgent);
@@ -84,9 +84,9 @@ static NOINLINE Task *take_urgent_in_turn(Ready *ready)
 Task *cml_ready_take_listed(Ready *ready)
 {
     if (unlikely(load_relaxed(&ready->urgent_count) > 0) &&
-        (ready->urgent_is_next || ready->urgent_run > 0 || !has_ordinary(ready)))
+        (!load_relaxed(&ready->serves_urgent) || ready->urgent_run > 0 || !has_ordinary(ready)))
         return take_urgent_in_turn(ready);
-    ready->urgent_is_next = true;
+    store_relaxed(&ready->serves_urgent, false);
     Task *spent = load_relaxed(&ready->slot);
     if (spent) {
         store_relaxed(&ready->slot, NULL);
@@ -126,18 +126,23 @@ void cml_ready_append(Locker *locker, Ready *ready, List *tasks)
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 
+static void enqueue_urgent(Ready *ready, Task *task, bool is_reprieve)
+{
+    task->was_reprieved = is_reprieve;
+    list_append(&ready->urgent, &task->link);
+    add_relaxed(&ready->urgent_count, 1);
+    add_relaxed(&ready->stealable, 1);
+}
+
 void cml_ready_append_urgent(Locker *locker, Ready *ready, List *threads)
 {
     lock(locker, &ready->lock, RANK_LEAF);
     while (!list_is_empty(threads)) {
         Task *task = task_of(list_pop(threads));
-        if (task->kind == TASK_THREAD) {
-            list_append(&ready->urgent, &task->link);
-            add_relaxed(&ready->urgent_count, 1);
-            add_relaxed(&ready->stealable, 1);
-        } else {
+        if (task->kind == TASK_THREAD)
+            enqueue_urgent(ready, task, false);
+        else
             ready_enqueue(ready, task);
-        }
     }
     unlock(locker, &ready->lock, RANK_LEAF);
 }
@@ -153,10 +158,12 @@ void cml_ready_prepend(Locker *locker, Ready *ready, Task *task)
 void cml_ready_rotate(Locker *locker, Ready *ready)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    if (has_ordinary(ready) || !list_is_empty(&ready->urgent))
+    /* A thread that an urgent thread has just woken is part of the same response. */
+    const bool is_response = load_relaxed(&ready->serves_urgent) && ready->handoffs == 0;
+    if (!is_response && (has_ordinary(ready) || !list_is_empty(&ready->urgent)))
         empty_slot(ready);
     /* Only after an ordinary task's turn, or urgent threads with long turns could starve the others. */
-    if (ready->urgent_is_next)
+    if (!load_relaxed(&ready->serves_urgent))
         ready->urgent_run = load_relaxed(&ready->urgent_count);
     unlock(locker, &ready->lock, RANK_LEAF);
 }
@@ -173,6 +180,19 @@ bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must)
     }
     unlock(locker, &ready->lock, RANK_LEAF);
     return goes;
+}
+
+bool cml_ready_reprieve(Locker *locker, Ready *ready, Task *task)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    const bool is_owed =
+        load_relaxed(&ready->serves_urgent) && task->kind == TASK_THREAD && !task->was_reprieved && has_ordinary(ready);
+    if (is_owed) {
+        enqueue_urgent(ready, task, true);
+        ready->urgent_run++;
+    }
+    unlock(locker, &ready->lock, RANK_LEAF);
+    return is_owed;
 }
 
 Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random)
@@ -242,13 +262,13 @@ static bool move_slot(Ready *ready, List *loot)
     return true;
 }
 
-void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too, List *loot)
+void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too, List *urgent, List *others)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    uint32_t moved = move_urgent(ready, most, loot);
-    moved += move_ordinary(ready, most - moved, loot);
+    uint32_t moved = move_urgent(ready, most, urgent);
+    moved += move_ordinary(ready, most - moved, others);
     if (moved == 0 && slot_too)
-        move_slot(ready, loot);
+        move_slot(ready, others);
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 

@@ -7,7 +7,10 @@
  *   and needs few stacks.
  *
  * The queue and `fresh` take turns, and the two together take turns with `urgent`. Where turns are long, all of the
- * urgent threads go first. A thread that "goes behind" waits for all that was ready. */
+ * urgent threads go first. A thread that "goes behind" waits for all that was ready.
+ *
+ * The monitor ends turns at arbitrary moments, and a heartbeat must not fall behind a thousand jobs for that. So an
+ * urgent thread gets one reprieve: the first time that its turn is cut short, it stays urgent. */
 #ifndef SCHED_READY_H
 #define SCHED_READY_H
 
@@ -26,7 +29,8 @@ typedef struct {
     _Atomic uint32_t urgent_count; /* no pinned thread is urgent */
     uint32_t urgent_run;           /* so many urgent threads go before any other task */
     uint32_t fresh_turns;
-    bool fresh_is_next, urgent_is_next;
+    bool fresh_is_next;
+    atomic_bool serves_urgent; /* the running thread came from `urgent`, or by hand-offs from a thread that did */
 } Ready;
 
 void cml_ready_init(Locker *locker, Ready *ready);
@@ -49,9 +53,12 @@ void cml_ready_rotate(Locker *locker, Ready *ready);
 /* Puts the running thread behind all others. False, and nothing done, if there are none and it need not. */
 bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must);
 
-/* Moves up to `most` listed tasks to `loot`, the oldest first. If there is none, it takes the slot's thread if asked.
- */
-void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too, List *loot);
+/* Puts the running thread behind the urgent threads, if it is owed a reprieve. Returns false otherwise. */
+bool cml_ready_reprieve(Locker *locker, Ready *ready, Task *task);
+
+/* Moves up to `most` listed tasks, the oldest first, to `urgent` and then to `others`. If no task is listed, moves the
+ * slot's thread to `others` if asked. */
+void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too, List *urgent, List *others);
 
 /* Moves every task that is not pinned to `loot`. */
 void cml_ready_steal_all(Locker *locker, Ready *ready, List *loot);

@@ -93,6 +93,7 @@ typedef struct {
     uint64_t calls, switches, turns_given, spawned, steals;
     cml_time lively_at;  /* when the worker was last seen idle or making calls */
     cml_time stepped_at; /* when it was last seen to have got something done */
+    uint64_t streak;     /* the looks in a row that have seen so */
     bool was_spawning;
     bool is_subject; /* of the present experiment, or else of the next */
 } Sighting;

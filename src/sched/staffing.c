@@ -10,12 +10,14 @@
 #define LONGEST_USUAL_STALL \
     CML_MS(250)                     /* threads that have all been blocked for longer may be waiting for each other */
 #define RELAXING_PERIOD CML_MS(100) /* spares outlast the gaps in a steady flow of requests */
-#define CORE_GAIN 0.6               /* a change that puts so much more of a core to use has paid */
+#define PAYING_SHARE 0.4 /* a stretch may miss a quarter of the steps, and so half of the gain from a doubling */
+#define CORE_GAIN 0.6    /* a change that puts so much more of a core to use has paid */
 
 enum {
-    FEWEST_STEPS = 8, /* in a stretch; fewer would be mostly noise */
-    HOLDS = 6,        /* stretches at a quota that has beaten its neighbour, so that most time is spent there */
-    STALL_MEMORY = 8, /* the usual stall fades by this fraction with each shorter one */
+    FEWEST_STEPS = 8,  /* in a stretch; fewer would be mostly noise */
+    HOLDS = 6,         /* stretches at a quota that has beaten its neighbour, so that most time is spent there */
+    STEADY_STREAK = 4, /* looks; a burst of calls between two long jobs is over sooner */
+    STALL_MEMORY = 8,  /* the usual stall fades by this fraction with each shorter one */
 };
 
 void cml_staffing_init(Staffing *staffing, unsigned workers, unsigned most_spares, Load (*sample)(void *arg), void *arg)
@@ -27,6 +29,12 @@ void cml_staffing_init(Staffing *staffing, unsigned workers, unsigned most_spare
 cml_time cml_staffing_urgent_wait(unsigned busy)
 {
     return MAX_OF(busy, 1) * URGENT_WAIT_PER_WORKER;
+}
+
+/* A burst counts as one call, or else a heartbeat or a loop of spawns would outweigh the ends of all the long jobs. */
+unsigned cml_staffing_weigh_calls(uint64_t calls, uint64_t streak)
+{
+    return streak >= STEADY_STREAK ? (unsigned)MIN_OF(calls, CRAWL) : streak > 0;
 }
 
 static cml_time task_wait(const Staffing *staffing, const Survey *survey)
@@ -59,7 +67,8 @@ static bool has_stalled(Staffing *staffing, const Survey *survey)
         const cml_time faded = staffing->usual_stall - staffing->usual_stall / STALL_MEMORY;
         staffing->usual_stall = MIN_OF(MAX_OF(faded, stall), LONGEST_USUAL_STALL);
         staffing->stepped_at = survey->now;
-        staffing->has_stepped = true;
+        /* The first steps may be those of the thread that is still spawning the tasks. */
+        staffing->has_stepped |= survey->now - staffing->began >= SHORTEST_TASK_WAIT;
         return false;
     }
     const bool is_hopeless = stall > (staffing->has_stepped ? 2 * LONGEST_STRETCH : LONGEST_USUAL_STALL);
@@ -70,10 +79,12 @@ static bool has_stalled(Staffing *staffing, const Survey *survey)
     return staffing->sample(staffing->sample_arg).blocked > 0;
 }
 
-/* More workers pay if they bring at least half of the gain that they could. */
+/* More workers pay if they bring a fair share of the gain that they could. That gain is reckoned in steps, since
+ * many calls may come from threads that more workers do not speed up, such as heartbeats. */
 static bool more_pays(const Outcome *fewer, const Outcome *more)
 {
-    return 2 * more->call_rate * fewer->quota >= fewer->call_rate * (fewer->quota + more->quota) ||
+    const double possible_gain = fewer->step_rate / fewer->quota * MAX_OF((double)more->size - fewer->size, 1);
+    return more->call_rate - fewer->call_rate >= PAYING_SHARE * possible_gain ||
            more->cores_used >= fewer->cores_used + CORE_GAIN;
 }
 
@@ -82,10 +93,24 @@ static void change_quota(Staffing *staffing, const Outcome *outcome, const Load 
     const unsigned quota = outcome->quota;
     if (load->blocked == 0 || staffing->quota == staffing->fewest)
         staffing->climbs = load->blocked > 0;
-    set_quota(staffing, staffing->climbs ? quota + MAX_OF(quota * load->blocked / load->sampled, 1) : quota / 2);
+    const unsigned size = outcome->size;
+    set_quota(staffing, staffing->climbs ? size + MAX_OF(size * load->blocked / load->sampled, 1) : quota / 2);
     staffing->is_settling = staffing->quota != quota;
     staffing->is_trial = staffing->is_settling && load->blocked > 0;
     staffing->before = *outcome;
+}
+
+/* The first stretches have few steps, and a wrong verdict would cost many more. So the first failure is tried again. */
+static void undo_trial(Staffing *staffing)
+{
+    staffing->quota = staffing->before.quota;
+    staffing->is_trial = false;
+    if (staffing->has_failed) {
+        staffing->climbs = !staffing->climbs;
+        staffing->holds = HOLDS;
+    } else {
+        staffing->has_failed = staffing->is_settling = true;
+    }
 }
 
 static void end_stretch(Staffing *staffing, const Outcome *outcome, const Load *load)
@@ -94,10 +119,7 @@ static void end_stretch(Staffing *staffing, const Outcome *outcome, const Load *
     if (staffing->is_settling) {
         staffing->is_settling = false;
     } else if (staffing->is_trial && (staffing->climbs ? !more_pays(before, outcome) : more_pays(outcome, before))) {
-        staffing->quota = before->quota;
-        staffing->is_trial = false;
-        staffing->climbs = !staffing->climbs;
-        staffing->holds = HOLDS;
+        undo_trial(staffing);
     } else if (staffing->holds > 0) {
         staffing->holds--;
     } else {
@@ -110,7 +132,7 @@ static void begin_climb(Staffing *staffing, cml_time now)
     staffing->began = staffing->stepped_at = now;
     staffing->cpu_time = 0;
     staffing->steps = staffing->calls = staffing->holds = 0;
-    staffing->is_trial = staffing->is_settling = staffing->has_stepped = false;
+    staffing->is_trial = staffing->is_settling = staffing->has_stepped = staffing->has_failed = false;
     staffing->usual_stall = 0;
     staffing->climbs = true;
 }
@@ -126,10 +148,15 @@ static void climb(Staffing *staffing, const Survey *survey)
         (elapsed < LONGEST_STRETCH && 4 * survey->steppers < 3 * survey->generals))
         return;
     const Load load = staffing->sample(staffing->sample_arg);
+    const unsigned quota = MAX_OF(staffing->quota, survey->generals - survey->leaving);
+    /* Where urgent threads block, a higher quota first only replaces their stand-ins, and gets no more done. */
+    const unsigned stand_ins = load.blocked > 0 ? survey->stand_ins : 0;
     /* The first stretch has no CPU time at its start, and so counts as having used every core. */
-    const Outcome outcome = {MAX_OF(staffing->quota, survey->generals - survey->leaving),
-                             (double)staffing->calls / (double)elapsed,
-                             (double)(load.cpu_time - staffing->cpu_time) / (double)elapsed};
+    const Outcome outcome = {.quota = quota,
+                             .size = quota + stand_ins,
+                             .step_rate = (double)staffing->steps / (double)elapsed,
+                             .call_rate = (double)staffing->calls / (double)elapsed,
+                             .cores_used = (double)(load.cpu_time - staffing->cpu_time) / (double)elapsed};
     end_stretch(staffing, &outcome, &load);
     staffing->began = survey->now;
     staffing->cpu_time = load.cpu_time;

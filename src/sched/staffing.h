@@ -19,10 +19,11 @@ typedef struct {
     unsigned generals;      /* the workers that may take any task, be they within the quota or not */
     unsigned leaving;       /* those among them whose duty is over */
     unsigned idle_generals;
-    unsigned steps;    /* the general workers that have made calls since the last look */
-    unsigned calls;    /* their calls, each worker's counted up to CRAWL */
-    unsigned steppers; /* the general workers that have made a step in the present stretch */
-    bool has_urgent;   /* a timer is due, a thread is urgent, or nobody minds the descriptors */
+    unsigned stand_ins; /* the other workers that are stuck, each in an urgent thread */
+    unsigned steps;     /* the general workers that have made calls since the last look */
+    unsigned calls;     /* of all workers, as cml_staffing_weigh_calls counts them */
+    unsigned steppers;  /* the general workers that have made a step in the present stretch, or are stuck for good */
+    bool has_urgent;    /* a timer is due, a thread is urgent, or nobody minds the descriptors */
     bool has_tasks;
 } Survey;
 
@@ -38,7 +39,8 @@ typedef struct {
 /* The outcome of a stretch of time with one quota. */
 typedef struct {
     unsigned quota;
-    double call_rate, cores_used;
+    unsigned size; /* the quota, and the stand-ins if workers block */
+    double step_rate, call_rate, cores_used;
 } Outcome;
 
 typedef struct {
@@ -54,6 +56,7 @@ typedef struct {
     cml_time began, cpu_time; /* the present stretch; 0 while there is none */
     uint64_t steps, calls;
     bool has_stepped; /* since the tasks began to wait */
+    bool has_failed;  /* a trial has, since then */
     bool is_settling; /* the stretch follows a change, and does not count */
     bool is_trial;    /* the quota has changed from that of `before` */
     bool climbs;      /* the next change is upwards */
@@ -66,6 +69,9 @@ void cml_staffing_init(Staffing *staffing, unsigned workers, unsigned most_spare
 
 /* Updates the quota. Returns the duty of a spare that is needed beyond the quota, or DUTY_OVER for none. */
 Duty cml_staffing_review(Staffing *staffing, const Survey *survey);
+
+/* Returns how much a worker has got done since the last look, if so many looks in a row have seen it make a step. */
+unsigned cml_staffing_weigh_calls(uint64_t calls, uint64_t streak);
 
 /* How long all of so many workers must have been stuck before urgent threads get one more. */
 cml_time cml_staffing_urgent_wait(unsigned busy);

@@ -13,7 +13,7 @@
 typedef struct Scheduler Scheduler;
 typedef struct Worker Worker;
 
-typedef enum {
+typedef enum __attribute__((packed)) {
     TASK_THREAD,
     TASK_PINNED,  /* a thread that stays on its worker */
     TASK_NEWBORN, /* a thread that has yet to start */
@@ -33,7 +33,8 @@ enum {
 typedef struct {
     List link;
     TaskKind kind;
-    bool waiting; /* of a thread: it can be claimed. The thread's lock covers this. */
+    bool was_reprieved; /* since the thread last became urgent; see ready.h. A ready queue's lock covers this. */
+    bool waiting;       /* of a thread: it can be claimed. The thread's lock covers this. */
     uint8_t
         detours; /* the thread's lock covers this while `waiting` is set; else it belongs to whoever runs the task */
     uint16_t sightings; /* by sweeps, under the thread's lock */

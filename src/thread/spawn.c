@@ -65,7 +65,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->roams_in = newborn->pinned ? NULL : host->scheduler;
     atomic_init(&self->context.stack_pointer, NULL);
     lock_init(&host->locker, &self->lock);
-    self->task.waiting = false;
+    self->task.waiting = self->task.was_reprieved = false;
     self->task.detours = 0;
     self->task.sightings = 0;
     self->wait.failed = self->life.is_announcing = false;

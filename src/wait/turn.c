@@ -2,11 +2,11 @@
 
 #include "sched/park.h"
 
-Host *cml_end_turn(Host *host)
+static Host *end_turn(Host *host, bool is_cut_short)
 {
     if (unlikely(host->current->wait.confinement))
         return host;
-    cml_give_way(host);
+    cml_give_way(host, is_cut_short);
     host = this_host();
     if (load_relaxed(&host->current->wait.alert))
         cml_interruption(host);
@@ -14,8 +14,13 @@ Host *cml_end_turn(Host *host)
     return host;
 }
 
+Host *cml_end_turn(Host *host)
+{
+    return end_turn(host, load_relaxed(&host->turn_ends) == 0);
+}
+
 int cml_yield(void)
 {
-    Host *host = cml_end_turn(this_host());
+    Host *host = end_turn(this_host(), false);
     return load_relaxed(&host->current->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
 }

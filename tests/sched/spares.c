@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "sched/scheduler.h"
 #include "support/harness.h"
 #include "support/process.h"
 
@@ -173,6 +174,36 @@ static int run_spinners(void *unused)
 SINGLE_TEST(r6_threads_that_spin_for_each_other_all_run)
 {
     EXPECT_OK(run_on_two(run_spinners, NULL));
+}
+
+static atomic_int holders_before_last;
+
+static int note_holders_and_release(void *unused)
+{
+    (void)unused;
+    holders_before_last = holders;
+    is_released = true;
+    return CML_OK;
+}
+
+static int spawn_light_thread_last(void *unused)
+{
+    (void)unused;
+    cml_group *group = cml_own(cml_group_new(CML_TOGETHER));
+    const Worker *worker = this_host()->worker;
+    const uint64_t turns_given = load_relaxed(&worker->turns_given);
+    for (int i = 0; i < CROWD; i++)
+        EXPECT_OK(cml_group_spawn(group, hold_worker, NULL));
+    EXPECT_OK(cml_group_spawn(group, note_holders_and_release, NULL));
+    const bool has_gone_behind = load_relaxed(&worker->turns_given) != turns_given;
+    EXPECT_OK(cml_group_wait(group));
+    EXPECT(holders_before_last < CROWD - 1 || has_gone_behind);
+    return CML_OK;
+}
+
+SINGLE_TEST(r6_thread_spawned_after_a_crowd_that_computes_does_not_wait_for_all_to_start)
+{
+    EXPECT_OK(run_on_two(spawn_light_thread_last, NULL));
 }
 
 enum { LINES = 2000, LINE = 100 };

@@ -16,6 +16,7 @@ typedef struct {
     double length;  /* of a job, in milliseconds */
     unsigned noise; /* the speed changes every 50 ms, by a factor of up to this */
     uint64_t seed;
+    unsigned chatter; /* calls at each look, by threads other than the jobs */
     /* The results. */
     unsigned took, peak;
 } Scene;
@@ -87,7 +88,7 @@ static Survey end_jobs(World *world)
     }
     for (unsigned i = 0; i < world->busy; i++)
         survey.steppers += world->workers[i].stepped_at > world->staffing.began;
-    survey.calls = survey.steps;
+    survey.calls = survey.steps + world->scene->chatter;
     survey.busy = survey.generals = world->busy;
     survey.stall = survey.general_stall = world->now - world->lively_at;
     survey.leaving = survey.stall == 0 ? world->busy - MIN_OF(world->busy, world->staffing.quota) : 0;
@@ -124,6 +125,26 @@ SINGLE_TEST(r6_jobs_that_block_get_spares_quickly)
     EXPECT_AT_MOST(few.took, 900);
     const Scene many = play((Scene){.habit = SLEEPS, .jobs = 20000, .length = 5});
     EXPECT_AT_MOST(many.took, 600);
+}
+
+SINGLE_TEST(r6_calls_of_other_threads_do_not_hide_what_spares_gain)
+{
+    const Scene scene = play((Scene){.habit = SLEEPS, .jobs = 20000, .length = 2, .chatter = 10});
+    EXPECT_AT_MOST(scene.took, 600);
+    EXPECT_EQ(cml_staffing_weigh_calls(1000, 1), 1);
+    EXPECT_EQ(cml_staffing_weigh_calls(10, 100), 10);
+}
+
+SINGLE_TEST(r6_quota_climbs_from_the_number_of_workers_that_block_in_urgent_threads)
+{
+    enum { STAND_INS = 14 };
+    World *world = &(World){.scene = &(Scene){.habit = SLEEPS}, .busy = CORES + STAND_INS};
+    cml_staffing_init(&world->staffing, CORES, MOST_SPARES, sample, world);
+    Survey survey = {.now = CML_SECONDS(1), .busy = world->busy, .stand_ins = STAND_INS, .has_tasks = true};
+    survey.generals = survey.steppers = survey.steps = survey.calls = CORES;
+    for (; world->staffing.quota == CORES; survey.now += CML_MS(1))
+        cml_staffing_review(&world->staffing, &survey);
+    EXPECT_EQ(world->staffing.quota, 2 * world->busy);
 }
 
 SINGLE_TEST(r6_jobs_that_stay_blocked_all_get_to_start)

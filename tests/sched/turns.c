@@ -104,6 +104,77 @@ SINGLE_TEST(r6_threads_that_timers_wake_go_ahead_of_long_jobs)
     EXPECT_OK(cml_run(wake_beside_jobs, NULL, &(cml_options){.workers = 1}));
 }
 
+/* Makes a call once the monitor has cut the turn short. */
+static void overstay_turn(void)
+{
+    while (load_relaxed(&this_host()->turn_ends) != 0)
+        usleep(200);
+    EXPECT_OK(cml_sync(cml_always()));
+}
+
+static int wake_and_overstay(void *alarm)
+{
+    EXPECT_OK(cml_sync(cml_on_readable(*(const int *)alarm)));
+    overstay_turn();
+    EXPECT(jobs_done < JOBS);
+    flag = true;
+    overstay_turn();
+    EXPECT_EQ(jobs_done, JOBS);
+    return CML_OK;
+}
+
+static int alarm_writer;
+
+static int sound_alarm_and_do_job(void *start)
+{
+    EXPECT_OK(cml_ivar_read((cml_ivar(int))start, &(int){0}));
+    EXPECT_EQ(write(alarm_writer, "x", 1), 1);
+    return do_job(NULL);
+}
+
+static int overstay_beside_jobs(cml_group *group, void *alarm)
+{
+    cml_ivar(int) start = cml_own(cml_ivar_new(int));
+    EXPECT_OK(cml_group_spawn(group, wake_and_overstay, alarm));
+    for (int i = 0; i < JOBS; i++)
+        EXPECT_OK(cml_group_spawn(group, sound_alarm_and_do_job, start));
+    EXPECT_OK(cml_yield());
+    cml_ivar_put(start, 0);
+    return cml_group_wait(group);
+}
+
+static int run_overstayer(void *alarm)
+{
+    return cml_with_group(CML_TOGETHER, overstay_beside_jobs, alarm);
+}
+
+SINGLE_TEST(r6_urgent_thread_stays_ahead_of_jobs_the_first_time_that_its_turn_is_cut_short)
+{
+    int fds[2];
+    EXPECT_EQ(pipe(fds), 0);
+    alarm_writer = fds[1];
+    EXPECT_OK(cml_run(run_overstayer, &fds[0], &(cml_options){.workers = 1}));
+    EXPECT_EQ(close(fds[0]) | close(fds[1]), 0);
+}
+
+SINGLE_TEST(r6_thieves_tell_urgent_threads_from_others)
+{
+    Locker *locker = &this_host()->locker;
+    Ready ready;
+    Task tasks[] = {{.kind = TASK_THREAD}, {.kind = TASK_THREAD}};
+    List urgent;
+    List others;
+    cml_ready_init(locker, &ready);
+    list_init(&urgent);
+    list_init(&others);
+    list_append(&urgent, &tasks[0].link);
+    list_append(&others, &tasks[1].link);
+    cml_ready_append(locker, &ready, &others);
+    cml_ready_append_urgent(locker, &ready, &urgent);
+    cml_ready_steal(locker, &ready, 2, false, &urgent, &others);
+    EXPECT(urgent.next == &tasks[0].link && others.next == &tasks[1].link);
+}
+
 enum { YIELDERS = 9 };
 
 static _Atomic pid_t second_worker;
