@@ -295,6 +295,13 @@ static bool visit_crew(Host *host, bool (*visit_one)(Host *host, Worker *victim)
     return false;
 }
 
+/* A thread in a stuck worker's slot was meant to run at once, so it counts as urgent too. */
+static bool visit_for_urgent(Host *host, Worker *victim)
+{
+    const bool is_stranded = load_relaxed(&victim->pace) == PACE_STUCK && load_relaxed(&victim->ready.slot);
+    return take_urgent_from(host, victim) || (is_stranded && take_from(host, victim, 0, true));
+}
+
 /* A spare looks first for what is newly due, since the threads that wait behind a stuck worker may be like the one that
  * it is stuck in. */
 static bool steal_as_spare(Host *host)
@@ -303,7 +310,7 @@ static bool steal_as_spare(Host *host)
     for (unsigned i = 0; i < scheduler->worker_count; i++)
         if (serve_timers_of(host, &scheduler->workers[i], 0))
             return true;
-    return visit_crew(host, duty_of(host->worker) == DUTY_GENERAL ? visit : take_urgent_from);
+    return visit_crew(host, duty_of(host->worker) == DUTY_GENERAL ? visit : visit_for_urgent);
 }
 
 bool cml_steal(Host *host)

@@ -178,7 +178,8 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
     survey->busy++;
     survey->stand_ins += !worker->is_general && pace == PACE_STUCK;
     survey->has_tasks |= ready_seems_stealable(&worker->ready);
-    survey->has_urgent |= load_relaxed(&worker->ready.urgent_count) > 0;
+    survey->has_urgent |=
+        load_relaxed(&worker->ready.urgent_count) > 0 || (pace == PACE_STUCK && load_relaxed(&worker->ready.slot));
     look->needs_period |= stall < LONG_STALL;
     if (calls < CRAWL)
         monitor->crawlers[monitor->crawler_count++ % MOST_SAMPLED] = load_relaxed(&worker->os_thread_id);

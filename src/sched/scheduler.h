@@ -62,7 +62,7 @@ typedef enum {
 /* Which tasks a worker may take from others. A regular worker's duty is always DUTY_GENERAL. */
 typedef enum {
     DUTY_GENERAL, /* any */
-    DUTY_URGENT,  /* only urgent threads */
+    DUTY_URGENT,  /* only urgent threads, and those in the slots of stuck workers */
     DUTY_OVER,    /* the spare is to step down when its turn ends */
 } Duty;
 

@@ -23,7 +23,7 @@ typedef struct {
     unsigned steps;     /* the general workers that have made calls since the last look */
     unsigned calls;     /* of all workers, as cml_staffing_weigh_calls counts them */
     unsigned steppers;  /* the general workers that have made a step in the present stretch, or are stuck for good */
-    bool has_urgent;    /* a timer is due, a thread is urgent, or nobody minds the descriptors */
+    bool has_urgent; /* a timer is due, a thread is urgent or in a stuck worker's slot, or nobody minds descriptors */
     bool has_tasks;
 } Survey;
 

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "sched/scheduler.h"
+#include "sched/balance.h"
+#include "sched/worker.h"
 #include "support/harness.h"
 #include "support/process.h"
 
@@ -204,6 +205,27 @@ static int spawn_light_thread_last(void *unused)
 SINGLE_TEST(r6_thread_spawned_after_a_crowd_that_computes_does_not_wait_for_all_to_start)
 {
     EXPECT_OK(run_on_two(spawn_light_thread_last, NULL));
+}
+
+SINGLE_TEST(r6_spare_for_urgent_threads_takes_the_slot_of_a_stuck_worker)
+{
+    static Worker workers[2];
+    static Worker *_Atomic crew[2];
+    Scheduler scheduler = {.workers = workers, .worker_count = 1, .crew = crew, .on_duty = 2};
+    for (unsigned i = 0; i < 2; i++)
+        EXPECT_OK(cml_worker_init(&scheduler, &workers[i], i, NULL));
+    Host host = {.worker = &workers[1], .scheduler = &scheduler};
+    cml_locker_init(&host.locker, UINT16_MAX);
+    Task woken = {.kind = TASK_THREAD};
+    ready_hand_off(&this_host()->locker, &workers[0].ready, &woken);
+    workers[0].host = this_host();
+    workers[1].duty = DUTY_URGENT;
+
+    workers[0].pace = PACE_SLOW;
+    EXPECT(!cml_steal(&host));
+    workers[0].pace = PACE_STUCK;
+    EXPECT(cml_steal(&host));
+    EXPECT(ready_take(&host.locker, &workers[1].ready) == &woken);
 }
 
 enum { LINES = 2000, LINE = 100 };
