@@ -14,6 +14,9 @@
 #define FIRST_LOOK CML_MS(2)
 #define RAREST_LOOK CML_SECONDS(1)
 
+/* After each look at all the runs, none of them takes another for so many times as long. */
+enum { PAUSE_PER_LOOK = 4 };
+
 static bool all_are_stuck(List *runs)
 {
     LIST_FOR_EACH (link, runs)
@@ -38,6 +41,20 @@ static bool all_are_stuck(List *runs)
 static bool awaits_spawns(const Run *run)
 {
     return run->is_runtime && !load_relaxed(&run->is_ending);
+}
+
+/* One look serves every run, and takes longer the more there are. Without pauses, a thousand quiet runs would keep the
+ * registry locked. A run that is refused a look asks again later. */
+static bool look_unless_pausing(List *runs)
+{
+    static cml_time pause_ends; /* the registry's mutex covers this */
+    const cml_time began = clock_now();
+    if (began < pause_ends)
+        return false;
+    const bool are_stuck = all_are_stuck(runs);
+    const cml_time now = clock_now();
+    pause_ends = now + MIN_OF(PAUSE_PER_LOOK * (now - began), RAREST_LOOK);
+    return are_stuck;
 }
 
 typedef struct {
@@ -90,7 +107,7 @@ cml_time cml_deadlock_check(Run *run, cml_time quiet_since)
     if (run->options.isolated) {
         if (cml_scheduler_is_quiet(&run->scheduler, &run->seen_era))
             break_up(host, run, &woken);
-    } else if (all_are_stuck(runs)) {
+    } else if (look_unless_pausing(runs)) {
         /* Nobody is woken until all have been reported, since one run's clean-up could release another. */
         LIST_FOR_EACH (link, runs)
             break_up(host, run_at(link), &woken);
