@@ -38,12 +38,12 @@ typedef cml_ivar(int) IntIvar;
     static void name##_steps(void)
 
 /* The main thread of a run with one worker, where a yield lets every other ready thread run until it blocks. */
-#define ONE_WORKER_TEST(name)            \
-    static void name##_steps(void);      \
-    SINGLE_TEST(name)                    \
-    {                                    \
-        harness_run_green(name##_steps); \
-    }                                    \
+#define ONE_WORKER_TEST(name)               \
+    static void name##_steps(void);         \
+    SINGLE_TEST(name)                       \
+    {                                       \
+        harness_run_in_order(name##_steps); \
+    }                                       \
     static void name##_steps(void)
 
 /* Declares a test of the kind for each capacity. The body sees `capacity`. */

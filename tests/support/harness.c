@@ -53,11 +53,22 @@ static int call_body(void *arg)
     return CML_OK;
 }
 
-void harness_run_green(void (*body)(void))
+static void expect_run_to_succeed(int status)
 {
-    const int status = test_run(call_body, &body);
     if (status != CML_OK)
         harness_fail(__FILE__, __LINE__, "the run gave %s: %s", cml_strerror(status), cml_run_error());
+}
+
+void harness_run_green(void (*body)(void))
+{
+    expect_run_to_succeed(test_run(call_body, &body));
+}
+
+/* With a seed, no turn ends by time, however long the kernel keeps the worker waiting. */
+void harness_run_in_order(void (*body)(void))
+{
+    const cml_options options = {.workers = 1, .seed = (uint64_t)setting("CML_SEED", cml_now())};
+    expect_run_to_succeed(cml_run(call_body, &body, &options));
 }
 
 void harness_fail(const char *file, int line, const char *format, ...)

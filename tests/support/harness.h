@@ -38,6 +38,7 @@ int64_t setting(const char *name, int64_t usual);
 
 void harness_enter(int iteration, void (*body)(void));
 void harness_run_green(void (*body)(void));
+void harness_run_in_order(void (*body)(void));
 
 /* Runs on the process's own thread, once for each worker count. */
 #define TEST(name) DECLARE_TEST(name, true, 0)
