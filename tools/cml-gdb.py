@@ -39,8 +39,27 @@ def text(pointer: gdb.Value) -> str:
     return "".join(c if c.isprintable() else "?" for c in pointer.string("utf-8", "replace"))
 
 
+def thread_label(fields: gdb.Value) -> str:
+    kind = "thread" if fields["scheduler"] else "outside thread"
+    name = f' "{text(fields["name"])}"' if fields["name"] else ""
+    site = f" (spawned at {text(fields['site'])})" if fields["site"] else ""
+    return kind + name + site
+
+
+def describe_holder(source: gdb.Value) -> str:
+    """Names the holder of a mutex, the only kind of object that has one."""
+    if not source["kind"]["holder"]:
+        return ""
+    scope = library_scope("cml_mutex_new_raw")
+    holder = source.cast(gdb.lookup_type("struct cml_mutex", scope).pointer())["holder"]
+    if not holder or holder == gdb.lookup_symbol("abandoned", scope)[0].value().address:
+        return ""
+    return f", held by {thread_label(holder.dereference())}"
+
+
 def describe_offer(offer: gdb.Value) -> str:
-    label = text(offer["object"]["label"]) if offer["object"] else "a descriptor"
+    source = offer["object"]
+    label = text(source["label"]) + describe_holder(source) if source else "a descriptor"
     return f"{text(offer['source']['purpose'])} {label}"
 
 
@@ -70,9 +89,7 @@ class Thread:
         return "waits " + (", or ".join(events) or "on cml_never or a timer of CML_FOREVER")
 
     def __str__(self) -> str:
-        name = f' "{text(self.fields["name"])}"' if self.fields["name"] else ""
-        site = f" (spawned at {text(self.fields['site'])})" if self.fields["site"] else ""
-        return f"{self.number} thread{name}{site} {self.state()}"
+        return f"{self.number} {thread_label(self.fields)} {self.state()}"
 
 
 def all_threads() -> list[Thread]:

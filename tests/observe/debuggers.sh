@@ -33,6 +33,7 @@ test_gdb_lists_threads() {
     expect_line out '^1 thread "main" is running$'
     expect_line out '^2 thread "waiter" \(spawned at .*subject\.c:[0-9]+\) waits to receive from orders$'
     expect_line out '^3 thread "cook" .* waits for a timer$'
+    expect_line out '^4 thread "guest" .* waits to lock the till, held by thread "main"$'
 }
 
 test_gdb_unwinds_a_parked_thread() {

@@ -42,12 +42,22 @@ FRAME int cook(void *arg)
     RETURN_IN_FRAME(cml_sleep(CML_SECONDS(3600)));
 }
 
+static int pay(void *till)
+{
+    CML_TRY(cml_mutex_lock(till));
+    return cml_mutex_unlock(till);
+}
+
 static int parked(void *arg)
 {
+    cml_mutex *till = cml_own(cml_named(cml_mutex_new(), "the till"));
+    CML_TRY(cml_mutex_lock(till));
     CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "waiter"}, waiter, NULL));
     CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "cook"}, cook, NULL));
+    CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "guest"}, pay, till));
     CML_TRY(cml_yield());
     CML_TRY(breakpoint(arg));
+    CML_TRY(cml_mutex_unlock(till));
     return (int)cml_choose(cml_branch(breakpoint, NULL)).result;
 }
 
