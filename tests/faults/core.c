@@ -147,6 +147,24 @@ static void ignore_failure(const char *line, void *unused)
     EXPECT_CONTAINS(line, "on purpose");
 }
 
+static int hold_for_ever(void *mutex)
+{
+    return cml_with_mutex(mutex, wait_for_ever, NULL);
+}
+
+/* Two threads want each mutex, so the deadlock report has several holders to list and to name. */
+static int queue_at_mutexes(void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < 2; i++) {
+        cml_mutex *mutex = cml_own(cml_mutex_new());
+        NEED(mutex);
+        CML_TRY(cml_spawn(hold_for_ever, mutex));
+        CML_TRY(cml_spawn(hold_for_ever, mutex));
+    }
+    return wait_for_ever(NULL);
+}
+
 /* The status must be right even where there is no memory for its words. */
 int use_failing_runs(void *unused)
 {
@@ -155,7 +173,12 @@ int use_failing_runs(void *unused)
     EXPECT(status < 0 && cml_run_error() != NULL);
     if (status != CML_FAILED)
         return status;
-    status = cml_run(wait_for_ever, unused, &options);
-    EXPECT(status < 0 && cml_run_error() != NULL);
-    return status == CML_DEADLOCK ? CML_OK : status;
+    status = cml_run(queue_at_mutexes, unused, &options);
+    EXPECT(status < 0);
+    if (status != CML_DEADLOCK)
+        return status;
+    const char *report = cml_run_error();
+    EXPECT(report != NULL);
+    EXPECT_EQ(count_occurrences(report, ", held by thread ("), count_occurrences(report, "to lock"));
+    return CML_OK;
 }

@@ -172,6 +172,14 @@ WRAP(calloc, void *, size_t count, size_t size)
     return fails("calloc", ENOMEM) ? NULL : hold(real_calloc(count, size), 0);
 }
 
+WRAP(realloc, void *, void *block, size_t size)
+{
+    if (fails("realloc", ENOMEM))
+        return NULL;
+    let_go((uintptr_t)block);
+    return hold(real_realloc(block, size), 0);
+}
+
 WRAP(strdup, char *, const char *text)
 {
     return fails("strdup", ENOMEM) ? NULL : hold(real_strdup(text), 0);
