@@ -1,15 +1,15 @@
 /* Hazard pointers: a reader's announcement against the unlinking of a block.
  *
  * Mirrors atomics/hazard.[ch]. Freeing a block is a write to it. In DISPOSE the block is freed with no fence, by one
- * who has seen the reader's effect, as cml_segments_destroy does after an early release (C7). In TRACE it is freed with
+ * who has seen the reader's effect, as cml_segments_destroy does after an early release (C7). In MARK it is freed with
  * no fence if no reader has left a mark of it.
  *
  * No read of a block races with its freeing.
  *
  *     holds RETIRE
  *     holds DISPOSE
- *     holds TRACE
- *     catches TRACE TRACES_UNFENCED: DATA RACE
+ *     holds MARK
+ *     catches MARK MARKS_UNFENCED: DATA RACE
  *     catches RETIRE COLLECTOR_FENCES_ALONE: DATA RACE
  *     catches RETIRE NO_FALLBACK_FENCE: DATA RACE
  *     catches DISPOSE CLEARS_RELAXED: DATA RACE
@@ -35,7 +35,7 @@ struct HazardModel : Model {
         if (load_relaxed(mark[self]) == block)
             return;
         store_release(mark[self], block);
-        if (!planted("TRACES_UNFENCED"))
+        if (!planted("MARKS_UNFENCED"))
             fence_full();
     }
 
@@ -45,7 +45,7 @@ struct HazardModel : Model {
         do {
             block = load_relaxed(link);
             store_release(in_use[self], block);
-            if (in_scenario("TRACE"))
+            if (in_scenario("MARK"))
                 leave_mark(self, block);
             fence_light();
         } while (load_acquire(link) != block);
@@ -70,7 +70,7 @@ struct HazardModel : Model {
             blocks[NEW](RL_INFO) = 1;
             int old = OLD;
             swap_if(link, old, int{NEW});
-            if (in_scenario("TRACE")) {
+            if (in_scenario("MARK")) {
                 fence_full();
                 free_unless_in(mark);
             } else {

@@ -7,9 +7,7 @@
 #define STEP CML_US(16)           /* each look at the counter costs the others one miss */
 #define LONGEST_AWAY CML_US(128)  /* well below the time for which a waiter may be overtaken */
 
-/* Lockings this fast leave too little work for two workers, and the scheduler would not steal such threads again at
- * once.
- */
+/* Lockings this fast leave too little work for two workers, and the scheduler would not soon steal the threads back. */
 #define CHATTERING_LOCKING (CML_US(1) / 10)
 
 enum {
@@ -23,7 +21,7 @@ typedef struct {
     uint32_t lockings;
 } Sample;
 
-/* Spins for the duration, and relockings the lockings that others have made meanwhile. */
+/* Spins for the duration, and returns the lockings that others have made meanwhile. */
 static Sample keep_away(const _Atomic uint32_t *lockings, cml_time duration)
 {
     const uint32_t before = load_relaxed(lockings);

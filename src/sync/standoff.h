@@ -7,7 +7,7 @@
 
 #include "sched/host.h"
 
-/* The caller has found a mutex held by another OS thread. `lockings` is that mutex's counter. Relockings true if
+/* The caller has found a mutex held by another OS thread. `lockings` is that mutex's counter. Returns true if
  * the caller should park rather than spin. */
 bool cml_note_collision(Host *host, const _Atomic uint32_t *lockings);
 
