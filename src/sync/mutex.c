@@ -52,13 +52,10 @@ static void free_mutex(cml_mutex *mutex)
 
 static NOINLINE void free_orphans(Thread *self)
 {
-    (void)atomic_exchange(&self->wait.has_orphans, false);
-    for (Hold *hold = load_relaxed(&self->wait.holds), *next = NULL; hold; hold = next) {
-        next = load_relaxed(&hold->next);
-        if (load_acquire(&mutex_of(hold)->is_orphaned)) {
-            hold_unlink(hold);
-            free_mutex(mutex_of(hold));
-        }
+    for (cml_mutex *mutex = atomic_exchange(&self->wait.orphans, NULL), *next = NULL; mutex; mutex = next) {
+        next = mutex->next_orphan;
+        hold_unlink(&mutex->hold);
+        free_mutex(mutex);
     }
 }
 
@@ -161,7 +158,7 @@ static bool peek(Host *host, const cml_event *event)
 INLINE ssize_t attempt_on(Host *host, cml_mutex *mutex)
 {
     Thread *self = host->current;
-    if (unlikely(load_relaxed(&self->wait.has_orphans)))
+    if (unlikely(load_relaxed(&self->wait.orphans)))
         free_orphans(self);
     return unlikely(is_lent(mutex, self)) ? -EDEADLK : try_to_take(host, mutex, NULL);
 }
@@ -503,7 +500,7 @@ static void abandon_all(Host *host, Thread *holder)
         cml_mutex *mutex = mutex_of(hold);
         hold_unlink(hold);
         lock(&host->locker, &mutex->lock, RANK_SOURCE);
-        const bool is_orphaned = load_relaxed(&mutex->is_orphaned);
+        const bool is_orphaned = mutex->is_orphaned;
         if (!is_orphaned && count++ == 0)
             (void)snprintf(label, sizeof label, "%s", mutex->object.label);
         refuse_waiters(host, mutex, &woken);
@@ -511,6 +508,7 @@ static void abandon_all(Host *host, Thread *holder)
         if (is_orphaned)
             free_mutex(mutex);
     }
+    store_relaxed(&holder->wait.orphans, NULL); /* they were all among the holds */
     if (count > 0)
         report_holder(holder, label, count - 1);
     wake_all(host, &woken);
@@ -526,8 +524,10 @@ static void destroy(Object *object)
     Thread *holder = load_relaxed(&mutex->holder);
     const bool is_orphaned = !is_settled(mutex, host->current);
     if (is_orphaned) {
-        store_release(&mutex->is_orphaned, true);
-        store_release(&holder->wait.has_orphans, true);
+        mutex->is_orphaned = true;
+        mutex->next_orphan = load_relaxed(&holder->wait.orphans);
+        while (!atomic_compare_exchange_weak(&holder->wait.orphans, &mutex->next_orphan, mutex)) {
+        }
     } else if (holder == host->current) {
         hold_unlink(&mutex->hold);
     }
@@ -552,7 +552,7 @@ cml_mutex *cml_mutex_new_raw(const char *label)
     object_init(&mutex->object, &mutex_kind, label);
     wait_list_init(&mutex->waiters, &mutex->lock);
     mutex->retriers = 0;
-    atomic_init(&mutex->is_orphaned, false);
+    mutex->is_orphaned = false;
     lock_init(&host->locker, &mutex->lock);
     atomic_init(&mutex->holder, NULL);
     atomic_init(&mutex->holder_host, host);

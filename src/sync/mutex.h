@@ -16,8 +16,8 @@
 struct cml_mutex {
     Object object;
     WaitList waiters;
-    uint32_t retriers;       /* among the waiters */
-    atomic_bool is_orphaned; /* its last reference has gone while it was held, so the holder is to free it */
+    uint32_t retriers; /* among the waiters */
+    bool is_orphaned;  /* its last reference has gone while it was held, so the holder is to free it */
 
     /* What every lock and unlock writes shares one cache line. */
     _Alignas(CACHE_LINE) Lock lock;  /* covers writes to all the fields but `hold`, and the mutex's conditions */
@@ -27,6 +27,7 @@ struct cml_mutex {
     Hold hold;                       /* in the holder's list */
 
     List watchers;
+    cml_mutex *next_orphan; /* of the same holder */
 };
 
 INLINE cml_mutex *mutex_of(Hold *hold)

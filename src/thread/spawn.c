@@ -76,7 +76,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->wait.noticed = 0;
     atomic_init(&self->wait.holds, NULL);
     self->wait.loans = NULL;
-    atomic_init(&self->wait.has_orphans, false);
+    atomic_init(&self->wait.orphans, NULL);
     self->wait.has_left_shield = false;
     self->wait.confinement = UNCONFINED;
     self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};

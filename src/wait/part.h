@@ -38,14 +38,14 @@ typedef struct {
     uint32_t offer_count;
     struct Offer *offers; /* what the thread waits on */
     ssize_t result;
-    cml_time deadline;       /* of the thread's limits; true unless `alert` is set */
-    Strand strand;           /* its first field is the last that a plain wait touches */
-    cml_time noticed;        /* limits up to this instant are known to have passed */
-    Hold *_Atomic holds;     /* reports test it for NULL */
-    struct Loan *loans;      /* see sync/mutex.h */
-    atomic_bool has_orphans; /* a mutex among the holds may have lost its last reference */
-    bool has_left_shield;    /* since the scopes were last walked */
-    uint8_t confinement;     /* a Confinement */
+    cml_time deadline;                 /* of the thread's limits; true unless `alert` is set */
+    Strand strand;                     /* its first field is the last that a plain wait touches */
+    cml_time noticed;                  /* limits up to this instant are known to have passed */
+    Hold *_Atomic holds;               /* reports test it for NULL */
+    struct Loan *loans;                /* see sync/mutex.h */
+    struct cml_mutex *_Atomic orphans; /* the holds that have lost their last references; others push by CAS */
+    bool has_left_shield;              /* since the scopes were last walked */
+    uint8_t confinement;               /* a Confinement */
 } WaitPart;
 
 #endif

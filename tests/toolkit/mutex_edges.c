@@ -180,6 +180,39 @@ GREEN_TEST(L2_a_blocking_call_does_not_leave_its_mutex_to_the_next_call)
     EXPECT_EQ(cml_mutex_try_lock(mutex), -ENOTRECOVERABLE);
 }
 
+/* A search of the holder's list for each released mutex would outlast the test's time limit. */
+enum { MANY = 300000 };
+
+typedef cml_chan(cml_mutex *) MutexChan;
+
+static int release_each(void *arg)
+{
+    MutexChan chan = arg;
+    for (cml_mutex *mutex = NULL; cml_recv(chan, &mutex) == CML_OK;)
+        cml_release(mutex);
+    return CML_OK;
+}
+
+ONE_WORKER_TEST(a_holder_of_many_mutexes_frees_each_that_another_thread_releases)
+{
+    static cml_mutex *mutexes[MANY];
+    cml_mutex *other = cml_own(cml_mutex_new());
+    MutexChan chan = cml_own(cml_chan_new(cml_mutex *, 0));
+    Peer peer;
+    peer_start(&peer, release_each, chan);
+    const int64_t before = process_heap_bytes();
+    for (int i = 0; i < MANY; i++)
+        EXPECT_OK(cml_mutex_lock(mutexes[i] = cml_mutex_new()));
+    for (int i = 0; i < MANY; i++) {
+        EXPECT_OK(cml_send(chan, mutexes[i]));
+        settle();
+        EXPECT_OK(pass_through(other));
+    }
+    EXPECT(process_heap_bytes() - before < KIB(128));
+    EXPECT_OK(cml_close(chan));
+    EXPECT_OK(peer_join(&peer));
+}
+
 static void unlock_at_exit(void *mutex)
 {
     EXPECT_OK(cml_mutex_unlock(mutex));
