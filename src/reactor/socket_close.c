@@ -55,7 +55,7 @@ static void close_and_free(Linger *linger, int outcome)
 }
 
 /* Returns true if a background thread has taken the socket over. */
-static bool guard_output(int fd, unsigned history, cml_time spent)
+static bool protect_output(int fd, unsigned history, cml_time spent)
 {
     Closing closing = {
         .linger = {.step = check_output, .finish = close_and_free, .spent = spent, .limit = LONGEST_LINGER},
@@ -82,7 +82,7 @@ static bool guard_output(int fd, unsigned history, cml_time spent)
 }
 
 /* Spares the usual close all but one system call. The program may have written to an exposed socket by itself. */
-static bool needs_guard(int fd, unsigned history)
+static bool may_endanger_output(int fd, unsigned history)
 {
     return history & SOCKET_STREAM_WROTE ||
            (history & (SOCKET_WAS_WRITTEN | SOCKET_IS_EXPOSED) && cml_tcp_has_unacknowledged_output(fd));
@@ -95,7 +95,7 @@ void cml_socket_close(int fd, bool is_tcp, unsigned history, cml_time spent)
     } else if (!is_tcp) {
         if (is_input_spent(fd, history))
             (void)cml_socket_drop_input(fd); /* the peer has the output, but would find a reset after it */
-    } else if (needs_guard(fd, history) && guard_output(fd, history, spent)) {
+    } else if (may_endanger_output(fd, history) && protect_output(fd, history, spent)) {
         return;
     }
     close_fd(fd);
