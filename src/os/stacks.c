@@ -1,4 +1,4 @@
-/* A slab is a row of slots. From low to high, a slot is a guard, the stack, and one more page, in which the top
+/* A slab is a row of berths. From low to high, a berth is a guard, the stack, and one more page, in which the top
  * lies. Tops differ in their offset there, so that the hot ends of many stacks do not share cache sets. */
 #include "os/stacks.h"
 
@@ -11,7 +11,7 @@
 enum {
     STACK_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK,
     TOP_OFFSETS = 23,         /* spreads the tops over this many cache lines, and leaves most of the top page usable */
-    FEWEST_SLOTS = 8,         /* a small run needs only one mapping */
+    FEWEST_BERTHS = 8,        /* a small run needs only one mapping */
     LARGEST_SLAB = 256 << 20, /* slabs double up to this size, so that a burst's slabs can be unmapped one by one */
     WARM_KEPT = 128,          /* stacks that keep their memory, so that a small burst takes no page faults */
     TRIMMED_AT_ONCE = 32,     /* keeps a call of cml_stacks_trim under a millisecond, even if the stacks were full */
@@ -19,32 +19,33 @@ enum {
     /* The exported flags probe once in 64 KiB, and glibc has unprobed frames of 33 KiB. The further 16 KiB catch the
      * frame of a signal that arrives while the stack pointer is deep in the guard. */
     GUARD_SIZE = (64 + 16) << 10,
+    LONE_GUARD_SIZE = 128 << 10, /* at least GUARD_SIZE, and a whole number of pages on any machine */
 };
 
 /* The pool's mutex covers a slab. One allocation holds the slab and its arrays. */
 struct Slab {
     List link; /* in the pool's with_cold, while cold_count is not 0 */
     char *base;
-    size_t slots, carved, cold_count;
+    size_t berths, carved, cold_count;
     size_t mapped_guards;   /* those that count against the budget */
-    uint32_t *cold;         /* the numbers of the cold slots */
+    uint32_t *cold;         /* the numbers of the cold berths */
     unsigned *valgrind_ids; /* of the carved stacks, under Valgrind alone */
     MovableGuard guards[];  /* in an annex alone */
 };
 
-static size_t slot_size(const StackPool *pool)
+static size_t berth_size(const StackPool *pool)
 {
     return pool->guard_size + pool->size + pool->page;
 }
 
-static char *top_of(const StackPool *pool, const Slab *slab, size_t slot)
+static char *top_of(const StackPool *pool, const Slab *slab, size_t berth)
 {
-    return slab->base + (slot + 1) * slot_size(pool) - (1 + slot % TOP_OFFSETS) * CACHE_LINE;
+    return slab->base + (berth + 1) * berth_size(pool) - (1 + berth % TOP_OFFSETS) * CACHE_LINE;
 }
 
-static size_t slot_of(const StackPool *pool, const Slab *slab, const char *top)
+static size_t berth_of(const StackPool *pool, const Slab *slab, const char *top)
 {
-    return ((uintptr_t)top - (uintptr_t)slab->base) / slot_size(pool);
+    return ((uintptr_t)top - (uintptr_t)slab->base) / berth_size(pool);
 }
 
 /* Returns how many slabs begin at or below the address. */
@@ -81,7 +82,7 @@ static void unmap_slab(const StackPool *pool, Slab *slab)
         valgrind_remove_stack(slab->valgrind_ids[i]);
     if (is_annex(pool))
         cml_guards_forget(slab->guards, slab->carved);
-    munmap(slab->base, slab->slots * slot_size(pool));
+    munmap(slab->base, slab->berths * berth_size(pool));
     if (slab->mapped_guards > 0)
         cml_guards_refund(slab->mapped_guards);
     memory_free(slab);
@@ -101,9 +102,9 @@ void cml_stacks_destroy(StackPool *pool)
     memory_free(annex);
 }
 
-static size_t most_slots(const StackPool *pool)
+static size_t most_berths(const StackPool *pool)
 {
-    return MAX_OF(LARGEST_SLAB / slot_size(pool), 1);
+    return MAX_OF(LARGEST_SLAB / berth_size(pool), 1);
 }
 
 /* One allocation holds both of the pool's arrays. */
@@ -112,7 +113,7 @@ static bool make_room(StackPool *pool, size_t total)
     if (total <= pool->room)
         return true;
     const size_t room = 2 * total;
-    char **warm = memory_new(0, room + room / MIN_OF(most_slots(pool), FEWEST_SLOTS), sizeof *warm);
+    char **warm = memory_new(0, room + room / MIN_OF(most_berths(pool), FEWEST_BERTHS), sizeof *warm);
     if (!warm)
         return false;
     Slab **slabs = (Slab **)(void *)(warm + room);
@@ -125,15 +126,15 @@ static bool make_room(StackPool *pool, size_t total)
     return true;
 }
 
-static char *map_slots(const StackPool *pool, size_t slots)
+static char *map_berths(const StackPool *pool, size_t berths)
 {
     race_ignore_begin();
-    char *base = mmap(NULL, slots * slot_size(pool), PROT_READ | PROT_WRITE, STACK_MAPPING, -1, 0);
+    char *base = mmap(NULL, berths * berth_size(pool), PROT_READ | PROT_WRITE, STACK_MAPPING, -1, 0);
     if (base != MAP_FAILED) {
-        madvise(base, slots * slot_size(pool), MADV_NOHUGEPAGE);
+        madvise(base, berths * berth_size(pool), MADV_NOHUGEPAGE);
         /* The pieces of a mapping merge again, when a guard is removed, only if it was written to before it split. */
         if (is_annex(pool))
-            *(volatile char *)(base + slot_size(pool) - 1) = 0;
+            *(volatile char *)(base + berth_size(pool) - 1) = 0;
     }
     race_ignore_end();
     return base == MAP_FAILED ? NULL : base;
@@ -141,46 +142,46 @@ static char *map_slots(const StackPool *pool, size_t slots)
 
 static bool add_slab(StackPool *pool)
 {
-    const size_t slots = MIN_OF(MAX_OF(pool->total, FEWEST_SLOTS), most_slots(pool));
-    const size_t guards = is_annex(pool) ? slots : 0;
-    const size_t numbers = valgrind_is_running() ? 2 * slots : slots;
+    const size_t berths = MIN_OF(MAX_OF(pool->total, FEWEST_BERTHS), most_berths(pool));
+    const size_t guards = is_annex(pool) ? berths : 0;
+    const size_t numbers = valgrind_is_running() ? 2 * berths : berths;
     const size_t header = sizeof(Slab) + guards * sizeof(MovableGuard);
-    Slab *slab = make_room(pool, pool->total + slots) ? memory_new(header, numbers, sizeof(uint32_t)) : NULL;
-    char *base = slab ? map_slots(pool, slots) : NULL;
+    Slab *slab = make_room(pool, pool->total + berths) ? memory_new(header, numbers, sizeof(uint32_t)) : NULL;
+    char *base = slab ? map_berths(pool, berths) : NULL;
     if (!base) {
         memory_free(slab);
         return false;
     }
     uint32_t *cold = (uint32_t *)(void *)(slab->guards + guards);
-    *slab = (Slab){.base = base, .slots = slots, .cold = cold, .valgrind_ids = cold + slots};
+    *slab = (Slab){.base = base, .berths = berths, .cold = cold, .valgrind_ids = cold + berths};
     const size_t place = slabs_up_to(pool, base);
     for (size_t i = pool->slab_count++; i > place; i--)
         pool->slabs[i] = pool->slabs[i - 1];
     pool->slabs[place] = pool->newest = slab;
-    pool->total += slots;
+    pool->total += berths;
     return true;
 }
 
 /* Returns a new stack, or NULL. */
 static char *carve(StackPool *pool, bool *is_over_budget)
 {
-    if ((!pool->newest || pool->newest->carved == pool->newest->slots) && !add_slab(pool))
+    if ((!pool->newest || pool->newest->carved == pool->newest->berths) && !add_slab(pool))
         return NULL;
     Slab *slab = pool->newest;
-    char *slot = slab->base + slab->carved * slot_size(pool);
+    char *berth = slab->base + slab->carved * berth_size(pool);
     if (is_annex(pool)) {
-        slab->guards[slab->carved] = (MovableGuard){.start = slot, .size = (uint32_t)pool->guard_size};
+        slab->guards[slab->carved] = (MovableGuard){.start = berth, .size = (uint32_t)pool->guard_size};
         if (!cml_guard_offer(&slab->guards[slab->carved]))
             return NULL;
     } else {
-        const GuardOutcome outcome = cml_guard_fix(slot, pool->guard_size);
+        const GuardOutcome outcome = cml_guard_fix(berth, pool->guard_size);
         *is_over_budget = outcome == GUARD_OVER_BUDGET;
         if (outcome == GUARD_OVER_BUDGET || outcome == GUARD_FAILED)
             return NULL;
         slab->mapped_guards += outcome == GUARD_MAPPED;
     }
     if (valgrind_is_running())
-        slab->valgrind_ids[slab->carved] = valgrind_add_stack(slot + pool->guard_size, pool->size + pool->page);
+        slab->valgrind_ids[slab->carved] = valgrind_add_stack(berth + pool->guard_size, pool->size + pool->page);
     return top_of(pool, slab, slab->carved++);
 }
 
@@ -240,7 +241,7 @@ void cml_stacks_give_cold(StackPool *pool, char *const *tops, size_t count)
         Slab *slab = pool->slabs[slabs_up_to(pool, tops[i]) - 1];
         if (slab->cold_count == 0)
             list_insert_after(&pool->with_cold, &slab->link);
-        slab->cold[slab->cold_count++] = (uint32_t)slot_of(pool, slab, tops[i]);
+        slab->cold[slab->cold_count++] = (uint32_t)berth_of(pool, slab, tops[i]);
         if (slab->cold_count == slab->carved)
             list_append(&pool->with_cold, list_remove(&slab->link));
     }
@@ -281,8 +282,8 @@ MovableGuard *cml_stacks_guard_of(StackPool *annex, const char *top)
     pthread_mutex_lock(&annex->mutex);
     const size_t place = slabs_up_to(annex, top);
     Slab *slab = place > 0 ? annex->slabs[place - 1] : NULL;
-    const size_t slot = slab ? slot_of(annex, slab, top) : 0;
-    MovableGuard *guard = slab && slot < slab->slots ? &slab->guards[slot] : NULL;
+    const size_t berth = slab ? berth_of(annex, slab, top) : 0;
+    MovableGuard *guard = slab && berth < slab->berths ? &slab->guards[berth] : NULL;
     pthread_mutex_unlock(&annex->mutex);
     return guard;
 }
@@ -314,9 +315,9 @@ static void cool(const StackPool *pool, char **tops, size_t count)
     race_ignore_end();
     for (size_t first = 0, last = 0; first < count; first = ++last) {
         while (last + 1 < count && (uintptr_t)stack_bottom(pool, tops[last + 1]) ==
-                                       (uintptr_t)stack_bottom(pool, tops[last]) + slot_size(pool))
+                                       (uintptr_t)stack_bottom(pool, tops[last]) + berth_size(pool))
             last++;
-        madvise(stack_bottom(pool, tops[first]), (last - first + 1) * slot_size(pool) - pool->guard_size,
+        madvise(stack_bottom(pool, tops[first]), (last - first + 1) * berth_size(pool) - pool->guard_size,
                 MADV_DONTNEED);
     }
 }
@@ -346,7 +347,7 @@ static bool unmap_a_cold_slab(StackPool *pool)
         for (size_t i = slabs_up_to(pool, slab->base); i < pool->slab_count; i++)
             pool->slabs[i - 1] = pool->slabs[i];
         pool->slab_count--;
-        pool->total -= slab->slots;
+        pool->total -= slab->berths;
         if (pool->newest == slab)
             pool->newest = NULL;
     }
@@ -386,6 +387,24 @@ void cml_stacks_release_below(const StackPool *pool, char *top, const Context *c
     const size_t spare = lowest_used - (uintptr_t)bottom; /* wraps round if the context is not saved above the bottom */
     if (spare >= pool->page && spare < (size_t)(top - bottom))
         madvise(bottom, spare - spare % pool->page, MADV_DONTNEED);
+}
+
+char *cml_stacks_map_one(size_t size)
+{
+    race_ignore_begin();
+    char *base = mmap(NULL, LONE_GUARD_SIZE + size, PROT_NONE, STACK_MAPPING, -1, 0);
+    race_ignore_end();
+    if (base == MAP_FAILED)
+        return NULL;
+    if (mprotect(base + LONE_GUARD_SIZE, size, PROT_READ | PROT_WRITE) == 0)
+        return base + LONE_GUARD_SIZE;
+    munmap(base, LONE_GUARD_SIZE + size);
+    return NULL;
+}
+
+void cml_stacks_unmap_one(char *bottom, size_t size)
+{
+    munmap(bottom - LONE_GUARD_SIZE, LONE_GUARD_SIZE + size);
 }
 
 void cml_stacks_forget(const StackPool *pool, void *top)

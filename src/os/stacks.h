@@ -10,9 +10,10 @@
 
 #include "os/guards.h"
 
+/* Ordinary C, with libc and a TLS handshake, fits the default, and a million such stacks fit the address space. */
 #define DEFAULT_STACK_SIZE ((size_t)256 << 10)
-#define SMALLEST_STACK_SIZE ((size_t)32 << 10)
-#define LARGEST_STACK_SIZE ((size_t)1 << 40)
+#define SMALLEST_STACK_SIZE ((size_t)32 << 10) /* holds the library's own frames and a signal's */
+#define LARGEST_STACK_SIZE ((size_t)1 << 40)   /* keeps the arithmetic on sizes from overflowing */
 
 typedef struct Slab Slab;
 
@@ -60,6 +61,10 @@ bool cml_stacks_trim(StackPool *pool);
 /* Gives back the memory below the frames of a context, if the context is saved on the stack. The caller must keep the
  * context from resuming. */
 void cml_stacks_release_below(const StackPool *pool, char *top, const Context *context);
+
+/* Maps a guarded stack that belongs to no pool, and returns its bottom, or NULL. The size is a multiple of 64 KiB. */
+char *cml_stacks_map_one(size_t size);
+void cml_stacks_unmap_one(char *bottom, size_t size);
 
 /* Makes the sanitizers forget what a thread did on the stack. */
 void cml_stacks_forget(const StackPool *pool, void *top);

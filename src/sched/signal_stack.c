@@ -2,8 +2,6 @@
 
 #include <signal.h>
 
-#include "base/memory.h"
-
 enum { SIGNAL_STACK_SIZE = 64 << 10 }; /* holds the largest signal frame, and the program's own crash handler */
 
 static bool has_signal_stack(const Host *host)
@@ -14,13 +12,19 @@ static bool has_signal_stack(const Host *host)
 
 void *cml_signal_stack_new(void)
 {
-    return memory_new(SIGNAL_STACK_SIZE, 0, 0);
+    return cml_stacks_map_one(SIGNAL_STACK_SIZE);
+}
+
+void cml_signal_stack_free(void *stack)
+{
+    if (stack)
+        cml_stacks_unmap_one(stack, SIGNAL_STACK_SIZE);
 }
 
 void cml_signal_stack_adopt(Host *host, void *stack)
 {
     if (!stack || has_signal_stack(host)) {
-        memory_free(stack);
+        cml_signal_stack_free(stack);
         return;
     }
     host->signal_stack = stack;
@@ -40,6 +44,6 @@ void cml_signal_stack_remove(Host *host)
     stack_t present;
     if (host->signal_stack && sigaltstack(NULL, &present) == 0 && present.ss_sp == host->signal_stack)
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    memory_free(host->signal_stack);
+    cml_signal_stack_free(host->signal_stack);
     host->signal_stack = NULL;
 }

@@ -9,8 +9,9 @@ bool cml_signal_stack_ensure(Host *host);
 void cml_signal_stack_remove(Host *host);
 
 /* cml_signal_stack_ensure in two steps, for an OS thread that is yet to start and could not report a failure. The first
- * returns NULL without memory. The second takes the stack over; failing that, memory_free does. */
+ * returns NULL without memory. The second takes the stack over; failing that, cml_signal_stack_free does. */
 void *cml_signal_stack_new(void);
 void cml_signal_stack_adopt(Host *host, void *stack);
+void cml_signal_stack_free(void *stack);
 
 #endif

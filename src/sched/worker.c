@@ -109,7 +109,7 @@ int cml_worker_start(Worker *worker, void *(*main)(void *worker))
     worker->signal_stack = cml_signal_stack_new();
     const int error = worker->signal_stack ? pthread_create(&worker->os_thread, NULL, main, worker) : ENOMEM;
     if (error != 0)
-        memory_free(worker->signal_stack);
+        cml_signal_stack_free(worker->signal_stack);
     worker->has_os_thread = error == 0;
     return -error;
 }

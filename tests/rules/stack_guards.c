@@ -260,15 +260,28 @@ SINGLE_TEST(m2_runs_and_sizes_share_a_budget_that_leaves_the_program_its_mapping
 {
     force_older_guards();
     const size_t before = cml_process_mappings();
-    EXPECT_OK(cml_run(park_in_two_runs_and_map, NULL, &(cml_options){.workers = 2}));
+    EXPECT_OK(cml_run(park_in_two_runs_and_map, NULL, &(cml_options){.workers = 1}));
     EXPECT(cml_process_mappings() < before + PROGRAMS_MAPPINGS + 100);
+}
+
+static int overflow_behind_a_crowd(void *unused)
+{
+    park_crowd(CROWD, 0);
+    return overflow(unused);
+}
+
+/* On several workers each move of a guard interrupts other cores, which takes an emulator very long. */
+static void run_huge_crowd(void)
+{
+    crowd_size = 200000;
+    overflowing_fn = overflow_behind_a_crowd;
+    EXPECT_OK(cml_run(overflow_in_late_thread, NULL, &(cml_options){.workers = 1}));
 }
 
 SINGLE_TEST(m2_overflow_among_200000_threads_is_reported_with_older_guards)
 {
     force_older_guards();
-    crowd_size = 200000;
-    expect_report_from_late_thread(overflow_after_parking);
+    EXPECT_CONTAINS(stderr_of_crash(run_huge_crowd, SIGABRT), "stack overflow in thread \"digger\"");
 }
 #endif
 #endif

@@ -214,3 +214,20 @@ SINGLE_TEST(m2_backtrace_is_safe_at_every_instruction)
     EXPECT(longest_backtrace < 30);
 }
 #endif
+
+/* The kernel reports memory that it cannot read, where the program would fault. */
+GREEN_TEST(m2_signal_stack_has_a_guard)
+{
+    stack_t stack;
+    int ends[2];
+    EXPECT_EQ(pipe(ends), 0);
+    if (test_workers() > 1)
+        change_worker();
+    EXPECT_EQ(sigaltstack(NULL, &stack), 0);
+    const char *bottom = stack.ss_sp;
+    EXPECT_EQ(syscall(SYS_write, ends[1], bottom, 1), 1);
+    for (int64_t depth = 1; depth < KIB(80) && !UNDER_SANITIZER; depth += KIB(4)) /* sanitizers bring their own stack */
+        EXPECT_EQ(syscall(SYS_write, ends[1], bottom - depth, 1), -1);
+    close(ends[0]);
+    close(ends[1]);
+}
