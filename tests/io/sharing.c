@@ -72,7 +72,7 @@ GREEN_TEST(d2_closing_a_listener_leaves_a_forked_childs_copy_listening)
 
 GREEN_TEST(d1_a_packet_of_many_pieces_goes_whole_on_an_accepted_connection)
 {
-    enum { PIECES = 2500 };
+    enum { PIECES = 5000 }; /* above PIPE_BUF, since a smaller write is gathered on any descriptor */
     static struct iovec pieces[PIECES];
     static char bytes[PIECES + 1];
     const int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
