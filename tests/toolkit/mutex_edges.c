@@ -71,7 +71,7 @@ enum { QUEUERS = 100 };
 
 typedef struct {
     cml_mutex *mutex;
-    int served;
+    atomic_int served;
 } Queue;
 
 static int hold_for_a_while(void *arg)
