@@ -144,6 +144,18 @@ void locks()
     EXPECT(cml_barrier_wait(cml_own(cml_barrier_new(1))) == 1);
 }
 
+void handles_and_transports()
+{
+    cml_thread *thread = nullptr;
+    int result = 0;
+    EXPECT(cml_thread_start(
+               &thread, nullptr, [](void *) { return 7; }, nullptr) == CML_OK);
+    EXPECT(cml_join(cml_own(thread), &result) == CML_OK && result == 7);
+    cml_stream *stream = nullptr;
+    const cml_transport empty = {};
+    EXPECT(cml_stream_open_with(&stream, nullptr, &empty, nullptr) == -EINVAL);
+}
+
 struct Flag {
     CML_OBJECT_HEADER;
     bool is_set;
@@ -174,6 +186,7 @@ int use_macros(void *)
     mvars();
     locks();
     own_objects();
+    handles_and_transports();
     const cml_spawn_options options = {};
     CML_TRY(cml_spawn_with(
         &options, [](void *) { return 0; }, nullptr));
