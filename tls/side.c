@@ -132,17 +132,17 @@ SSL_CTX *cml_tls_openssl(const cml_tls *tls)
     return tls ? side_of(tls)->context : NULL;
 }
 
-static int expect_host(SSL *ssl, const char *host)
+static int expect_host_name(SSL *ssl, const char *host_name)
 {
     /* To OpenSSL an empty name means any name, and a name that starts with a dot any subdomain. */
-    const size_t length = strlen(host);
-    if (length == 0 || host[0] == '.' || length > TLSEXT_MAXLEN_host_name)
+    const size_t length = strlen(host_name);
+    if (length == 0 || host_name[0] == '.' || length > TLSEXT_MAXLEN_host_name)
         return -EINVAL;
     /* An address is not sent as the server's name, nor is a final dot (RFC 6066, section 3). */
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host))
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host_name))
         return CML_OK;
     char name[TLSEXT_MAXLEN_host_name + 1];
-    memcpy(name, host, length + 1);
+    memcpy(name, host_name, length + 1);
     if (name[length - 1] == '.')
         name[length - 1] = '\0';
     /* The user's flags stay. The common name counts only if they ask for that (RFC 9525). */
@@ -152,17 +152,17 @@ static int expect_host(SSL *ssl, const char *host)
     return SSL_set1_host(ssl, name) && SSL_set_tlsext_host_name(ssl, name) ? CML_OK : -ENOMEM;
 }
 
-int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host)
+int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host_name)
 {
-    if (side_of(tls)->is_server != (host == NULL))
+    if (side_of(tls)->is_server != (host_name == NULL))
         return -EINVAL;
     SSL *ssl = *out = SSL_new(side_of(tls)->context);
     if (!ssl)
         return -ENOMEM;
-    if (!host) {
+    if (!host_name) {
         SSL_set_accept_state(ssl);
         return CML_OK;
     }
     SSL_set_connect_state(ssl);
-    return expect_host(ssl, host);
+    return expect_host_name(ssl, host_name);
 }

@@ -17,7 +17,8 @@ static inline const Side *side_of(const cml_tls *tls)
     return (const Side *)tls;
 }
 
-/* Makes a connection of this side, with no BIO yet. host is as for cml_tls_open. The caller frees the connection. */
-int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host);
+/* Makes a connection of this side, with no BIO yet. The host name is as for cml_tls_open. The caller frees the
+ * connection. */
+int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host_name);
 
 #endif

@@ -43,7 +43,7 @@ static int establish(Connection *connection)
         CML_TRY(explain(connection, result));
     CML_TRY(cml_tls_wire_flush(&connection->wire));
     connection->is_established = true;
-    (void)SSL_free_buffers(connection->ssl); /* refuses if they hold input */
+    (void)SSL_free_buffers(connection->ssl); /* refuses if the buffers hold input */
     return CML_OK;
 }
 

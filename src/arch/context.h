@@ -25,7 +25,7 @@ typedef struct {
 #define IF_UNWIND_TABLES(directives) ""
 #endif
 
-/* These two go around the instructions during which the registers belong to no frame. They emit no code. */
+/* These two macros go around the instructions during which the registers belong to no frame. They emit no code. */
 #define CONTEXT_HIDE_FRAME IF_UNWIND_TABLES(".cfi_remember_state\n\t" CONTEXT_PLAIN_FRAME CONTEXT_NO_CALLER)
 #define CONTEXT_SHOW_FRAME IF_UNWIND_TABLES(".cfi_restore_state\n\t")
 
@@ -39,7 +39,7 @@ typedef struct {
 #error "libcml runs on x86-64 and AArch64"
 #endif
 
-/* The first function on a stack. It gets its own context, calls context_begin, and ends by context_leave. */
+/* The first function on a stack. The function gets its own context, calls context_begin, and ends by context_leave. */
 typedef void ContextEntry(Context *context);
 
 /* The stack reaches from bottom up to top, which is a multiple of 16. */
@@ -88,7 +88,8 @@ INLINE void context_switch(Context *from, Context *to)
 /* Resumes `to` and abandons the caller's stack. */
 INLINE _Noreturn void context_leave(Context *to)
 {
-    /* First, since AddressSanitizer poisons the temporaries of an unoptimised build as they leave their scope. */
+    /* The context is taken first, since AddressSanitizer poisons the temporaries of an unoptimised build as they leave
+     * their scope. */
     void *stack_pointer = context_take(to);
     IF_ADDRESS_SANITIZER(__asan_handle_no_return();
                          __sanitizer_start_switch_fiber(NULL, to->stack_bottom, to->stack_size));

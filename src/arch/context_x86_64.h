@@ -2,8 +2,8 @@
 #ifndef ARCH_CONTEXT_X86_64_H
 #define ARCH_CONTEXT_X86_64_H
 
-/* DW_CFA_def_cfa rsp, 0: a realigned frame's own rule would have the unwinder load through rbp. It is spelled in bytes,
- * since clang's assembler does not restore its own idea of the offset. */
+/* DW_CFA_def_cfa rsp, 0: a realigned frame's own rule would have the unwinder load through rbp. The directive is
+ * spelled in bytes, since clang's assembler does not restore its own idea of the offset. */
 #define CONTEXT_PLAIN_FRAME ".cfi_escape 0x0c, 7, 0\n\t"
 #define CONTEXT_NO_CALLER ".cfi_undefined rip\n\t"
 

@@ -75,7 +75,7 @@ INLINE size_t sweep(Hazard *hazard, Test *test)
     return kept;
 }
 
-static bool claim_fence(void)
+static bool reserve_fence(void)
 {
     const cml_time now = clock_now();
     cml_time due = load_relaxed(&next_fence_at);
@@ -87,7 +87,7 @@ static void collect(Hazard *hazard, bool is_last)
 {
     hazard->new_bytes = 0;
     const size_t kept = sweep(hazard, has_left_mark);
-    if (is_last ? kept > 0 : kept >= BATCH_BYTES && claim_fence()) {
+    if (is_last ? kept > 0 : kept >= BATCH_BYTES && reserve_fence()) {
         cml_fence_heavy();
         perturb();
         (void)sweep(hazard, has_announced);

@@ -11,7 +11,7 @@
 
 /* The Itanium C++ ABI's __cxa_eh_globals. */
 typedef struct {
-    void *caught; /* the innermost of those being handled */
+    void *caught; /* the innermost exception that is being handled */
     unsigned uncaught;
 } Exceptions;
 
@@ -49,8 +49,8 @@ INLINE void exceptions_put_back(Exceptions exceptions)
 /* A personality routine that ends the search for a handler, at which the C++ runtime calls std::terminate. */
 HIDDEN _Unwind_Reason_Code cml_refuse_exception(int version, _Unwind_Action actions);
 
-/* Precedes a call of a user's function that must not be left by an exception, and adds no instruction. It marks the
- * whole frame, so the function that has the frame must be NOINLINE. 0x1b is a signed 32-bit offset. The operand
+/* Precedes a call of a user's function that must not be left by an exception, and adds no instruction. The macro marks
+ * the whole frame, so the function that has the frame must be NOINLINE. 0x1b is a signed 32-bit offset. The operand
  * shows the reference to a link-time optimiser, which would not take the routine from the archive otherwise. */
 #ifdef __GCC_HAVE_DWARF2_CFI_ASM
 #define REFUSE_EXCEPTIONS() \

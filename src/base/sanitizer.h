@@ -18,7 +18,7 @@
 #ifdef CML_SANITIZE_THREAD
 #include <sanitizer/tsan_interface.h>
 #define IF_THREAD_SANITIZER(...) __VA_ARGS__
-/* The sanitizer's runtime has these, and no header for them. */
+/* The sanitizer's runtime has these functions, but no header declares them. */
 void AnnotateIgnoreWritesBegin(const char *file, int line);
 void AnnotateIgnoreWritesEnd(const char *file, int line);
 void AnnotateBenignRaceSized(const char *file, int line, const volatile void *address, size_t size, const char *why);
@@ -41,7 +41,7 @@ INLINE void race_acquire(const void *address)
     IF_THREAD_SANITIZER(__tsan_acquire((void *)(uintptr_t)address));
 }
 
-/* These two go around libc calls on memory that the library orders by its own means. */
+/* These two functions go around libc calls on memory that the library orders by its own means. */
 INLINE void race_ignore_begin(void)
 {
     IF_THREAD_SANITIZER(AnnotateIgnoreWritesBegin(__FILE__, __LINE__));

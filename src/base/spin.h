@@ -19,12 +19,12 @@ INLINE void spin_pause(unsigned times)
 }
 
 enum {
-    SPIN_BRIEF_ROUNDS = 6, /* about a microsecond in all */
-    SPIN_PAUSING_ROUNDS = 9,
-    SPIN_YIELDING_ROUNDS = 32,
+    SPIN_BRIEF_ROUNDS = 6,     /* about a microsecond in all */
+    SPIN_PAUSING_ROUNDS = 9,   /* outlasts a lock holder that is running, with no system call */
+    SPIN_YIELDING_ROUNDS = 32, /* lets a preempted holder run, without the delay of a sleep */
 };
 
-/* Waits longer in each round. It ends up sleeping, which lets a thread of lower priority finish. */
+/* Waits longer in each round. The last rounds sleep, which lets a thread of lower priority finish. */
 static inline void spin_back_off(unsigned round)
 {
     if (round < SPIN_PAUSING_ROUNDS)

@@ -6,11 +6,11 @@
 #include "base/sanitizer.h"
 
 enum {
-    FIRST_DEFINABLE = -5200, /* the statuses above it are errno's and the core library's */
+    FIRST_DEFINABLE = -5200, /* higher statuses are errno's and the core library's */
     BUCKETS = 256,           /* keeps a look-up short with thousands of definitions */
 };
 
-/* Constant once it is in a bucket, and never freed, since callers keep its message. */
+/* A definition in a bucket is constant, and is never freed, since callers keep its message. */
 typedef struct Definition {
     const struct Definition *next;
     int status;
@@ -84,14 +84,15 @@ const char *cml_strerror(ssize_t status)
     }
     if (status >= 0)
         return "Success";
-    /* libc's words for a number that it knows are constant. For others they may lie in a shared buffer. */
+    /* libc's message for a known number is constant. The message for another number may lie in a shared buffer. */
     if (status >= -EHWPOISON)
         return strerror((int)-status);
     const char *message = find_message(load_acquire(&buckets[(size_t)status % BUCKETS]), status);
     return message ? message : "Unknown status";
 }
 
-/* libc declares its own function const. Called through a volatile pointer, it is asked each time, with LTO too. */
+/* libc declares its own function const. The volatile pointer makes the compiler call that function each time, with LTO
+ * too. */
 int *cml_errno_raw(void)
 {
     static int *(*const volatile locate)(void) = __errno_location;

@@ -5,7 +5,7 @@
 #include "thread/run_state.h"
 
 /* Some races need a switch at every call, and some need one thread to get far ahead. So the seed decides how many of
- * these a run uses. */
+ * these turn lengths a run uses. */
 static const uint32_t longest_turns[] = {1, 2, 4, 16, CALLS_PER_TURN};
 
 static Observer *create(Worker *worker)
@@ -83,7 +83,8 @@ static Task *end_turn(Host *host)
     if (observer->traces)
         cml_track_end_turn(&observer->track);
     cml_ready_swap_handoffs(&host->locker, &host->worker->ready, observer->handoffs);
-    cml_worker_glance(host); /* here, so that no thread seems to have woken those whom timers and descriptors wake */
+    cml_worker_glance(host); /* a glance between turns keeps any thread from seeming to wake the threads that timers and
+                                descriptors wake */
     return observer->aside;
 }
 

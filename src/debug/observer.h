@@ -1,4 +1,4 @@
-/* A run that is traced or shuffled must see every turn and every wake. It does so by way of slow paths that exist
+/* A run that is traced or shuffled must see every turn and every wake. The run does so by way of slow paths that exist
  * anyway, so that other runs pay nothing:
  *
  * - Its workers glance at the end of each turn. The glance takes the next task aside, and leaves in the slot a decoy
@@ -10,10 +10,10 @@
 #include "debug/trace.h"
 #include "sched/scheduler.h"
 
-/* A worker's own. */
+/* The state of one observed worker, which only that worker touches. */
 struct Observer {
-    Thread decoy; /* pinned, so that no thief takes it */
-    Task *aside;  /* what the decoy stands in for, and the count of hand-offs that goes with it */
+    Thread decoy; /* pinned, so that no thief takes the decoy */
+    Task *aside;  /* the task that the decoy stands in for, and that task's count of hand-offs */
     uint32_t handoffs;
     cml_fn *first_fn; /* of the thread that is about to start */
     bool shuffles, traces;

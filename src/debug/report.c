@@ -8,7 +8,7 @@
 #include "thread/registry.h"
 #include "thread/roster.h"
 
-enum { MOST_EVENTS_NAMED = 8 };
+enum { MOST_EVENTS_NAMED = 8 }; /* keeps the line for a choice of thousands readable */
 
 /* A text that grows. */
 typedef struct {
@@ -131,7 +131,8 @@ static void describe_offers(const Lines *lines, const Thread *thread)
         (void)fputs(" on cml_never or a timer of CML_FOREVER", text);
 }
 
-/* A thread's offers are whole once it has parked. They and their objects last until it is claimed, under its lock. */
+/* A thread's offers are whole once it has parked. The offers and their objects last until the thread is claimed, under
+ * the thread's lock. */
 static void describe(Host *host, Green *green, void *arg)
 {
     Lines *lines = arg;

@@ -4,8 +4,8 @@
 
 #include "thread/run_state.h"
 
-/* A line for each thread and what it waits on, with like threads folded together. The caller frees it. NULL without
- * memory. */
+/* Returns a line for each thread and what it waits on, with like threads folded together. The caller frees the text.
+ * Returns NULL without memory. */
 char *cml_report_deadlock(Host *host, Run *run);
 
 #endif

@@ -1,5 +1,5 @@
-/* Each write ends with the closing brackets, and the next one overwrites them. So the file is whole even if the process
- * never gets to finish it. */
+/* Each write ends with the closing brackets, and the next write overwrites them. So the file is whole even if the
+ * process ends abruptly. */
 #include "debug/trace.h"
 
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 #include "os/fork.h"
 
 #define TRAILER "\n]}\n"
-#define FLUSH_PERIOD CML_MS(100)
+#define FLUSH_PERIOD CML_MS(100) /* bounds what a crash loses of a busy worker's trace */
 
 /* The format counts in microseconds. */
 #define TIME_FORMAT "%" PRId64 ".%03d"
@@ -144,7 +144,7 @@ void cml_track_flush(Track *track)
     track->flushed_at = clock_now();
 }
 
-/* The format gives the fields that follow the phase and the place. */
+/* The format describes the fields that follow the phase and the place. */
 __attribute__((format(printf, 5, 6))) static void add_event(Track *track, char phase, uint32_t on_track, cml_time at,
                                                             const char *format, ...)
 {
@@ -181,7 +181,7 @@ void cml_track_begin_turn(Track *track, const char *name, const char *site, Wake
     track->began = clock_now();
 }
 
-/* Each end of an arrow attaches to the slice that is around it. */
+/* Each end of an arrow attaches to the enclosing slice. */
 static void add_arrow(Track *track)
 {
     const Waker waker = track->waker;

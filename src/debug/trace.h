@@ -5,7 +5,10 @@
 #include "base/json.h"
 #include "sched/thread.h"
 
-enum { OUTSIDE_TRACK = 1, TRACK_BUFFER_SIZE = 64 << 10 };
+enum {
+    OUTSIDE_TRACK = 1,
+    TRACK_BUFFER_SIZE = 64 << 10, /* spreads the cost of a write over hundreds of turns */
+};
 
 /* The turns of one worker, until they are written. */
 typedef struct {
@@ -13,7 +16,7 @@ typedef struct {
     uint32_t arrows;
     int process;
     cml_time flushed_at;
-    /* The present turn. The texts are copies, since the thread may end in it. */
+    /* The present turn. The texts are copies, since the thread may end during the turn. */
     cml_time began;
     Waker waker;
     char name[JSON_TEXT_SIZE], site[JSON_TEXT_SIZE];
@@ -21,12 +24,13 @@ typedef struct {
     char events[TRACK_BUFFER_SIZE];
 } Track;
 
-/* These two go around a run. While one has the file open, others join it whatever their path; a later one with the same
- * path adds to it. Where another process is writing there, the file is PATH.PID. Gives 0 or -errno. */
+/* These two functions go around a run. While one run has the file open, other runs share that file whatever their path;
+ * a later run with the same path appends. Where another process is writing there, the file is PATH.PID. Returns 0 or
+ * -errno. */
 int cml_trace_open(const char *path);
 void cml_trace_close(void);
 
-/* `first` is the track of the run's first worker, or NULL for that one. */
+/* `first` is the track of the run's first worker, or NULL for the first worker itself. */
 void cml_track_init(Track *track, const Track *first, unsigned worker);
 void cml_track_flush(Track *track);
 

@@ -11,7 +11,7 @@
 #define SHORTAGE_REST CML_MS(10) /* keeps a loop that tries again from spinning */
 #define RIVAL_REST CML_US(200)   /* lets another process finish its accept on a blocking listener */
 
-/* Errors of the one connection, which accept(2) says to pass over. */
+/* Whether the error concerns only one connection, which accept(2) says to pass over. */
 static bool is_of_the_connection(const cml_io *listener, int status)
 {
     switch (-status) {

@@ -53,8 +53,8 @@ int cml_process_signal(cml_process *process, int number)
     return status;
 }
 
-/* Waits until a child that has been killed has ended, with virtual time stopped. The reactor does the waiting where it
- * can, since the blocking pool may be full. */
+/* Waits until a child that has been killed has ended, with virtual time stopped. The reactor does the waiting where
+ * possible, since the blocking pool may be full. */
 static void await_death(cml_process *process)
 {
     if (this_host()->worker) {

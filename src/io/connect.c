@@ -1,16 +1,17 @@
 /* Connecting, by Happy Eyeballs (RFC 8305).
  *
- * A branch has one commit point, so the whole race is one event. Each attempt on it takes the race as far as it will go
- * without blocking, and commits only to its outcome. The lookup and all of the sockets open one gate. */
+ * A branch has one commit point, so the whole race is one event. Each attempt on that event takes the race as far as
+ * possible without blocking, and commits only to the race's outcome. The lookup and all of the sockets open one gate.
+ */
 #include "base/memory.h"
 #include "io/lookup.h"
 #include "io/socket.h"
 #include "os/syscalls.h"
 
-#define DEFAULT_STAGGER CML_MS(250) /* the head start that RFC 8305 recommends */
-#define BACKLOG_PAUSE CML_MS(5)     /* no notice tells when a Unix listener has room again */
+#define DEFAULT_STAGGER CML_MS(250)   /* the head start that RFC 8305 recommends */
+#define FULL_LISTENER_PAUSE CML_MS(5) /* no notice tells when a Unix listener has room again */
 
-/* Bounds the sockets of one race. With so many in flight, the oldest gives way to the next. */
+/* Bounds the sockets of one race. With so many sockets in flight, the oldest gives way to the next. */
 enum { MOST_RUNNERS = CML_MOST_ADDRESSES };
 
 typedef struct {
@@ -64,7 +65,7 @@ static void start_next(Race *race, cml_time now)
     const int status = fd < 0 ? fd : (int)or_errno(connect(fd, &address_view(address)->any, address->size));
     if (status == -EAGAIN && address_family(address) == AF_UNIX) {
         close_fd(fd);
-        race->next_start = now + BACKLOG_PAUSE;
+        race->next_start = now + FULL_LISTENER_PAUSE;
         return;
     }
     race->started++;

@@ -1,8 +1,8 @@
 /* Adopting descriptors, and opening pipes and files.
  *
- * O_NONBLOCK belongs to a description, which a shell or another process may share, so it is never left set on one that
- * came from outside (D2). Sockets have a flag for each call. Pipes and terminals are opened a second time, or failing
- * that are served on the pool. Listeners and other devices have the flag just during a call. */
+ * O_NONBLOCK belongs to a description, which a shell or another process may share, so it is never left set on a
+ * description that came from outside (D2). Sockets have a flag for each call. Pipes and terminals are opened a second
+ * time, or failing that are served on the pool. Listeners and other devices have the flag just during a call. */
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -33,7 +33,7 @@ static bool may_lend_flag(const cml_io *io)
     return !io->traits.is_pipe && !cml_fd_is_terminal(io->fd);
 }
 
-/* For a pipe or a device. */
+/* Picks the way to reach a pipe or a device. */
 static int choose_access(cml_io *io)
 {
     Traits *traits = &io->traits;
@@ -93,7 +93,7 @@ int cml_io_adopt(cml_io **out, int fd)
         close_fd(fd);
         return -EINVAL;
     }
-    /* Asked first, or the reactor might get the very number of a descriptor that is not open. */
+    /* The descriptor is examined first, or the reactor might get the very number of a descriptor that is not open. */
     const int flags = (int)or_errno(fcntl(fd, F_GETFL));
     CML_TRY(flags);
     return wrap_and_classify(out, fd, flags, true);

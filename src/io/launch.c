@@ -117,7 +117,7 @@ int cml_launch(Child *child, const char *const *argv, const cml_process_options 
     child->id = launch.id;
     status = cml_io_wrap(&child->handle, cml_fd_of_process(launch.id), (Traits){0});
     if (status == -ESRCH)
-        return -ECHILD; /* somebody else has reaped it, and the number is no longer ours to kill */
+        return -ECHILD; /* somebody else has reaped the child, and the number is no longer ours to kill */
     if (status != CML_OK)
         undo_spawn(&launch);
     return status;

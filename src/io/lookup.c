@@ -5,20 +5,20 @@
 #include "io/resolver.h"
 #include "reactor/reactor.h"
 
-static int begin(Lookup *lookup, const char *host)
+static int begin(Lookup *lookup, const char *host_name)
 {
-    if (!host) {
+    if (!host_name) {
         cml_address_parse(&lookup->addresses[0], "::", lookup->port);
         cml_address_parse(&lookup->addresses[1], "0.0.0.0", lookup->port);
         lookup_conclude(lookup, 2);
-    } else if (*host == '\0') {
+    } else if (*host_name == '\0') {
         lookup_conclude(lookup, -EHOSTUNREACH);
-    } else if (cml_address_parse(&lookup->addresses[0], host, lookup->port)) {
+    } else if (cml_address_parse(&lookup->addresses[0], host_name, lookup->port)) {
         lookup_conclude(lookup, 1);
     } else {
         CML_TRY(cml_interrupt_wait(this_host())); /* a caller that could not wait for the answer does not ask */
         lookup->needs_resolver = true;
-        return cml_resolver_ask(lookup, host);
+        return cml_resolver_ask(lookup, host_name);
     }
     return CML_OK;
 }
@@ -33,7 +33,7 @@ static void destroy(Object *object)
 
 static const Kind lookup_kind = {.destroy = destroy};
 
-int cml_lookup_start(Lookup **out, const char *host, uint16_t port, Gate *gate)
+int cml_lookup_start(Lookup **out, const char *host_name, uint16_t port, Gate *gate)
 {
     if (!this_host()->scheduler)
         return CML_NO_RUN;
@@ -46,7 +46,7 @@ int cml_lookup_start(Lookup **out, const char *host, uint16_t port, Gate *gate)
     lookup->needs_resolver = false;
     lookup->query = NULL;
     atomic_init(&lookup->has_ended, false);
-    const int status = begin(lookup, host);
+    const int status = begin(lookup, host_name);
     if (status < 0)
         object_release(&lookup->object);
     else
@@ -111,9 +111,9 @@ static int look_up(const cml_lookup_request *request, bool is_offer)
     return result;
 }
 
-int cml_lookup_aside(const char *host, uint16_t port, cml_address addresses[static CML_MOST_ADDRESSES])
+int cml_lookup_aside(const char *host_name, uint16_t port, cml_address addresses[static CML_MOST_ADDRESSES])
 {
-    return look_up(&(cml_lookup_request){host, port, addresses, CML_MOST_ADDRESSES}, false);
+    return look_up(&(cml_lookup_request){host_name, port, addresses, CML_MOST_ADDRESSES}, false);
 }
 
 static int offer_lookup(void *arg)

@@ -1,6 +1,7 @@
 /* A query is one call of getaddrinfo. A lookup joins the running query for its name if there is one, whatever its port
- * or run. Otherwise it gets a query of its own, which queues while MOST_RUNNING others run. A queued query ends with
- * its lookup; a running query goes on with no lookups, and then touches nothing but this file's state. */
+ * or run. Otherwise the lookup gets a query of its own, which queues while MOST_RUNNING other queries run. A queued
+ * query ends with its lookup; a running query goes on with no lookups, and then touches nothing but this file's state.
+ */
 #include "io/resolver.h"
 
 #include <netdb.h>
@@ -17,7 +18,7 @@ enum { MOST_RUNNING = 64 };
 
 typedef struct Query {
     List link;    /* among the running or the queued queries */
-    List lookups; /* a queued query has exactly one */
+    List lookups; /* a queued query has exactly one lookup */
     bool is_running;
     char host_name[];
 } Query;
@@ -47,7 +48,7 @@ static const struct addrinfo *find(const struct addrinfo *entry, int family, boo
     return entry;
 }
 
-/* RFC 8305, section 4: keeps the resolver's order, but lets the families take turns. Returns the count. */
+/* RFC 8305, section 4: keeps the resolver's order, but alternates the families. Returns the count. */
 static int interleave(const struct addrinfo *list, cml_address addresses[static CML_MOST_ADDRESSES])
 {
     const int family = list->ai_family;
@@ -126,7 +127,8 @@ static void count_as_running(Query *query)
     running_count++;
 }
 
-/* Takes the oldest queued query that needs a call of its own, and merges those that need none. May return NULL. */
+/* Takes the oldest queued query that needs a call of its own, and merges the queries that need no call. May return
+ * NULL. */
 static Query *start_next_query(void)
 {
     Query *started = NULL;

@@ -1,5 +1,5 @@
 /* A subscription's listener notes each signal, and rings a bell. A signalfd would need the signal blocked on
- * every OS thread, and the library does not make them all. */
+ * every OS thread, and the library does not make all OS threads. */
 #include "os/signals.h"
 #include "base/memory.h"
 #include "os/descriptors.h"

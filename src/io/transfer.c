@@ -17,7 +17,7 @@ enum { SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL };
 enum { TERMINAL_ROOM = 128 };
 
 /* A FIFO that has yet to see a writer reads as ended too, but reports no hang-up. The original description is asked,
- * since a reopened one has not seen the writers that came before it. */
+ * since a reopened description has not seen the writers that came before it. */
 static ssize_t confirm_end_of_pipe(const cml_io *io)
 {
     struct pollfd entry = {.fd = io->fd, .events = POLLIN};
@@ -70,7 +70,7 @@ static ssize_t finish_read(const cml_event *event)
 
 static ssize_t write_to_other(const cml_io *io, const struct iovec *pieces, int count)
 {
-    /* A blocking write waits for room for all of its bytes, and a probe promises room for only so many. */
+    /* A blocking write waits for room for all of its bytes, and a probe promises room for only so many bytes. */
     struct iovec first;
     if (io->traits.access == ACCESS_PROBED && count > 0) {
         const size_t room = io->traits.is_pipe ? PIPE_BUF : TERMINAL_ROOM;

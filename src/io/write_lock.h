@@ -16,7 +16,7 @@ INLINE bool write_lock_try(cml_io *io, const Thread *self)
     return atomic_compare_exchange_strong(&io->write_lock, &(uintptr_t){0}, (uintptr_t)self);
 }
 
-/* Returns true if it has woken a waiter. */
+/* Releases the lock, and returns true if that has woken a waiter. */
 INLINE bool write_lock_release(cml_io *io)
 {
     const bool is_wanted = atomic_exchange(&io->write_lock, 0) & WRITE_LOCK_WANTED;
@@ -25,7 +25,7 @@ INLINE bool write_lock_release(cml_io *io)
     return is_wanted;
 }
 
-/* Waits for the lock of the write's descriptor; in a guard, it also makes that write. Returns the count of bytes
+/* Waits for the lock of the write's descriptor; in a guard, also makes that write. Returns the count of bytes
  * written, or a status. Whatever the result, *is_held says whether the caller has the lock. Needs a worker. */
 ssize_t cml_write_lock_await(const cml_event *write, bool *is_held);
 

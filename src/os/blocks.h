@@ -1,13 +1,13 @@
-/* Blocks of one size, straight from the kernel. Unlike malloc's, they take no lock, and their memory goes back to the
- * system whatever lies around them. A few that have been freed are kept for the next caller. */
+/* Blocks of one size, straight from the kernel. Unlike malloc's blocks, these take no lock, and their memory goes back
+ * to the system whatever lies around them. A few freed blocks are kept for the next caller. */
 #ifndef OS_BLOCKS_H
 #define OS_BLOCKS_H
 
 #include <stddef.h>
 
-enum { BLOCK_SIZE = 64 << 10 };
+enum { BLOCK_SIZE = 64 << 10 }; /* spreads the cost of an mmap over sixteen pages */
 
-/* NULL without memory. */
+/* Returns a block, or NULL without memory. */
 void *cml_block_new(void);
 void cml_block_free(void *block);
 

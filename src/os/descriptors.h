@@ -27,7 +27,7 @@ int cml_fd_for_child(int fd);
 /* The flags are 0 or O_NONBLOCK. */
 int cml_fd_pipe(int fds[static 2], int flags);
 
-/* These three make non-blocking sockets. */
+/* These three functions make non-blocking sockets. */
 int cml_fd_socket(int family, int type);
 int cml_fd_socket_pair(int fds[static 2]);
 int cml_fd_accept(int listener);
@@ -41,18 +41,19 @@ int cml_fd_of_process(pid_t id);
 /* Sends SIGKILL through a descriptor from cml_fd_of_process. Returns false if the signal could not be sent. */
 bool cml_fd_kill_process(int fd);
 
-/* Blocks until that process has ended, and does not reap it. */
+/* Blocks until the descriptor's process has ended, and does not reap the process. */
 void cml_fd_await_process(int fd);
 
-/* Returns true only if fd, which was opened by a path, is a regular file or a directory. It may return false for those
- * too. It costs a third of fstat, which would add 35% to opening and closing a file. */
+/* Returns true only if fd, which was opened by a path, is a regular file or a directory. The answer may be false for
+ * those kinds too. The test costs a third of fstat, which would add 35% to opening and closing a file. */
 bool cml_fd_is_surely_file(int fd);
 
-/* Whether fd is a terminal, and not the master of one. */
+/* Whether fd is a terminal, and not a terminal's master. */
 bool cml_fd_is_terminal(int fd);
 bool cml_fd_is_controlling_terminal(int fd);
 
-/* Lets the kernel hold at least so many more bytes of a pipe's or socket's output. Returns false if it will not. */
+/* Lets the kernel hold at least so many more bytes of a pipe's or socket's output. Returns false if the kernel refuses.
+ */
 bool cml_fd_enlarge_buffer(int fd, int more);
 
 /* Whether fd is a TCP connection or listener. */

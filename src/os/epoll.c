@@ -9,14 +9,15 @@
 #include "os/descriptors.h"
 #include "os/syscalls.h"
 
-/* So many of a wait's notices are kept for borrowed descriptors, so that a flood of others cannot starve them. */
+/* So many of a wait's notices are kept for borrowed descriptors, so that a flood of other notices cannot starve those.
+ */
 enum { BORROWED_SHARE = 16, OWNED_SHARE = MOST_NOTICES - BORROWED_SHARE };
 
 /* The owned set also holds the bell and the borrowed set. Both are level-triggered, and are tagged with the addresses
  * of their fields here. */
 struct Selector {
     int sets[FD_SETS];
-    int bell; /* rings until a sleeper reads it */
+    int bell; /* rings until a sleeping worker reads the bell */
 };
 
 static int control(int set, int operation, int fd, struct epoll_event event)

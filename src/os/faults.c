@@ -8,7 +8,8 @@
 /* What a signal frame takes besides its ucontext_t and all above that: the red zone, the siginfo_t and padding. */
 enum { SIGNAL_FRAME_MARGIN = 256 };
 
-/* The mutex covers the next three. The handler reads them without the mutex, since they precede its installation. */
+/* The mutex covers the next three variables. The handler reads them without the mutex, since they are set before the
+ * handler is installed. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static FaultInspector *inspect;
 static struct sigaction former;

@@ -11,9 +11,12 @@
 
 #include "base/sanitizer.h"
 
-enum { MOST_CORES = 8192, DEFAULT_MAPPING_LIMIT = 65530 };
+enum {
+    MOST_CORES = 8192,             /* the kernel's own limit, so that sched_getaffinity always has room */
+    DEFAULT_MAPPING_LIMIT = 65530, /* the kernel's default for vm.max_map_count */
+};
 
-/* Reads the numbers at the start of a file. Those that are not there, and "max", come out as 0. */
+/* Reads the numbers at the start of a file. Missing numbers, and "max", come out as 0. */
 static void read_numbers(const char *folder, const char *name, long long numbers[2])
 {
     char text[PATH_MAX];
@@ -107,9 +110,9 @@ static void *note_id(void *id)
     return NULL;
 }
 
-/* The sanitizer has threads of its own: one from the program's first pthread_create on, and one after a fork. They are
- * counted where the program can have no other thread. This function must start no thread, since the sanitizer kills a
- * child that does so after a fork from several threads. */
+/* The sanitizer has threads of its own: one from the program's first pthread_create on, and one after a fork. These
+ * threads are counted where the program can have no other thread. This function must start no thread, since the
+ * sanitizer kills a child that does so after a fork from several threads. */
 static void count_sanitizer_threads(void)
 {
     sanitizer_threads = 0;

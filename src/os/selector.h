@@ -16,7 +16,7 @@ enum {
 /* A number may be registered once in each of these sets, so a wait on a borrowed descriptor needs no duplicate. */
 typedef enum { FD_OWNED, FD_BORROWED, FD_SETS } FdSet;
 
-/* One wait fetches so many, which spreads the cost of its system call and keeps its arrays within a page. */
+/* One wait fetches so many notices, which spreads the cost of its system call and keeps its arrays within a page. */
 enum { MOST_NOTICES = 144 };
 
 typedef struct {
@@ -28,8 +28,8 @@ typedef struct {
 int cml_selector_open(Selector **out);
 void cml_selector_close(Selector *selector);
 
-/* Asks for a notice of fd's present state, and of each later change, in the directions of the interest. It replaces an
- * earlier request. Returns 0 or -errno, which is -EPERM for a descriptor that is always ready. */
+/* Asks for a notice of fd's present state, and of each later change, in the directions of the interest. The request
+ * replaces any earlier request. Returns 0 or -errno, which is -EPERM for a descriptor that is always ready. */
 int cml_selector_add(Selector *selector, FdSet set, int fd, unsigned interest, void *tag);
 
 /* A notice that a concurrent wait has fetched may still arrive. */

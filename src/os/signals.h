@@ -12,7 +12,7 @@ enum { LAST_SIGNAL = 64 };
 /* The fields before `next` are constant while the listener is registered. */
 typedef struct SignalListener {
     uint64_t wanted; /* a signal_bit for each signal */
-    /* Runs in the signal handler, on any OS thread. It may change errno. */
+    /* Runs in the signal handler, on any OS thread. The function may change errno. */
     void (*hear)(struct SignalListener *listener, int number);
     /* A witness hears a fatal signal without preventing the death, and never displaces the program's own action. */
     bool is_witness;

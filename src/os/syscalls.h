@@ -50,7 +50,7 @@ INLINE ssize_t send_directly(int fd, const void *buffer, size_t size, int flags)
     return or_errno(send(fd, buffer, size, flags));
 }
 
-/* Ignores a negative fd. Linux frees the number even where close fails, so it is never tried again. */
+/* Ignores a negative fd. Linux frees the number even where close fails, so a close is never tried again. */
 INLINE void close_fd(int fd)
 {
     race_ignore_begin();
@@ -80,7 +80,7 @@ static inline int probe(int fd, short kind)
     return entry.revents ? CML_OK : -EAGAIN;
 }
 
-/* A bell is a non-blocking eventfd. Ringing it is safe in a signal handler, and no point of cancellation. */
+/* A bell is a non-blocking eventfd. Ringing a bell is safe in a signal handler, and is no point of cancellation. */
 INLINE void bell_ring(int bell)
 {
     syscall(SYS_write, bell, &(uint64_t){1}, sizeof(uint64_t));

@@ -48,7 +48,7 @@ typedef struct {
 
 enum { RESET_ON_FORK = 1 };
 
-/* A thread with a shorter slice than the running thread's may preempt it. */
+/* A thread with a shorter slice may preempt the running thread, so this slice buys prompt wake-ups. */
 #define SHORT_SLICE CML_US(200)
 
 void cml_os_thread_ask_for_promptness(void)

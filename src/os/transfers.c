@@ -6,7 +6,7 @@
 
 #include "os/syscalls.h"
 
-/* Older headers lack these. */
+/* Older headers lack these flags. */
 enum {
     FLAG_NO_WAIT = 0x8,     /* RWF_NOWAIT */
     FLAG_NO_SIGNAL = 0x100, /* RWF_NOSIGNAL, from Linux 6.18 */

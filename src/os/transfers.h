@@ -8,7 +8,7 @@
 /* As writev, but a broken pipe raises no SIGPIPE. */
 ssize_t cml_write_to_pipe(int fd, const struct iovec *pieces, int count);
 
-/* For a pipe without O_NONBLOCK. They return -EAGAIN instead of blocking, where the kernel has a way. */
+/* For a pipe without O_NONBLOCK. These functions return -EAGAIN instead of blocking, where the kernel has a way. */
 ssize_t cml_write_to_blocking_pipe(int fd, const struct iovec *pieces, int count);
 ssize_t cml_read_blocking_pipe(int fd, void *buffer, size_t size);
 

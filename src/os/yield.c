@@ -7,9 +7,9 @@
 /* A partner that was waiting for the core hands it back sooner than this. The kernel's time slices are longer. */
 #define COSTLY_YIELD CML_US(500)
 
-/* After a costly yield the process makes none for so many times as long, which bounds the loss to a fiftieth. */
+/* After a costly yield the process makes no yield for so many times as long, which bounds the loss to a fiftieth. */
 enum { ABSTENTION = 50 };
-#define LONGEST_ABSTENTION CML_MS(500)
+#define LONGEST_ABSTENTION CML_MS(500) /* keeps one long stop, as under a debugger, from ending yields for good */
 
 bool cml_yield_core(void)
 {

@@ -9,7 +9,7 @@
 /* A child loads its program within this time even on a crowded machine. */
 #define LONGEST_LOADING CML_MS(500)
 
-/* No other memory depends on these. */
+/* No other memory depends on these counters. */
 static _Atomic unsigned forks, launches;
 static _Atomic cml_time loading_until; /* of the child whose start returned last */
 static _Atomic cml_time held_until;    /* of the address that was closed last while a child could have a copy */

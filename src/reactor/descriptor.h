@@ -1,7 +1,7 @@
 /* The state and the life of a descriptor.
  *
- * Numbers are reused, so a system call on one lies between io_enter and io_leave, and the real close comes when the
- * last such call has left. */
+ * Numbers are reused, so a system call on a number lies between io_enter and io_leave, and the real close comes when
+ * the last such call has left. */
 #ifndef REACTOR_DESCRIPTOR_H
 #define REACTOR_DESCRIPTOR_H
 
@@ -11,7 +11,8 @@
 /* How calls are kept from blocking a worker. */
 typedef enum {
     ACCESS_DIRECT, /* the calls return EAGAIN */
-    ACCESS_PROBED, /* the calls would block: poll decides, and one at a time is made on the pool after the commit */
+    ACCESS_PROBED, /* the calls would block: poll decides, and one call at a time is made on the pool after the commit
+                    */
     ACCESS_FILE,   /* always ready; the calls are made after the commit, on the pool unless the run has spares */
 } Access;
 
@@ -24,7 +25,7 @@ typedef struct {
     bool has_messages;  /* a socket on which each write is one datagram or packet */
     bool holds_address; /* a socket whose address the program may bind again right after the close */
     bool is_blocking;   /* O_NONBLOCK is not set */
-    bool is_adopted;    /* so others may keep its description open */
+    bool is_adopted;    /* so other descriptors may keep the description open */
     bool lends_flag;    /* a blocking device, which has O_NONBLOCK just during each call */
 } Traits;
 
@@ -40,7 +41,7 @@ struct cml_io {
     bool keeps_fd;                      /* set by whoever closes, inside a call */
     _Atomic uint32_t state;             /* IO_CLOSED, and the calls in progress */
     _Atomic uint8_t batons[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */
-    _Atomic uint64_t reactor;           /* the serial of the latest reactor to register it; a hint */
+    _Atomic uint64_t reactor;           /* the serial of the latest reactor to register the descriptor; a hint */
     _Atomic cml_time rests_until;       /* the end of a listener's latest rest; else 0 */
     _Atomic cml_time full_since;        /* when a Unix datagram found no room, if none has been sent since; else 0 */
     atomic_bool may_be_cached;          /* a file that can be asked for just what the page cache holds */
@@ -59,7 +60,8 @@ int cml_io_wrap(cml_io **out, int fd, Traits traits);
 /* As cml_io_wrap, for two descriptors. */
 int cml_io_wrap_pair(cml_io **first, cml_io **second, const int fds[static 2], Traits traits);
 
-/* Has the caller's run serve the readiness record, if it does not yet. Must be inside a call. Returns a status. */
+/* Has the caller's run serve the readiness record, if the run does not do so yet. The caller must be inside a call.
+ * Returns a status. */
 int cml_io_register(const Host *host, cml_io *io);
 
 /* As cml_close. */

@@ -8,13 +8,14 @@
 #include "thread/blocking.h"
 #include "thread/spawn.h"
 
-/* A pause is an eighth of the time spent, within these bounds: a quick peer is served soon, and a stuck one costs fewer
- * than a hundred steps. */
+/* A pause is an eighth of the time spent, within these bounds: a quick peer is served soon, and a stuck peer costs
+ * fewer than a hundred steps. */
 #define SHORTEST_PAUSE CML_MS(1)
 #define LONGEST_PAUSE CML_MS(100)
 enum { SPENT_PER_PAUSE = 8 };
 
-/* Each lingering close keeps a descriptor, so stuck peers get at most this many, and this share of the process's. */
+/* Each lingering close keeps a descriptor, so stuck peers get at most this many descriptors, and this share of the
+ * process's limit. */
 enum { MOST_LINGERING = 1024, DESCRIPTORS_PER_PLACE = 4 };
 
 static _Atomic unsigned lingering;
@@ -31,8 +32,8 @@ static int nap(void *duration)
     return CML_OK;
 }
 
-/* Returns the time that has passed. Once a run with virtual time is ending, the peer is most likely outside it, and
- * must get real time. */
+/* Returns the time that has passed. Once a run with virtual time is ending, the peer is most likely outside the run,
+ * and must get real time. */
 static cml_time pause_for(cml_time duration)
 {
     const Host *host = this_host();

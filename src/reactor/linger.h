@@ -1,7 +1,7 @@
 /* Lingering: work that a close leaves to a background thread, so that output is not lost.
  *
- * The work is a step that never blocks, and is repeated at growing intervals. It needs no reactor, so it is the same on
- * a closed descriptor, on an outside thread and after a run. */
+ * The work is a step that never blocks, and is repeated at growing intervals. The step needs no reactor, so lingering
+ * is the same on a closed descriptor, on an outside thread and after a run. */
 #ifndef REACTOR_LINGER_H
 #define REACTOR_LINGER_H
 
@@ -15,7 +15,7 @@ typedef struct Linger Linger;
 struct Linger {
     /* Returns CML_AGAIN, or the outcome. */
     int (*step)(Linger *linger);
-    /* Gets the outcome, which is -ETIMEDOUT once the time is up. It may free the Linger. */
+    /* Gets the outcome, which is -ETIMEDOUT once the time is up. The function may free the Linger. */
     void (*finish)(Linger *linger, int outcome);
     cml_time spent, limit;
 };

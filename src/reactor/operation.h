@@ -35,7 +35,7 @@ bool cml_operation_probe(Host *host, const cml_event *event);
 /* For a descriptor that is served after the commit: CML_OK if a call would commit, NOT_READY, or a status. */
 ssize_t cml_io_probe(Host *host, cml_io *io, Direction direction);
 
-/* False only if the caller's run will hear of it when a call could go on. */
+/* Returns false only if the caller's run will get a notice when a call could go on. */
 INLINE bool io_may_be_ready(const Host *host, const cml_io *io, Direction direction)
 {
     return gate_is_open(&io->readiness->gates[direction]) || !io_is_registered(host, io) || io_is_closed(io);
@@ -50,8 +50,8 @@ INLINE bool io_enrol(Host *host, cml_io *io, Direction direction, Offer *offer)
 /* Returns AFTER_COMMIT, and keeps the direction's baton, if a call would not block. Else -EAGAIN, or an error. */
 ssize_t cml_io_probe_with_baton(cml_io *io, Direction direction);
 
-/* Makes the operation's call with O_NONBLOCK lent to the descriptor, if a probe says that it is worth making. Returns
- * NOT_READY if another process is making such a call on the same socket. */
+/* Makes the operation's call with O_NONBLOCK lent to the descriptor, if a probe says that the call is worth making.
+ * Returns NOT_READY if another process is making such a call on the same socket. */
 ssize_t cml_call_with_lent_flag(ssize_t (*call)(cml_io *io, const cml_event *event), Direction direction,
                                 const cml_event *event);
 
@@ -85,7 +85,7 @@ INLINE ssize_t call_on_file(const Operation *operation, const cml_event *event)
 }
 
 /* The end of the input may have come in the same notice as the bytes, and a read stops short of urgent data. On Unix
- * sockets and pipes it also stops at ancillary data and at packets, of which no notice tells. */
+ * sockets and pipes a read also stops at ancillary data and at packets, of which no notice tells. */
 INLINE bool has_drained(const Operation *operation, const cml_event *event, ssize_t result)
 {
     const cml_io *io = event->object_;
@@ -132,7 +132,7 @@ INLINE ssize_t try_directly(Host *host, const Source *source, const cml_event *e
                : NOT_READY;
 }
 
-/* As cml_sync. It is quickest if the event is the operation's. */
+/* As cml_sync. The call is quickest if the event is the operation's. */
 INLINE ssize_t operation_sync(const Operation *operation, const cml_event *event)
 {
     const cml_io *io = event->object_;

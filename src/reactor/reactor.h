@@ -1,4 +1,4 @@
-/* A run's poller: it turns the selector's notices into news for readiness records. */
+/* A run's poller, which turns the selector's notices into news for readiness records. */
 #ifndef REACTOR_REACTOR_H
 #define REACTOR_REACTOR_H
 
@@ -8,7 +8,7 @@
 typedef struct {
     Poller poller;
     Selector *selector;
-    uint64_t serial; /* no other reactor of the process has had it, and it is not 0 */
+    uint64_t serial; /* unique among the process's reactors, and never 0 */
     Watches watches;
 } Reactor;
 
@@ -33,7 +33,7 @@ int cml_sync_aside(Shield strength, cml_event event);
 /* A Source.peek for events that only an attempt can judge. */
 bool cml_may_be_ready(Host *host, const cml_event *event);
 
-/* Whether a caller's array can be what it is said to be. */
+/* Whether a caller's array can have the size that the caller states. */
 INLINE bool is_valid_buffer(const void *buffer, size_t size)
 {
     return (buffer || size == 0) && size <= PTRDIFF_MAX;

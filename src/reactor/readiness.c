@@ -3,7 +3,8 @@
 #include "base/memory.h"
 #include "os/fork.h"
 
-/* OS threads take the free lists in rotation, so up to this many make and close descriptors without sharing a lock. */
+/* OS threads take the free lists in rotation, so up to this many OS threads make and close descriptors without sharing
+ * a lock. */
 enum { FREE_LISTS = 64 };
 
 typedef struct {
@@ -25,7 +26,7 @@ IN_FORKED_CHILD(forget_free_records)
     }
 }
 
-/* It is not inline, so that no caller keeps the thread-local variable's address across a switch. */
+/* This function is not inline, so that no caller keeps the thread-local variable's address across a switch. */
 static NOINLINE FreeList *own_free_list(void)
 {
     static __thread FreeList *own __attribute__((tls_model("initial-exec")));
@@ -96,7 +97,7 @@ void cml_readiness_free(Readiness *readiness)
     unlock(locker, &list->lock, RANK_SOURCE);
 }
 
-/* Under the lock. An offer leaves the list but stays `queued`, so that its owner still withdraws it. */
+/* Under the lock. An offer leaves the list but stays `queued`, so that the offer's thread still withdraws. */
 static bool poke_next(Host *host, Gate *gate, List *woken)
 {
     while (!list_is_empty(&gate->waiters)) {

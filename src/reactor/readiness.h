@@ -49,7 +49,7 @@ void cml_gate_open(Gate *gate);
 /* Opens a gate, and wakes every waiter. */
 void cml_gate_open_to_all(Gate *gate);
 
-/* As Source.enrol and Source.withdraw. They keep the run from being taken for deadlocked meanwhile. The offer's
+/* As Source.enrol and Source.withdraw. A queued offer keeps its run from being taken for deadlocked. The offer's
  * state is its gate. */
 bool cml_gate_enrol(Host *host, Gate *gate, Offer *offer);
 void cml_gate_withdraw(Host *host, Offer *offer);

@@ -1,7 +1,7 @@
 /* The borrowed descriptors that a run's threads wait for, by number.
  *
- * A number is registered while it has waiters, and they share one readiness record. The owner may close the descriptor
- * and get the number again at any time, so each new waiter renews the registration. */
+ * A number is registered while it has waiters or borrows, which share one readiness record. The owner may close the
+ * descriptor and get the number again at any time, so each new waiter renews the registration. */
 #ifndef REACTOR_WATCHES_H
 #define REACTOR_WATCHES_H
 

@@ -1,6 +1,6 @@
 /* A quiet run is stuck if it is isolated, or if every OS thread of the process belongs to a quiet run. To be sure of
- * the second, it notes each run's era, counts the process's threads, and finds the eras unchanged: at the instant of
- * the count there was then nobody left who could wake anybody. */
+ * the second case, the check notes each run's era, counts the process's threads, and finds the eras unchanged: at the
+ * instant of the count there was then nobody left who could wake anybody. */
 #include "run/deadlock.h"
 
 #include "debug/report.h"
@@ -12,7 +12,7 @@
 
 /* Counting threads takes system calls, and a run that outside threads feed is often quiet for a moment. */
 #define FIRST_LOOK CML_MS(2)
-#define RAREST_LOOK CML_SECONDS(1)
+#define RAREST_LOOK CML_SECONDS(1) /* bounds the delay of a report after the last outside thread has ended */
 
 /* After each look at all the runs, none of them takes another for so many times as long. */
 enum { PAUSE_PER_LOOK = 4 };

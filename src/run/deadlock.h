@@ -4,7 +4,7 @@
 
 #include "thread/run_state.h"
 
-/* For a run that is quiet and has threads. Gives the instant at which to look again. */
+/* Checks a run that is quiet and has threads. Returns the instant at which to look again. */
 cml_time cml_deadlock_check(Run *run, cml_time quiet_since);
 
 #endif

@@ -1,4 +1,4 @@
-/* Running a test under many schedules, until one of them breaks it. */
+/* Running a test under many schedules, until some schedule breaks the test. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,7 +22,7 @@ static void print_seed(uint64_t seed)
     (void)!write(STDERR_FILENO, line, (size_t)(end - line));
 }
 
-/* A failed assert never lets its run return. Every explorer hears the signal, and the first one prints. */
+/* A failed assert never lets its run return. Every explorer hears the signal, and the first explorer prints. */
 static void on_abort(SignalListener *listener, int number)
 {
     (void)listener;
@@ -38,20 +38,20 @@ typedef struct {
     cml_fn *fn;
     void *arg;
     bool has_started;
-} Trial;
+} Schedule;
 
-static int start_trial(void *arg)
+static int start_schedule(void *arg)
 {
-    Trial *trial = arg;
-    trial->has_started = true;
-    return trial->fn(trial->arg);
+    Schedule *schedule = arg;
+    schedule->has_started = true;
+    return schedule->fn(schedule->arg);
 }
 
 static int try_schedule(cml_fn *fn, void *arg, const cml_options *options)
 {
-    Trial trial = {fn, arg, false};
-    const int status = cml_run(start_trial, &trial, options);
-    if (status < 0 && trial.has_started) {
+    Schedule schedule = {fn, arg, false};
+    const int status = cml_run(start_schedule, &schedule, options);
+    if (status < 0 && schedule.has_started) {
         (void)fprintf(stderr, "libcml: schedule %" PRIu64 " gave: %s\n", options->seed,
                       status == CML_DEADLOCK ? cml_run_error() : cml_strerror(status));
         print_seed(options->seed);

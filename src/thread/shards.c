@@ -4,7 +4,7 @@
 #include "sched/scheduler.h"
 
 /* So many pairs of readings in a row do not all differ by luck. */
-enum { CLOCK_TRIALS = 256 };
+enum { CLOCK_SAMPLES = 256 };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static bool clock_is_fine; /* it advances in less time than a reading takes; constant after `once` */
@@ -12,7 +12,7 @@ static bool clock_is_fine; /* it advances in less time than a reading takes; con
 static void judge_clock(void)
 {
     cml_time previous = clock_now();
-    for (unsigned trial = 0; trial < CLOCK_TRIALS; trial++) {
+    for (unsigned sample = 0; sample < CLOCK_SAMPLES; sample++) {
         const cml_time now = clock_now();
         if (now == previous)
             return;
