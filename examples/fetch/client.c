@@ -28,7 +28,6 @@ struct Client {
     CURLM *multi;
     int sockets;
     cml_borrowed *borrowed_sockets;
-    struct epoll_event ready[MOST_TRANSFERS];
     cml_time alarm;
     Transfer *transfers[MOST_TRANSFERS];
     int count;
@@ -179,18 +178,23 @@ static int act_on(Client *client, curl_socket_t socket)
     return check_multi(curl_multi_socket_action(client->multi, socket, 0, &running));
 }
 
+typedef struct {
+    int sockets;
+    struct epoll_event ready[MOST_TRANSFERS];
+} Survey;
+
 /* An operation's step. Returns the count of sockets that it has put in `ready`. */
 static int find_ready_sockets(void *arg)
 {
-    Client *client = arg;
-    const int count = epoll_wait(client->sockets, client->ready, MOST_TRANSFERS, 0);
+    Survey *survey = arg;
+    const int count = epoll_wait(survey->sockets, survey->ready, MOST_TRANSFERS, 0);
     return count > 0 ? count : CML_AGAIN;
 }
 
-static int serve_sockets(Client *client, ssize_t count)
+static int serve_sockets(Client *client, const Survey *survey, ssize_t count)
 {
     for (ssize_t i = 0; i < count; i++)
-        CML_TRY(act_on(client, client->ready[i].data.fd));
+        CML_TRY(act_on(client, survey->ready[i].data.fd));
     return CML_OK;
 }
 
@@ -198,9 +202,10 @@ static int serve_one_event(Client *client)
 {
     enum { REQUEST, SOCKETS, ALARM, FIRST_NACK };
     Request request;
+    Survey survey = {.sockets = client->sockets};
     cml_event events[FIRST_NACK + MOST_TRANSFERS];
     events[REQUEST] = client->count < MOST_TRANSFERS ? cml_on_recv(client->requests, &request) : cml_never();
-    events[SOCKETS] = cml_on_operation(client->borrowed_sockets, CML_WANT_READ, find_ready_sockets, client);
+    events[SOCKETS] = cml_on_operation(client->borrowed_sockets, CML_WANT_READ, find_ready_sockets, &survey);
     events[ALARM] = cml_at(client->alarm);
     for (int i = 0; i < client->count; i++)
         events[FIRST_NACK + i] = cml_on_nack(client->transfers[i]->request.abandoned);
@@ -211,7 +216,7 @@ static int serve_one_event(Client *client)
     case REQUEST:
         return add_transfer(client, &request);
     case SOCKETS:
-        return serve_sockets(client, choice.result);
+        return serve_sockets(client, &survey, choice.result);
     case ALARM:
         client->alarm = CML_FOREVER;
         return act_on(client, CURL_SOCKET_TIMEOUT);

@@ -122,8 +122,9 @@ static int seal(void *arg)
     Visit *visit = arg;
     Extension *extension = extension_of(visit->object);
     extension->is_closed = true;
-    while (extension->queue_count > 0) {
-        RequestQueue *queue = CONTAINER_OF(extension->queues.next, RequestQueue, link);
+    for (List *link = extension->queues.next; link != &extension->queues;) {
+        RequestQueue *queue = CONTAINER_OF(link, RequestQueue, link);
+        link = link->next;
         wait_list_commit_all(visit->host, &queue->waiters, CML_CLOSED, &visit->woken);
         retire_if_empty(extension, queue);
     }
