@@ -69,6 +69,7 @@ static int linger_and_finish(void *arg)
     const int outcome = cml_linger_here(linger);
     atomic_fetch_sub(&lingering, 1);
     linger->finish(linger, outcome);
+    atomic_fetch_sub(&this_host()->scheduler->lingerers, 1);
     return CML_OK;
 }
 
@@ -91,6 +92,7 @@ int cml_linger_in_background(Linger *linger, bool is_vital)
         return has_place ? -ENOMEM : -ENOBUFS;
     }
     newborn->custodian = NULL; /* a use of the root custodian would delay the release of its things */
+    atomic_fetch_add(&host->scheduler->lingerers, 1); /* nor may the thread, since its peer may be such a thing */
     race_release(linger);
     newborn_schedule(host, newborn);
     return CML_OK;

@@ -93,6 +93,7 @@ static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time qu
     if (run->closer) {
         Newborn *closer = run->closer;
         run->closer = NULL;
+        store_relaxed(&scheduler->awaits_lingerers, true);
         run->uncounted = NULL; /* so the closer takes over the run's use */
         newborn_schedule(this_host(), closer);
     } else {

@@ -20,16 +20,28 @@
 #define LONG_WORK CML_US(60)   /* work that lasts longer pays for waking a second worker */
 #define LONG_REST CML_MS(5)    /* after this, a needless nudge is a negligible cost */
 
-/* For the last worker awake: whether nothing is pending. If so, it counts the threads. */
-static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
+static Tally tally_of(const Scheduler *scheduler)
 {
-    for (unsigned i = 0; i < scheduler->worker_count; i++)
-        if (load_relaxed(&scheduler->workers[i].wheel.armed) > 0)
-            return false;
     Tally tally = scheduler->off_duty;
     for (unsigned i = 0; i < load_relaxed(&scheduler->on_duty); i++)
         tally_add(&tally, crew_member(scheduler, i), 1);
-    *live_threads = tally.live_threads + (int64_t)scheduler->posted_spawns;
+    tally.live_threads += (int64_t)scheduler->posted_spawns;
+    return tally;
+}
+
+/* For the last worker awake: whether nothing is pending. If so, it counts the threads. */
+static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
+{
+    const int64_t lingerers = load_relaxed(&scheduler->awaits_lingerers) ? 0 : load_relaxed(&scheduler->lingerers);
+    if (lingerers > 0 && tally_of(scheduler).live_threads == lingerers) {
+        *live_threads = 0;
+        return true;
+    }
+    for (unsigned i = 0; i < scheduler->worker_count; i++)
+        if (load_relaxed(&scheduler->workers[i].wheel.armed) > 0)
+            return false;
+    const Tally tally = tally_of(scheduler);
+    *live_threads = tally.live_threads;
     return tally.external_waits == 0;
 }
 

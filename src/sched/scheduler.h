@@ -242,6 +242,10 @@ struct Scheduler {
     atomic_bool quiet;      /* on_quiet's condition has held since the era began; changes under the mutex */
     int64_t quiet_threads;  /* how many were alive then */
     cml_time quiet_since, quiet_call_at;
+    /* Threads that finish a close in the background. The run is quiet once no others are left, until on_quiet has
+     * set `awaits_lingerers`. The mutex orders the count for the last worker awake. */
+    _Atomic int64_t lingerers;
+    atomic_bool awaits_lingerers;
     bool stopping;
     Upkeep upkeep;
 

@@ -34,7 +34,7 @@ test_lock_order() {
     expect_status 1 "$EXAMPLES/lock_order" >out 2>found
     printf '%s\n' 'a plain run: Success' 'exploring: Deadlock' | diff - out
     for account in cash savings taxes; do
-        expect_line found "teller.* waits to lock $account$"
+        expect_line found "teller.* waits to lock $account, held by thread .teller"
     done
     expect_status 1 env "$(grep -o 'CML_SEED=[0-9]*' found)" "$EXAMPLES/lock_order" 2>replayed
     diff found replayed

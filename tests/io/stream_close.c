@@ -252,6 +252,25 @@ TEST(d4_the_end_of_a_run_waits_for_a_slow_peer_even_in_virtual_time)
     expect_all_received(&virtual);
 }
 
+static void expect_close_to_linger_still(void *descriptors)
+{
+    EXPECT_EQ(process_descriptor_count(), *(int *)descriptors);
+}
+
+static int linger_for_a_peer_of_the_roots(void *descriptors)
+{
+    const Link link = link_new(LINK_TCP);
+    fill_link(link);
+    *(int *)descriptors = open_descriptors();
+    EXPECT_OK(cml_at_shutdown(expect_close_to_linger_still, descriptors));
+    return cml_close(link.writer);
+}
+
+TEST(r2_the_root_is_shut_down_while_closes_linger)
+{
+    EXPECT_OK(test_run(linger_for_a_peer_of_the_roots, &(int){0}));
+}
+
 static int keep_a_file(void *arg)
 {
     Outside *outside = arg;
