@@ -9,8 +9,9 @@
 
 #include "arch/context.h"
 
-/* AArch64 goes without, since its landing pads forbid a jump to a return address. */
-#if defined(__x86_64__) && defined(__OPTIMIZE__) && __has_attribute(no_stack_protector)
+/* AArch64 goes without, since its landing pads forbid a jump to a return address. So does clang, which makes no tail
+ * call from a function that has let the address of a local out. */
+#if defined(__x86_64__) && !defined(__clang__) && defined(__OPTIMIZE__) && __has_attribute(no_stack_protector)
 enum { RETURNS_BY_JUMP = !SANITIZED };
 
 /* clang-format off */
