@@ -42,7 +42,7 @@ static void prefetch_next(const List *tasks)
     __builtin_prefetch(next->next);
     if (next == tasks || task_of(next)->kind == TASK_NEWBORN)
         return;
-    __builtin_prefetch(&thread_of(next)->lock);
+    __builtin_prefetch(&thread_of(next)->wait.result);
     __builtin_prefetch(&thread_of(next)->wait.noticed);
     const uintptr_t frames = (uintptr_t)load_relaxed(&thread_of(next)->context.stack_pointer);
     for (uintptr_t offset = 0; offset < PREFETCHED_FRAMES; offset += CACHE_LINE)
