@@ -15,19 +15,24 @@ bool cml_park_with_exceptions(Host *host)
     return true;
 }
 
+INLINE Context *enter_newborn(Host *host, Task *task)
+{
+    Worker *worker = host->worker;
+    Newborn *newborn = CONTAINER_OF(task, Newborn, task);
+    char *stack = newborn_bind_stack(worker, newborn);
+    worker->starting_newborn = newborn;
+    worker->starting_stack = stack;
+    context_prepare(&worker->starting, host->scheduler->hooks->thread_entry,
+                    SANITIZED ? stack_bottom(newborn->stacks, stack) : NULL, stack);
+    IF_THREAD_SANITIZER(fiber_enter(newborn->fiber));
+    return &worker->starting;
+}
+
 Context *cml_worker_prepare(Host *host, Task *task)
 {
     Worker *worker = host->worker;
-    if (task && task->kind == TASK_NEWBORN) {
-        Newborn *newborn = CONTAINER_OF(task, Newborn, task);
-        char *stack = newborn_bind_stack(worker, newborn);
-        worker->starting_newborn = newborn;
-        worker->starting_stack = stack;
-        context_prepare(&worker->starting, host->scheduler->hooks->thread_entry,
-                        SANITIZED ? stack_bottom(newborn->stacks, stack) : NULL, stack);
-        IF_THREAD_SANITIZER(fiber_enter(newborn->fiber));
-        return &worker->starting;
-    }
+    if (task && task->kind == TASK_NEWBORN)
+        return enter_newborn(host, task);
     /* A woken thread may not have left its stack yet. To wait for that here could deadlock: the thread may be the
      * caller, or be waiting in the same way for the caller. The loop also takes the detours. */
     worker->next = task;
@@ -62,8 +67,10 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
     if (unlikely(worker_count_switch(worker)))
         cml_worker_glance_at_switch(host);
     /* The next thread may even start on this very stack. */
-    if (likely(!SANITIZED && stack_cache(host, pool, stack)))
-        context_leave(next_context(host));
+    if (likely(!SANITIZED && stack_cache(host, pool, stack))) {
+        Task *task = begin_next_turn(host);
+        context_leave(task && task->kind == TASK_NEWBORN ? enter_newborn(host, task) : enter_task(host, task));
+    }
 
     if (is_annex(pool))
         cml_guard_pass(cml_stacks_guard_of(pool, stack), &cml_guard_keeper);

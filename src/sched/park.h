@@ -29,16 +29,25 @@ INLINE Context *enter_thread(Host *host, Thread *thread)
     return &thread->context;
 }
 
-/* Begins the next turn, which the caller has counted, and returns the context that is to have the turn. */
-INLINE Context *next_context(Host *host)
+/* Begins the next turn, which the caller has counted. Returns the task that is to have the turn, or NULL. */
+INLINE Task *begin_next_turn(Host *host)
 {
-    Worker *worker = host->worker;
     perturb();
-    Task *task = ready_take(&host->locker, &worker->ready);
+    Task *task = ready_take(&host->locker, &host->worker->ready);
     host_begin_turn(host);
+    return task;
+}
+
+INLINE Context *enter_task(Host *host, Task *task)
+{
     if (likely(task && !task->detours && context_is_saved(&thread_of(&task->link)->context)))
         return enter_thread(host, thread_of(&task->link));
     return cml_worker_prepare(host, task);
+}
+
+INLINE Context *next_context(Host *host)
+{
+    return enter_task(host, begin_next_turn(host));
 }
 
 /* A green thread's park. It returns once the thread has been woken, perhaps on another host. */

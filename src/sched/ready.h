@@ -101,11 +101,11 @@ INLINE bool ready_hand_off(Locker *locker, Ready *ready, Task *task)
 
 INLINE void ready_add_newborn(Locker *locker, Ready *ready, Task *newborn)
 {
-    lock(locker, &ready->lock, RANK_LEAF);
+    const bool biased = lock(locker, &ready->lock, RANK_LEAF);
     list_insert_after(ready->last_spawned, &newborn->link);
     ready->last_spawned = &newborn->link;
     add_relaxed(&ready->stealable, 1);
-    unlock(locker, &ready->lock, RANK_LEAF);
+    unlock_as(locker, &ready->lock, RANK_LEAF, biased);
 }
 
 /* The task whose turn it is, or NULL. */

@@ -35,7 +35,7 @@ typedef struct Newborn {
     size_t copy_size;
     bool pinned;
     IF_THREAD_SANITIZER(void *fiber;)
-    char copy[NEWBORN_COPY_SIZE];
+    _Alignas(void *) char copy[NEWBORN_COPY_SIZE];
 } Newborn;
 
 /* Mail. The scheduler's mutex covers it; the flag is also a hint. */

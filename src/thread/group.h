@@ -31,10 +31,27 @@ cml_group *cml_group_make(cml_group_mode mode);
 /* Counts a member as ended with this result. */
 void cml_group_leave(Host *host, cml_group *group, Member *member, int result);
 
+/* As cml_group_leave, without a call for a member that has succeeded and is not the last. */
+INLINE void group_leave(Host *host, cml_group *group, Member *member, int result)
+{
+    race_release(group);
+    if (likely(result >= 0) && lock_biased(&host->locker, &group->lock, RANK_SOURCE)) {
+        const size_t members = load_relaxed(&group->members);
+        if (likely(members > 1)) {
+            list_remove(&member->link);
+            store_release(&group->members, members - 1);
+            unlock_biased(&host->locker, RANK_SOURCE);
+            return;
+        }
+        unlock_biased(&host->locker, RANK_SOURCE);
+    }
+    cml_group_leave(host, group, member, result);
+}
+
 /* Counts a member that is yet to start. */
 INLINE void group_admit(Host *host, cml_group *group)
 {
-    lock(&host->locker, &group->lock, RANK_SOURCE);
+    const bool biased = lock(&host->locker, &group->lock, RANK_SOURCE);
     const size_t members = load_relaxed(&group->members);
     store_relaxed(&group->members, members + 1);
     if (unlikely(members == 0)) {
@@ -43,19 +60,19 @@ INLINE void group_admit(Host *host, cml_group *group)
             group->error = CML_OK;
         group->was_waited_for = false;
     }
-    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    unlock_as(&host->locker, &group->lock, RANK_SOURCE, biased);
 }
 
 /* For the member's own thread, before anybody else can cancel the scope. */
 INLINE void group_enter(Host *host, cml_group *group, Member *member)
 {
-    lock(&host->locker, &group->lock, RANK_SOURCE);
+    const bool biased = lock(&host->locker, &group->lock, RANK_SOURCE);
     if (unlikely(group->canceled)) {
         member->scope->canceled = true;
         thread_alert(member->thread);
     }
     list_append(&group->started, &member->link);
-    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    unlock_as(&host->locker, &group->lock, RANK_SOURCE, biased);
 }
 
 #endif

@@ -37,9 +37,10 @@ INLINE _Noreturn void end_thread(Green *green, int result)
     }
     Host *host = this_host();
     thread_abandon_holds(host, self);
-    lock(&host->locker, &self->worker->roster_lock, RANK_SOURCE);
+    Worker *home = self->worker;
+    const bool biased = lock(&host->locker, &home->roster_lock, RANK_SOURCE);
     list_remove(&green->roster_link);
-    unlock(&host->locker, &self->worker->roster_lock, RANK_SOURCE);
+    unlock_as(&host->locker, &home->roster_lock, RANK_SOURCE, biased);
     if (unlikely(self->name || green->heap_copy || self->life.run_error))
         free_texts(green);
     race_release(self->scheduler);
@@ -48,7 +49,7 @@ INLINE _Noreturn void end_thread(Green *green, int result)
     if (self->life.handle)
         cml_handle_finish(host, self->life.handle, result);
     if (self->life.group)
-        cml_group_leave(host, self->life.group, &green->member, result);
+        group_leave(host, self->life.group, &green->member, result);
     perturb();
     cml_thread_exit(host, self->stacks, self->wait.strand.stack);
 }
@@ -117,14 +118,15 @@ void cml_thread_entry(Context *context)
 
     if (green.thread.life.group)
         group_enter(host, green.thread.life.group, &green.member);
-    lock(&host->locker, &worker->home->roster_lock, RANK_SOURCE);
-    list_append(&worker->home->roster[ROSTER_LIVELY], &green.roster_link);
+    Worker *home = worker->home;
+    const bool biased = lock(&host->locker, &home->roster_lock, RANK_SOURCE);
+    list_append(&home->roster[ROSTER_LIVELY], &green.roster_link);
     if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending))) {
         List nobody;
         list_init(&nobody);
         cml_scope_cancel(host, &green.thread, &green.scope, &nobody);
     }
-    unlock(&host->locker, &worker->home->roster_lock, RANK_SOURCE);
+    unlock_as(&host->locker, &home->roster_lock, RANK_SOURCE, biased);
     end_thread(&green, fn(arg));
 }
 
