@@ -380,6 +380,21 @@ static NOINLINE cml_choice await_mixed(Host *host, const cml_event *events, uint
     return is_outermost ? RESUME_WITH(choice) : choice;
 }
 
+/* A sleep. Its frame is small and it looks no further once its time is up, since a sleeper's stack has mostly left the
+ * cache by then. */
+static NOINLINE cml_choice await_duration(Host *host, const cml_event *event, cml_time limit, cml_time after)
+{
+    Thread *self = host->current;
+    Offer offer;
+    Times times = times_for(after);
+    if (self->wait.deadline != CML_FOREVER)
+        cml_notice_time(self);
+    offer_all(host, event, &offer, 1, CML_FOREVER, &times, false, SHAPE_MIXED);
+    if (likely(has_elapsed(&times, event->amount_) && !load_relaxed(&self->wait.alert)))
+        return (cml_choice){0, CML_OK};
+    return decide_again(event, 1, limit, times);
+}
+
 static NOINLINE cml_choice read_stop_signal(Host *host, const cml_event *events, uint32_t index)
 {
     return (cml_choice){(int)index, event_attempt(host, &events[index])};
@@ -423,6 +438,8 @@ static NOINLINE cml_choice decide_mixed(Host *host, const cml_event *events, uin
         return is_rendezvous(&events[index]) ? meet(host, events, count, limit, index)
                                              : read_stop_signal(host, events, index);
     }
+    if (count == 1 && events->kind_ == CML_AFTER_)
+        return await_duration(host, events, limit, after);
     if (count == 2 && is_rendezvous(&events[events->kind_ == CML_AFTER_]) &&
         events[events->kind_ != CML_AFTER_].kind_ == CML_AFTER_)
         return await_rendezvous_or_timer(host, events, limit, events->kind_ == CML_AFTER_, is_outermost);

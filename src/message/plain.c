@@ -7,6 +7,7 @@
 #include "channel/rendezvous.h"
 #include "channel/unbounded/unbounded.h"
 #include "choice/choose.h"
+#include "choice/quick.h"
 #include "wait/await.h"
 #include "wait/resume.h"
 
@@ -69,8 +70,25 @@ static NOINLINE int await_sender(Host *host, Rendezvous *channel, void *out)
     return block(host, &channel->channel.object, RECEIVE, out, true);
 }
 
+INLINE ssize_t await_rendezvous_until_deadline(Host *host, Rendezvous *channel, Side side, void *data)
+{
+    Offer offer;
+    Times times = times_for(CML_FOREVER);
+    offer_init(&offer, host->current, &cml_rendezvous_sources[side], channel, data);
+    return await_offer_timed(host, &offer, quick_enrol, &times);
+}
+
+static NOINLINE int await_partner_until_deadline(Host *host, Rendezvous *channel, void *data, Side side)
+{
+    note_return_site(host);
+    const ssize_t result = await_rendezvous_until_deadline(host, channel, side, data);
+    return likely(result != NOT_READY) ? RESUME_WITH((int)result) : call_generally(channel, side, data, CML_FOREVER);
+}
+
 INLINE int await_partner(Host *host, Rendezvous *channel, Side side, void *data)
 {
+    if (unlikely(host->current->wait.deadline != CML_FOREVER))
+        return await_partner_until_deadline(host, channel, data, side);
     return (side == SEND ? await_receiver : await_sender)(host, channel, data);
 }
 
