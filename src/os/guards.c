@@ -60,7 +60,7 @@ static void count_budget(void)
     const size_t taken =
         cml_process_mappings() + PROGRAMS_MAPPINGS + OTHER_MAPPINGS + (size_t)MAPPINGS_PER_GUARD * MOST_MOVABLE;
     const size_t spare = limit - MIN_OF(limit, taken);
-    budget = mapped_count + MIN_OF(spare / MAPPINGS_PER_GUARD, LARGEST_BUDGET);
+    budget = mapped_count + MIN_OF(LARGEST_BUDGET, spare / MAPPINGS_PER_GUARD);
     recount_at = clock_now() + RECOUNT_PAUSE;
 }
 
