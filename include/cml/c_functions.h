@@ -46,6 +46,14 @@ CML_TWIN_(CML_CHECKED_ int, cml_thread_start_raw,
 CML_TWIN_(CML_CHECKED_ cml_event, cml_branch, (cml_fn_ fn, cml_pointer_ arg), (fn.value, arg.value))
 #define cml_branch(...) CML_CALL_TWIN_(cml_branch, __VA_ARGS__)
 
+CML_TWIN_(CML_CHECKED_ cml_event, cml_on_return_raw, (const char *site, cml_fn_ fn, cml_pointer_ arg),
+          (site, fn.value, arg.value))
+#define cml_on_return_raw(...) CML_CALL_TWIN_(cml_on_return_raw, __VA_ARGS__)
+
+CML_TWIN_(int, cml_with_value, (cml_source_pointer_ key, cml_pointer_ value, cml_fn_ fn, cml_pointer_ arg),
+          (key.value, value.value, fn.value, arg.value))
+#define cml_with_value(...) CML_CALL_TWIN_(cml_with_value, __VA_ARGS__)
+
 CML_TWIN_(CML_CHECKED_ int, cml_within, (cml_time limit, cml_fn_ fn, cml_pointer_ arg), (limit, fn.value, arg.value))
 #define cml_within(...) CML_CALL_TWIN_(cml_within, __VA_ARGS__)
 

@@ -91,6 +91,18 @@ struct cml_bare_ { struct cml_header_ cml_counted_; };
     }))
 #define CML_COPYING_(size) (&(cml_spawn_options){.copy = (size)})
 
+/* A jump past a deferred step's declaration would leave the step unset. Clang refuses such a jump by itself; GCC refuses
+ * it only where a type of variable size is declared. */
+#ifdef __clang__
+#define CML_NO_JUMP_PAST_(name)
+#else
+#define CML_NO_JUMP_PAST_(name) \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wvla\"") \
+    typedef char name[((void)0, 1)] __attribute__((unused)); \
+    _Pragma("GCC diagnostic pop")
+#endif
+#define CML_MUTEX_(mutex) _Generic((mutex), struct cml_mutex *: (mutex))
+
 /* The events of a choice. An initialiser refuses a stray number or pointer only if an event follows, so the first
  * sixteen arguments are also checked one by one. An empty argument has the type void. */
 #define CML_EVENT_(e) _Generic((const __typeof__(({ (void)0; e; })) *)0, const cml_event *: 0, const void *: 0)

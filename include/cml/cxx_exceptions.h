@@ -54,6 +54,12 @@ int carry(int (*call)(First, cml_fn *, void *), typename Bytes<First>::Type firs
     return Carrier<>{fn, arg, {}}.through(call, first);
 }
 
+inline int carry(int (*call)(const void *, void *, cml_fn *, void *), const void *key, void *value, cml_fn *fn,
+                 void *arg)
+{
+    return Carrier<>{fn, arg, {}}.through(call, key, value);
+}
+
 template <class First, class Given>
 int carry(int (*call)(First, int (*)(Given, void *), void *), typename Bytes<First>::Type first,
           typename Carrier<Given>::Function fn, void *arg)
@@ -75,6 +81,7 @@ CML_CHECKED_ inline int checked(int status)
 #define cml_with_group(...) cml_::checked(cml_::carry(cml_with_group, __VA_ARGS__))
 #define cml_with_mutex(...) cml_::checked(cml_::carry(cml_with_mutex, __VA_ARGS__))
 #define cml_with_custodian(...) cml_::carry(cml_with_custodian, __VA_ARGS__)
+#define cml_with_value(...) cml_::carry(cml_with_value, __VA_ARGS__)
 #define cml_contained(...) cml_::carry(cml_contained, __VA_ARGS__)
 
 #endif

@@ -155,6 +155,8 @@ template <std::size_t size> std::enable_if_t<size == sizeof(std::size_t), std::s
 #define CML_COPYING_(size) cml_::copying<cml_spawn_options>(size).address()
 #define CML_COUNTER_(T, member) \
     cml_::counter_at<sizeof(std::declval<T>()->member)>(offsetof(std::remove_pointer_t<T>, member))
+#define CML_NO_JUMP_PAST_(name)
+#define CML_MUTEX_(mutex) cml_::target<struct cml_mutex>(mutex)
 #define CML_AMONG_(choose, ...) cml_::among(choose, {__VA_ARGS__})
 
 #endif

@@ -91,6 +91,11 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_branch(cml_fn *fn, void *arg)
     return event;
 }
 
+/* The events of an array as one event, each with the chance that it would have if it were listed in that event's place.
+ * If one of them wins, its result is this event's, and its position goes to *index, unless index is NULL. The array
+ * must last until the choice returns. */
+CML_API_ cml_event cml_on_any(const cml_event *events, size_t count, int *index) CML_CHECKED_;
+
 /* CML's withNack: a nack that is ready once the choice is left without the caller's branch. The caller
  * releases it. NULL when out of memory. */
 CML_API_ cml_nack *cml_nack_new(void);

@@ -32,6 +32,11 @@ CML_API_ int cml_mutex_lock(cml_mutex *mutex) CML_CHECKED_;
 /* As cml_mutex_lock, but returns CML_AGAIN where that would block. It is not a wait. */
 CML_API_ int cml_mutex_try_lock(cml_mutex *mutex) CML_CHECKED_;
 
+/* As cml_mutex_lock, for clean-up: neither cancellation nor a time limit refuses the lock, and in a guard the call does
+ * not become the branch's offer. Returns -EDEADLK too where a run that is ending finds that the holder will never
+ * unlock. */
+CML_API_ int cml_mutex_lock_shielded(cml_mutex *mutex) CML_CHECKED_;
+
 /* cml_mutex_lock as an event. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_on_mutex(cml_mutex *mutex)
 {

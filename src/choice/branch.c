@@ -25,7 +25,8 @@ static void branch_entry(Context *context)
 {
     context_begin();
     Branch *branch = CONTAINER_OF(context, Branch, context);
-    branch->result = branch->fn(branch->arg);
+    const cml_event *event = branch->event;
+    branch->result = event->source_ ? event->source_->finish(event) : event->fn_(event->data_);
     end_branch(branch);
 }
 
@@ -44,10 +45,9 @@ INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, in
     branch->tree = level->tree;
     branch->next = branch->guard_after = NULL;
     branch->stack = stack;
-    branch->fn = event->fn_;
-    branch->arg = event->data_;
+    branch->event = event;
     branch->index = index;
-    branch->has_won = branch->has_ended = branch->has_failed = false;
+    branch->is_array = branch->has_won = branch->has_ended = branch->has_failed = false;
     return branch;
 }
 
@@ -60,6 +60,7 @@ INLINE void run_branch(Thread *self, Level *level, Branch *branch, const Strand 
     self->wait.strand.scope = strand->scope;
     self->wait.strand.stack = strand->stack;
     self->wait.strand.custodian = strand->custodian;
+    self->wait.strand.bindings = strand->bindings;
 }
 
 /* Whether the choice will report what interrupts the caller, who is in the branch, if in any. A try does not look at
@@ -182,7 +183,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     Strand strand = self->wait.strand;
     Branch *owner = strand.guard;
     Tree *tree = owner->level->tree;
-    const int reason = wait_interruption(host);
+    const int reason = owner->is_array ? CML_OK : wait_interruption(host);
     if (unlikely(reason == CML_CANCELED) && !is_reported_above(tree, owner))
         return (cml_choice){-1, reason};
 

@@ -6,11 +6,12 @@
 #include "channel/ivar.h"
 #include "choice/quick.h"
 
-typedef struct NackLink {
-    struct NackLink *next;
-    Ivar *nack; /* a reference */
+typedef struct LossNotice {
+    struct LossNotice *next;
     const Branch *branch;
-} NackLink;
+    Object *object; /* a reference */
+    void (*notify)(Object *object);
+} LossNotice;
 
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
 {
@@ -24,7 +25,7 @@ void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
     tree->discard = NULL;
     tree->drop = NULL;
     tree->taken = NULL;
-    tree->nacks = NULL;
+    tree->notices = NULL;
     tree->guard = self->wait.strand.guard;
 }
 
@@ -68,21 +69,29 @@ bool cml_tree_append(Level *level, const cml_event *event, int index)
     return true;
 }
 
+bool cml_tree_notify_loss(const Branch *branch, Object *object, void (*notify)(Object *object))
+{
+    LossNotice *notice = memory_new(sizeof *notice, 0, 0);
+    if (!notice)
+        return false;
+    *notice = (LossNotice){branch->tree->notices, branch, cml_retain_raw(object), notify};
+    branch->tree->notices = notice;
+    return true;
+}
+
+static void fire_nack(Object *nack)
+{
+    cml_ivar_write(this_host(), (Ivar *)nack, NULL);
+}
+
 cml_nack *cml_nack_new(void)
 {
-    Ivar *nack = cml_ivar_new_raw(0, NULL, "a nack");
+    void *nack = cml_ivar_new_raw(0, NULL, "a nack");
     const Branch *branch = this_thread()->wait.strand.guard;
-    if (!nack || !branch)
-        return (cml_nack *)nack;
-    NackLink *link = memory_new(sizeof *link, 0, 0);
-    if (!link) {
-        cml_release_raw(nack);
-        return NULL;
-    }
-    Tree *tree = branch->level->tree;
-    *link = (NackLink){tree->nacks, cml_retain_raw(nack), branch};
-    tree->nacks = link;
-    return (cml_nack *)nack;
+    if (!nack || !branch || cml_tree_notify_loss(branch, nack, fire_nack))
+        return nack;
+    cml_release_raw(nack);
+    return NULL;
 }
 
 void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool offer_was_taken)
@@ -95,13 +104,13 @@ void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool off
         branch->guard_after = tree->guard;
         branch->level->winner = branch;
     }
-    while (tree->nacks) {
-        NackLink *link = tree->nacks;
-        tree->nacks = link->next;
-        if (!offer_was_taken || !link->branch->has_won)
-            cml_ivar_write(this_host(), link->nack, NULL);
-        cml_release_raw(link->nack);
-        memory_free(link);
+    while (tree->notices) {
+        LossNotice *notice = tree->notices;
+        tree->notices = notice->next;
+        if (!offer_was_taken || !notice->branch->has_won)
+            notice->notify(notice->object);
+        cml_release_raw(notice->object);
+        memory_free(notice);
     }
 }
 

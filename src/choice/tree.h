@@ -33,13 +33,13 @@ typedef struct Tree {
     bool is_decided;
     bool only_tries;
     bool has_limits;
-    bool has_order;      /* some level is in order */
-    size_t discard_size; /* of the largest value that may be received only to be dropped */
-    void *discard;       /* room for it */
-    Drop *drop;          /* what is yet to be done with it */
-    const Origin *taken; /* of the event that has committed, or NULL */
-    struct NackLink *nacks;
-    Branch *guard; /* where the root is a try inside a guard */
+    bool has_order;             /* some level is in order */
+    size_t discard_size;        /* of the largest value that may be received only to be dropped */
+    void *discard;              /* room for it */
+    Drop *drop;                 /* what is yet to be done with it */
+    const Origin *taken;        /* of the event that has committed, or NULL */
+    struct LossNotice *notices; /* the nacks, and whatever else hears of a branch's loss */
+    Branch *guard;              /* where the root is a try inside a guard */
     cml_event inline_events[TREE_INLINE_EVENTS];
     Origin inline_origins[TREE_INLINE_EVENTS];
 } Tree;
@@ -65,10 +65,10 @@ struct Branch {
     Branch *next;
     Branch *guard_after; /* what is in force once it is resumed */
     char *stack;
-    cml_fn *fn;
-    void *arg;
+    const cml_event *event;
+    ssize_t result;
     int index;
-    int result;
+    bool is_array; /* it only lists events in its chooser's place, and so leaves the scopes to its chooser */
     bool has_won, has_ended, has_failed;
 };
 
@@ -85,6 +85,10 @@ void cml_branch_release_stacks(const Thread *thread, char *own_top);
 /* The flat list. Appending returns false without memory. */
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries);
 bool cml_tree_append(Level *level, const cml_event *event, int index);
+
+/* Has notify(object) called whenever the branch's nack would become ready, and keeps a reference to the object until
+ * the choice is decided. Returns false without memory. */
+bool cml_tree_notify_loss(const Branch *branch, Object *object, void (*notify)(Object *object));
 
 /* Draws from the flat list, and concludes. */
 void cml_tree_decide(Level *root, cml_time limit);

@@ -12,7 +12,8 @@ static int perform_apart(Run *run)
 
 int cml_run_raw(cml_fn *fn, void *arg, const cml_options *options, size_t options_size)
 {
-    Run run = {.main = fn, .main_arg = arg, .enclosing = cml_run_of_caller()};
+    Run run = {
+        .main = fn, .main_arg = arg, .enclosing = cml_run_of_caller(), .bindings = this_thread()->wait.strand.bindings};
     CML_TRY(cml_run_configure(&run, options, options_size));
     CML_TRY(cml_sync(cml_always()));
     const Thread *caller = this_thread();

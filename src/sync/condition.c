@@ -181,7 +181,7 @@ static void lock_all(Loan *loans)
                 loan->status = CML_AGAIN;
             }
         }
-        busy->status = cml_mutex_lock_aside(busy->mutex);
+        busy->status = cml_mutex_lock_shielded(busy->mutex);
     }
 }
 
@@ -232,7 +232,7 @@ int cml_condition_wait(cml_condition *condition)
     if (status != CML_OK)
         give_up(this_host(), condition, &waiter);
     if (!guard)
-        loan.status = cml_mutex_lock_aside(loan.mutex);
+        loan.status = cml_mutex_lock_shielded(loan.mutex);
     else if (loan.tree)
         take_back(self, loan.tree);
     return loan.status == CML_OK ? status : loan.status;

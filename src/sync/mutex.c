@@ -364,8 +364,10 @@ static NOINLINE int lock_aside_generally(Host *host, cml_mutex *mutex)
     return result != NOT_READY ? (int)result : cml_call_aside(SHIELD_JOIN, lock_until_stuck, mutex);
 }
 
-int cml_mutex_lock_aside(cml_mutex *mutex)
+int cml_mutex_lock_shielded(cml_mutex *mutex)
 {
+    if (!mutex)
+        return -EINVAL;
     Host *host = this_host();
     Thread *self = host->current;
     if (likely(!load_relaxed(&self->wait.holds) && !self->wait.loans) &&
@@ -450,11 +452,12 @@ NOINLINE int cml_with_mutex(cml_mutex *mutex, cml_fn *fn, void *arg)
         return -EINVAL;
     CML_TRY(cml_mutex_lock(mutex));
     Thread *self = this_thread();
-    Holding holding = {{.outer = self->wait.strand.scope, .deadline = CML_FOREVER, .unwind = unlock_on_failure}, mutex};
-    self->wait.strand.scope = &holding.scope; /* no alert: the scope changes nothing for a wait */
+    Holding holding;
+    holding.mutex = mutex;
+    scope_push_passive(self, &holding.scope, unlock_on_failure);
     REFUSE_EXCEPTIONS();
     const int result = fn(arg);
-    self->wait.strand.scope = holding.scope.outer;
+    scope_pop_passive(self, &holding.scope);
     cml_mutex_unlock(mutex);
     return result;
 }

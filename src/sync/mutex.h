@@ -55,8 +55,4 @@ int cml_mutex_check_held(const cml_mutex *mutex, const Thread *thread);
 /* Gives the mutex up, for a caller that holds it and its lock. Returns the thread to wake, or NULL. */
 Thread *cml_mutex_pass_on(Host *host, cml_mutex *mutex);
 
-/* As cml_mutex_lock, but no cancellation or limit stops it, and it is no offer. Returns -EDEADLK if the thread holds
- * the mutex already, or if an ending run is stuck. */
-int cml_mutex_lock_aside(cml_mutex *mutex);
-
 #endif

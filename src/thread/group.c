@@ -113,7 +113,8 @@ cml_group *cml_group_make(cml_group_mode mode)
     list_init(&group->started);
     wait_list_init(&group->waiters, &group->lock);
     group->error = group->first_error = CML_OK;
-    group->canceled = group->was_waited_for = false;
+    group->bindings = NULL;
+    group->serves_call = group->canceled = group->was_waited_for = false;
     return group;
 }
 
@@ -171,6 +172,20 @@ typedef struct {
     cml_group *group;
 } Founder;
 
+/* Takes the founder's scoped values away from a group that has no members, and stores its first error. Returns false if
+ * the group has members. */
+static bool part_from(cml_group *group, int *error)
+{
+    Host *host = this_host();
+    lock(&host->locker, &group->lock, RANK_SOURCE);
+    const bool is_empty = load_relaxed(&group->members) == 0;
+    if (is_empty)
+        group->bindings = NULL;
+    *error = group->first_error;
+    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    return is_empty;
+}
+
 /* Returns the result of cml_with_group. The scope has been popped. */
 static int dissolve(Founder *founder, int result, int interruption)
 {
@@ -190,11 +205,9 @@ static int dissolve(Founder *founder, int result, int interruption)
     wake_all(host, &woken);
 
     int error = CML_OK;
-    interruption = join(group, interruption, SHIELD_ABSOLUTE, &error);
-    host = this_host();
-    lock(&host->locker, &group->lock, RANK_SOURCE);
-    error = group->first_error;
-    unlock(&host->locker, &group->lock, RANK_SOURCE);
+    do
+        interruption = join(group, interruption, SHIELD_ABSOLUTE, &error);
+    while (!part_from(group, &error));
     object_release(&group->object);
     return error < 0 ? error : interruption < 0 ? interruption : result;
 }
@@ -204,25 +217,41 @@ static void dissolve_on_failure(Scope *scope)
     dissolve(CONTAINER_OF(scope, Founder, scope), CML_FAILED, CML_CANCELED);
 }
 
-NOINLINE int cml_with_group(cml_group_mode mode, int (*fn)(cml_group *group, void *arg), void *arg)
+/* Takes over the reference to a new group. */
+static NOINLINE int found(cml_group *group, int (*fn)(cml_group *group, void *arg), void *arg)
+{
+    Thread *self = this_thread();
+    Founder founder = {
+        .scope = {.deadline = CML_FOREVER, .unwind = dissolve_on_failure},
+        .member = {.thread = self, .scope = &founder.scope},
+        .group = group,
+    };
+    group->bindings = self->wait.strand.bindings;
+    scope_push(self, &founder.scope);
+    group_enter(this_host(), group, &founder.member);
+    REFUSE_EXCEPTIONS();
+    const int result = fn(group, arg);
+    scope_pop(self, &founder.scope);
+    return dissolve(&founder, result, CML_OK);
+}
+
+int cml_with_group(cml_group_mode mode, int (*fn)(cml_group *group, void *arg), void *arg)
 {
     if (!fn || !is_mode(mode))
         return -EINVAL;
     if (!this_host()->worker)
         return CML_NO_RUN;
     CML_TRY(cml_sync(cml_always()));
-    Thread *self = this_thread();
-    Founder founder = {
-        .scope = {.deadline = CML_FOREVER, .unwind = dissolve_on_failure},
-        .member = {.thread = self, .scope = &founder.scope},
-        .group = cml_group_make(mode),
-    };
-    if (!founder.group)
+    cml_group *group = cml_group_make(mode);
+    return group ? found(group, fn, arg) : -ENOMEM;
+}
+
+int cml_with_call_group(const char *label, int (*fn)(cml_group *group, void *arg), void *arg)
+{
+    cml_group *group = cml_group_make(CML_INDEPENDENT);
+    if (!group)
         return -ENOMEM;
-    scope_push(self, &founder.scope);
-    group_enter(this_host(), founder.group, &founder.member);
-    REFUSE_EXCEPTIONS();
-    const int result = fn(founder.group, arg);
-    scope_pop(self, &founder.scope);
-    return dissolve(&founder, result, CML_OK);
+    group->object.label = label;
+    group->serves_call = true;
+    return found(group, fn, arg);
 }

@@ -15,18 +15,30 @@ typedef struct {
 struct cml_group {
     Object object; /* while there are members, they share one reference */
     cml_group_mode mode;
-    Lock lock;              /* covers the rest */
+    bool serves_call; /* its members are parts of their founder's call, and only the founder cancels them; constant */
+    Lock lock;        /* covers the rest */
     _Atomic size_t members; /* started or not; also read without the lock */
     List started;
     WaitList waiters;
-    int error;       /* the first since the group was last reused */
-    int first_error; /* the first of all */
+    const struct Binding *bindings; /* the founder's scoped values, for as long as the founder waits for the members */
+    int error;                      /* the first since the group was last reused */
+    int first_error;                /* the first of all */
     bool canceled;
     bool was_waited_for;
 };
 
 /* Works outside a run too. NULL without memory. */
 cml_group *cml_group_make(cml_group_mode mode);
+
+/* As cml_with_group with CML_INDEPENDENT, for a group that serves a call. The caller is in a run. Nothing is offered
+ * before fn runs, so fn's first wait may be a branch's offer. */
+int cml_with_call_group(const char *label, int (*fn)(cml_group *group, void *arg), void *arg);
+
+/* Whether the end of the run leaves it to the thread's caller, which may be shielded, to cancel the thread. */
+INLINE bool is_part_of_call(const Thread *thread)
+{
+    return thread->life.group && thread->life.group->serves_call;
+}
 
 /* Counts a member as ended with this result. */
 void cml_group_leave(Host *host, cml_group *group, Member *member, int result);
@@ -71,6 +83,8 @@ INLINE void group_enter(Host *host, cml_group *group, Member *member)
         member->scope->canceled = true;
         thread_alert(member->thread);
     }
+    if (unlikely(group->bindings))
+        member->thread->wait.strand.bindings = group->bindings;
     list_append(&group->started, &member->link);
     unlock_as(&host->locker, &group->lock, RANK_SOURCE, biased);
 }

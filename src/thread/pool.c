@@ -120,12 +120,14 @@ static void run_next_job(Pool *pool, List *woken)
     pool->running++;
     unlock_and_summon(this_host(), pool, woken);
 
+    this_thread()->wait.strand.bindings = job->bindings;
     errno = job->error_number;
     job->result = job->fn(job->arg);
     job->error_number = errno;
 
     Host *host = this_host();                   /* stops a child that the job has forked */
     thread_abandon_holds(host, &host->outside); /* the next job is a stranger to this one */
+    host->outside.wait.strand.bindings = NULL;
     pthread_mutex_lock(&pool->mutex);
     pool->running--;
     end_job(host, job, woken);

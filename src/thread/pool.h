@@ -27,8 +27,9 @@ typedef struct {
     Pool *pool;
     cml_fn *fn;
     void *arg;
-    int error_number; /* errno, which travels to the pool thread and back */
-    int result;       /* fn's result, or -errno if no OS thread could be made for the job */
+    const struct Binding *bindings; /* the caller's scoped values */
+    int error_number;               /* errno, which travels to the pool thread and back */
+    int result;                     /* fn's result, or -errno if no OS thread could be made for the job */
     /* The release of JOB_ENDED is the pool's last touch of the job, and pairs with the acquire in job_has_ended. */
     _Atomic JobStage stage;
     List link;

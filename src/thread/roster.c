@@ -14,7 +14,8 @@ void cml_each_thread(Host *host, Run *run, void (*visit)(Host *host, Green *gree
 
 static void cancel_one(Host *host, Green *green, void *woken)
 {
-    cml_scope_cancel(host, &green->thread, &green->scope, woken);
+    if (!is_part_of_call(&green->thread))
+        cml_scope_cancel(host, &green->thread, &green->scope, woken);
 }
 
 void cml_cancel_all(Host *host, Run *run, List *woken)

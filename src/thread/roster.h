@@ -18,7 +18,8 @@ typedef struct {
 /* Calls visit for each thread that has started and not ended, under a lock of RANK_SOURCE. */
 void cml_each_thread(Host *host, Run *run, void (*visit)(Host *host, Green *green, void *arg), void *arg);
 
-/* Cancels every thread, and any that start later. The caller then wakes those on the list. */
+/* Cancels every thread, and any that start later, by way of its caller where the thread is part of a call. The caller
+ * then wakes those on the list. */
 void cml_cancel_all(Host *host, Run *run, List *woken);
 
 #endif

@@ -20,8 +20,9 @@ typedef struct Run {
     void *main_arg;
     cml_group *main_group; /* of main alone, so that the caller can cancel it */
     cml_custodian *root;
-    cml_custodian *uncounted; /* `root`, while the run holds one use of it for all of its threads */
-    Newborn *closer;          /* the thread that will shut `root` down, until it starts */
+    cml_custodian *uncounted;       /* `root`, while the run holds one use of it for all of its threads */
+    const struct Binding *bindings; /* the scoped values of cml_run's caller, which every thread sees */
+    Newborn *closer;                /* the thread that will shut `root` down, until it starts */
     Pool pool;
     bool is_traced;
     bool is_runtime;

@@ -80,7 +80,8 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     atomic_init(&self->wait.orphans, NULL);
     self->wait.has_left_shield = false;
     self->wait.confinement = UNCONFINED;
-    self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack};
+    self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack,
+                                 run_of(host->scheduler)->bindings};
     self->scheduler = host->scheduler;
     self->worker = host->worker->home;
     self->stacks = newborn->stacks;
@@ -121,7 +122,7 @@ void cml_thread_entry(Context *context)
     Worker *home = worker->home;
     const bool biased = lock(&host->locker, &home->roster_lock, RANK_SOURCE);
     list_append(&home->roster[ROSTER_LIVELY], &green.roster_link);
-    if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending))) {
+    if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending)) && !is_part_of_call(&green.thread)) {
         List nobody;
         list_init(&nobody);
         cml_scope_cancel(host, &green.thread, &green.scope, &nobody);

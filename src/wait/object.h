@@ -31,7 +31,8 @@ typedef struct cml_source_ {
     void (*withdraw)(Host *host, Offer *offer);
     const char *purpose; /* for reports: "to send to" */
     /* Returns the result after AFTER_COMMIT, or after a claimant has committed the offer with CML_OK. It runs once the
-     * losers have ended, and may wait. Only sources of CML_SOURCE_ events may have it. */
+     * losers have ended, and may wait. Only sources of CML_SOURCE_ events may have it. A CML_BRANCH_ event may name a
+     * source that has nothing else: the branch then runs this function, which needs more of the event than `data_`. */
     ssize_t (*finish)(const cml_event *event);
     /* For a choice in order: as peek, but the answer is exact, even if that takes a system call. Only sources of
      * CML_SOURCE_ events need it. Where it is NULL, such a choice attempts the event whatever peek says. */

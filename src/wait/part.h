@@ -24,6 +24,7 @@ typedef struct {
     struct Scope *scope;             /* the innermost */
     struct cml_custodian *custodian; /* the current one */
     char *stack;                     /* NULL on an OS thread's own */
+    const struct Binding *bindings;  /* the newest scoped value; see binding.c */
 } Strand;
 
 /* Whether a user's function is running where the thread must not be switched; see extend/confine.h. */

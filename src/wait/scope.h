@@ -46,6 +46,19 @@ INLINE void scope_pop(Thread *self, const Scope *scope)
     thread_alert(self);
 }
 
+/* As scope_push and scope_pop, for a scope that only cleans up after a failure. Such a scope changes nothing for a
+ * wait, so the thread needs no alert. */
+INLINE void scope_push_passive(Thread *self, Scope *scope, void (*unwind)(Scope *scope))
+{
+    *scope = (Scope){.outer = self->wait.strand.scope, .deadline = CML_FOREVER, .unwind = unwind};
+    self->wait.strand.scope = scope;
+}
+
+INLINE void scope_pop_passive(Thread *self, const Scope *scope)
+{
+    self->wait.strand.scope = scope->outer;
+}
+
 /* Cancels a scope of any thread. The caller keeps the scope from ending meanwhile, and wakes those on the list. */
 void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken);
 
