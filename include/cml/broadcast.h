@@ -16,6 +16,10 @@
 #define cml_broadcast_new(T, capacity) \
     ((cml_chan(T))cml_broadcast_new_raw(sizeof(T), (capacity), CML_BROADCAST_LABEL_(T)))
 
+/* As the capacity of a broadcast: a send never waits, but first cuts off each subscription that has n values or more
+ * unread. Those values are dropped, and from then on the subscription's receives return -ENOBUFS. */
+#define CML_CUT_OFF_AT(n) (CML_BROADCAST | (size_t)(n))
+
 /* As cml_broadcast_new, where T points to a struct that counts its references in the atomic_size_t member `counter`.
  * A send that returns CML_OK takes the sender's reference, and makes it one for each subscription. A receiver owns the
  * one that it gets. drop(pointer to value) must give up one: it is called for each that nobody receives. */

@@ -121,3 +121,14 @@ void cml_backlog_read(Backlog *backlog, Cursor *cursor, char *out, size_t count)
     cursor->chunk->cursors[cursor->cell]++;
     trim(backlog);
 }
+
+uint32_t cml_backlog_cut(Backlog *backlog, char *out)
+{
+    Cursor last;
+    cursor_init(&last, backlog->oldest.chunk, backlog->oldest.cell, load_relaxed(&backlog->oldest.position));
+    const uint32_t cursors = last.chunk->cursors[last.cell];
+    last.chunk->cursors[last.cell] = 1;
+    cml_backlog_read(backlog, &last, out, backlog_length(backlog));
+    cml_backlog_leave(backlog, &last);
+    return cursors;
+}

@@ -45,11 +45,20 @@ size_t cml_backlog_write(Backlog *backlog, const char *values, size_t count);
 /* Moves the cursor over so many values, which it copies unless `out` is NULL. */
 void cml_backlog_read(Backlog *backlog, Cursor *cursor, char *out, size_t count);
 
+/* Forgets the cursors that stand furthest back, and returns their number. Copies the values that they had yet to read,
+ * unless `out` is NULL. */
+uint32_t cml_backlog_cut(Backlog *backlog, char *out);
+
 /* Without the lock, 0 means that it was 0 at some instant. */
 INLINE size_t backlog_after(const Backlog *backlog, const Cursor *cursor)
 {
     const uint64_t position = load_acquire(&cursor->position);
     return load_acquire(&backlog->end.position) - position;
+}
+
+INLINE size_t backlog_length(const Backlog *backlog)
+{
+    return backlog_after(backlog, &backlog->oldest);
 }
 
 /* The next two are the usual case of one value, which does not end a chunk. */

@@ -17,8 +17,16 @@ static void *take_unheard(void *arg)
     return &unheard->counted;
 }
 
-/* Returns how many values were sent, or CML_AGAIN, CML_CLOSED or -ENOMEM. */
-INLINE ssize_t send(Host *host, Broadcast *broadcast, const char *values, size_t count)
+/* A sender that never waits could fill the backlog before the subscribers on its own worker have had a turn. So its
+ * turn ends once the backlog is half full. */
+static void let_subscribers_run(Host *host, const Broadcast *broadcast)
+{
+    if (backlog_length(&broadcast->backlog) >= broadcast->cut_off_at / 2)
+        store_relaxed(&host->turn_ends, 0);
+}
+
+/* As `send`. `remains` is NULL unless the broadcast has a cut-off. */
+INLINE ssize_t send_and_cut(Host *host, Broadcast *broadcast, const char *values, size_t count, Remains *remains)
 {
     List woken;
     list_init(&woken);
@@ -27,6 +35,8 @@ INLINE ssize_t send(Host *host, Broadcast *broadcast, const char *values, size_t
     lock(&host->locker, &broadcast->lock, RANK_SOURCE);
     if (unlikely(load_relaxed(&broadcast->closed))) {
         result = channel_refuse(&broadcast->channel, SEND, NULL);
+    } else if (remains && !cml_broadcast_cut_off(broadcast, remains)) {
+        result = -ENOMEM;
     } else if (unlikely(load_relaxed(&broadcast->subscribers) == 0)) {
         result = (ssize_t)count;
         drop = broadcast->channel.drop;
@@ -36,11 +46,27 @@ INLINE ssize_t send(Host *host, Broadcast *broadcast, const char *values, size_t
             const size_t sent = publish(host, broadcast, values, MIN_OF(count, free), &woken);
             result = likely(sent > 0) ? (ssize_t)sent : -ENOMEM;
         }
+        if (remains)
+            let_subscribers_run(host, broadcast);
     }
     unlock_and_wake(host, broadcast, &woken);
     if (unlikely(drop))
         cml_drop_each(&(Unheard){values, values + count * sizeof(void *), NULL}, drop, take_unheard, NULL);
     return result;
+}
+
+static NOINLINE ssize_t send_with_cut_off(Host *host, Broadcast *broadcast, const char *values, size_t count)
+{
+    Remains remains = {0};
+    CML_DEFER_(__COUNTER__, cml_broadcast_drop_remains, &remains);
+    return send_and_cut(host, broadcast, values, count, &remains);
+}
+
+/* Returns how many values were sent, or CML_AGAIN, CML_CLOSED or -ENOMEM. */
+INLINE ssize_t send(Host *host, Broadcast *broadcast, const char *values, size_t count)
+{
+    return broadcast->cut_off_at > 0 ? send_with_cut_off(host, broadcast, values, count)
+                                     : send_and_cut(host, broadcast, values, count, NULL);
 }
 
 static bool may_send(const Broadcast *broadcast)
@@ -106,7 +132,7 @@ static ChannelState inspect_broadcast(Host *host, Channel *channel)
 {
     Broadcast *broadcast = (Broadcast *)channel;
     lock(&host->locker, &broadcast->lock, RANK_SOURCE);
-    const ChannelState state = {backlog_after(&broadcast->backlog, &broadcast->backlog.oldest), broadcast->capacity,
+    const ChannelState state = {backlog_length(&broadcast->backlog), nominal_capacity(broadcast),
                                 load_relaxed(&broadcast->closed)};
     unlock(&host->locker, &broadcast->lock, RANK_SOURCE);
     return state;
@@ -114,6 +140,9 @@ static ChannelState inspect_broadcast(Host *host, Channel *channel)
 
 static Broadcast *broadcast_new(size_t size, size_t capacity, const char *label)
 {
+    const bool cuts_off = capacity != CML_UNBOUNDED && capacity >= CML_BROADCAST;
+    if (cuts_off)
+        capacity -= CML_BROADCAST;
     size_t bytes = 0;
     const bool overflows = __builtin_mul_overflow(capacity, MAX_OF(size, 1), &bytes) || bytes > PTRDIFF_MAX;
     if (capacity == 0 || (overflows && capacity != CML_UNBOUNDED) || size > PTRDIFF_MAX / 2)
@@ -124,7 +153,9 @@ static Broadcast *broadcast_new(size_t size, size_t capacity, const char *label)
         return NULL;
     }
     channel_init(&broadcast->channel, &cml_broadcast_kind, size, NULL, label);
-    broadcast->capacity = capacity;
+    broadcast->capacity = cuts_off ? CML_UNBOUNDED : capacity;
+    broadcast->cut_off_at = cuts_off ? capacity : 0;
+    broadcast->closing = 0;
     broadcast->counter_offset = 0;
     lock_init(&this_host()->locker, &broadcast->lock);
     atomic_init(&broadcast->subscribers, 0);

@@ -13,11 +13,13 @@
 #include "channel/channel.h"
 
 typedef struct {
-    Channel channel; /* values are counted if it has a drop function */
-    size_t capacity;
+    Channel channel;   /* values are counted if it has a drop function */
+    size_t capacity;   /* CML_UNBOUNDED where there is a cut-off */
+    size_t cut_off_at; /* 0: never */
     size_t counter_offset;
     Lock lock;                    /* covers the rest, and the subscriptions; peeks read the atomic fields without it */
-    _Atomic uint32_t subscribers; /* the subscriptions that are open */
+    _Atomic uint32_t subscribers; /* the subscriptions that are neither closed nor cut off */
+    uint32_t closing; /* closed subscriptions whose cursors still have values to drop; no cut is made meanwhile */
     atomic_bool closed;
     Backlog backlog;
     WaitList senders;
@@ -35,6 +37,15 @@ typedef struct {
     void *dropped;  /* the value that the drop function is looking at */
 } Subscription;
 
+/* The counted values that a cut has left to be dropped, with one reference to each. Starts zeroed. */
+typedef struct {
+    void **values;
+    size_t count, dropped;
+    Drop *drop;
+} Remains;
+
+void cml_broadcast_drop_remains(void *remains);
+
 extern HIDDEN const ChannelKind cml_broadcast_kind;
 
 /* A receive on the sending end, or a send on a subscription: ready with -ENOTSUP. */
@@ -45,6 +56,27 @@ extern HIDDEN const Source cml_wrong_end;
 void cml_broadcast_serve_receivers(Host *host, Broadcast *broadcast, List *woken);
 void cml_broadcast_serve_senders(Host *host, Broadcast *broadcast, List *woken);
 void cml_broadcast_refuse_receivers(Host *host, Subscription *subscription, List *woken);
+
+/* Cuts off the subscriptions that have cut_off_at values unread. Returns false, having done nothing, without memory. */
+bool cml_broadcast_cut_off(Broadcast *broadcast, Remains *remains);
+
+INLINE _Atomic size_t *counter_of(const Broadcast *broadcast, void *counted)
+{
+    return (_Atomic size_t *)(void *)((char *)counted + broadcast->counter_offset);
+}
+
+/* What cml_chan_capacity returns. */
+INLINE size_t nominal_capacity(const Broadcast *broadcast)
+{
+    return broadcast->cut_off_at > 0 ? broadcast->cut_off_at : broadcast->capacity;
+}
+
+/* For a subscription that is not closed. */
+INLINE bool is_cut_off(const Subscription *subscription)
+{
+    return load_relaxed(&subscription->cursor.position) <
+           load_relaxed(&subscription->broadcast->backlog.oldest.position);
+}
 
 /* Turns the sender's reference to each value into a reference for each subscription. */
 void cml_broadcast_add_references(const Broadcast *broadcast, const char *values, size_t count);

@@ -34,8 +34,7 @@ void cml_broadcast_add_references(const Broadcast *broadcast, const char *values
         char *counted = NULL;
         copy_value(&counted, values + i * sizeof counted, sizeof counted);
         if (counted)
-            atomic_fetch_add_explicit((_Atomic size_t *)(void *)(counted + broadcast->counter_offset), others,
-                                      memory_order_relaxed);
+            atomic_fetch_add_explicit(counter_of(broadcast, counted), others, memory_order_relaxed);
     }
 }
 

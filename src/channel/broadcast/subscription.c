@@ -1,7 +1,7 @@
 /* The receiving end of a broadcast. */
 #include "channel/broadcast/broadcast.h"
 
-/* Returns how many values were received, or CML_AGAIN or CML_CLOSED. */
+/* Returns how many values were received, or CML_AGAIN, CML_CLOSED or -ENOBUFS. */
 INLINE ssize_t receive(Host *host, Subscription *subscription, char *out, size_t count)
 {
     Broadcast *broadcast = subscription->broadcast;
@@ -10,7 +10,9 @@ INLINE ssize_t receive(Host *host, Subscription *subscription, char *out, size_t
     lock(&host->locker, &broadcast->lock, RANK_SOURCE);
     const size_t inside = unread(subscription);
     ssize_t result = (ssize_t)MIN_OF(count, inside);
-    if (likely(inside > 0)) {
+    if (inside > 0 && unlikely(is_cut_off(subscription))) {
+        result = -ENOBUFS;
+    } else if (likely(inside > 0)) {
         if (count == 1)
             backlog_read_one(&broadcast->backlog, &subscription->cursor, out);
         else
@@ -42,7 +44,7 @@ static ssize_t attempt_receive(Host *host, const cml_event *event)
     const ssize_t result = receive(host, event->object_, event->data_, 1);
     if (likely(result > 0))
         return CML_OK;
-    return result == CML_CLOSED ? channel_refuse(event->object_, RECEIVE, event->data_) : NOT_READY;
+    return result == CML_CLOSED ? channel_refuse(event->object_, RECEIVE, event->data_) : again_as_not_ready(result);
 }
 
 /* A subscription whose receiver is about to wait joins those that the senders look at. */
@@ -71,13 +73,18 @@ static bool unsubscribe(Subscription *subscription)
     race_release(subscription);
     lock(&host->locker, &broadcast->lock, RANK_SOURCE);
     const bool was_open = !load_relaxed(&subscription->closed);
+    const bool has_cursor = was_open && !is_cut_off(subscription);
     if (was_open) {
-        subscription->to_drop = subscription->channel.drop ? unread(subscription) : 0;
+        subscription->to_drop = has_cursor && subscription->channel.drop ? unread(subscription) : 0;
         store_release(&subscription->closed, true);
-        store_release(&broadcast->subscribers, load_relaxed(&broadcast->subscribers) - 1);
         cml_broadcast_refuse_receivers(host, subscription, &woken);
+    }
+    if (has_cursor) {
+        store_release(&broadcast->subscribers, load_relaxed(&broadcast->subscribers) - 1);
         if (subscription->to_drop == 0)
             cml_backlog_leave(&broadcast->backlog, &subscription->cursor);
+        else
+            broadcast->closing++;
         cml_broadcast_serve_senders(host, broadcast, &woken);
     }
     unlock_and_wake(host, broadcast, &woken);
@@ -96,8 +103,10 @@ static void *take_unread(void *arg)
     list_init(&woken);
     lock(&host->locker, &broadcast->lock, RANK_SOURCE);
     cml_backlog_read(&broadcast->backlog, &subscription->cursor, (char *)&subscription->dropped, 1);
-    if (--subscription->to_drop == 0)
+    if (--subscription->to_drop == 0) {
         cml_backlog_leave(&broadcast->backlog, &subscription->cursor);
+        broadcast->closing--;
+    }
     cml_broadcast_serve_senders(host, broadcast, &woken);
     unlock_and_wake(host, broadcast, &woken);
     race_acquire(broadcast);
@@ -139,7 +148,9 @@ static ChannelState inspect_subscription(Host *host, Channel *channel)
     const Subscription *subscription = (Subscription *)channel;
     Broadcast *broadcast = subscription->broadcast;
     lock(&host->locker, &broadcast->lock, RANK_SOURCE);
-    const ChannelState state = {unread(subscription), broadcast->capacity, has_ended(subscription)};
+    const bool is_cut = is_cut_off(subscription);
+    const ChannelState state = {is_cut ? 0 : unread(subscription), nominal_capacity(broadcast),
+                                is_cut || has_ended(subscription)};
     unlock(&host->locker, &broadcast->lock, RANK_SOURCE);
     if (state.is_closed)
         race_acquire(broadcast);
