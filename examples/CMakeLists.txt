@@ -1,4 +1,4 @@
-foreach(example deadlock lock_order lock_server pingpong pthread_queue sieve timed_request)
+foreach(example deadlock hedged lock_order lock_server pingpong pthread_queue sieve timed_request)
     add_executable(${example} ${example}.c)
     target_link_libraries(${example} PRIVATE cml::cml)
 endforeach()
@@ -6,9 +6,6 @@ endforeach()
 add_executable(search search/buffer.c search/main.c search/matcher.c search/path.c search/scan.c search/walk.c)
 target_compile_definitions(search PRIVATE _GNU_SOURCE)
 target_link_libraries(search PRIVATE cml::cml)
-
-add_executable(hedged hedged/hedge.c hedged/main.c)
-target_link_libraries(hedged PRIVATE cml::cml)
 
 add_library(example_server OBJECT server/arguments.c server/server.c)
 target_link_libraries(example_server PUBLIC cml::cml)
@@ -26,10 +23,6 @@ else()
     message(STATUS "The httpd example is left out: it needs http-parser (on Debian: libhttp-parser-dev)")
 endif()
 
-add_library(example_command OBJECT command/command.c)
-target_include_directories(example_command PUBLIC command)
-target_link_libraries(example_command PUBLIC cml::cml)
-
 find_package(PkgConfig QUIET)
 
 # add_neighbour_example(NAME MODULE DEBIAN_PACKAGE SOURCE...) builds NAME/ where pkg-config finds the module.
@@ -43,7 +36,7 @@ function(add_neighbour_example name module package)
     endif()
     list(TRANSFORM ARGN PREPEND ${name}/ OUTPUT_VARIABLE sources)
     add_executable(${name} ${sources})
-    target_link_libraries(${name} PRIVATE example_command PkgConfig::${name})
+    target_link_libraries(${name} PRIVATE cml::cml PkgConfig::${name})
 endfunction()
 
 add_neighbour_example(fetch libcurl>=7.87 libcurl4-openssl-dev client.c main.c)

@@ -30,14 +30,12 @@ static int transfer(void *arg)
     const Account *second = swaps ? order->from : order->to;
 
     CML_TRY(cml_mutex_lock(first->lock));
-    const int status = cml_mutex_lock(second->lock);
-    if (status == CML_OK) {
-        order->from->balance -= order->amount;
-        order->to->balance += order->amount;
-        cml_mutex_unlock(second->lock);
-    }
-    cml_mutex_unlock(first->lock);
-    return status;
+    CML_DEFER_UNLOCK(first->lock);
+    CML_TRY(cml_mutex_lock(second->lock));
+    CML_DEFER_UNLOCK(second->lock);
+    order->from->balance -= order->amount;
+    order->to->balance += order->amount;
+    return CML_OK;
 }
 
 static int pay_in_a_circle(cml_group *group, void *arg)

@@ -74,10 +74,9 @@ static void reset_on_close(const cml_io *socket)
 static int connect_and_relay(const Connection *connection, cml_connect_request request)
 {
     cml_io *target = NULL;
+    CML_DEFER_RELEASE(target);
     request.out = &target;
     CML_TRY(cml_sync_for(cml_on_connect(&request), connection->idle_limit));
-    if (!cml_own(target))
-        return -ENOMEM;
     const int status = relay(connection->socket, target, connection->idle_limit);
     if (status < 0)
         reset_on_close(target);

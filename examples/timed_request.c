@@ -55,17 +55,16 @@ static int serve(void *arg)
 static int call_server(void *arg)
 {
     Call *call = arg;
-    Request request = {.number = call->number, .reply = cml_chan_new(int, 0), .abandoned = cml_nack_new()};
-    int status = -ENOMEM;
-    if (request.reply && request.abandoned) {
-        Request sent = {request.number, cml_retain(request.reply), cml_retain(request.abandoned)};
-        status = cml_try_send(call->server, sent);
-        if (status == CML_OK)
-            status = cml_recv(request.reply, &call->square);
-        else
-            release_request(&sent);
-    }
-    release_request(&request);
+    const Request request = {.number = call->number, .reply = cml_chan_new(int, 0), .abandoned = cml_nack_new()};
+    CML_DEFER_RELEASE(request.reply);
+    CML_DEFER_RELEASE(request.abandoned);
+    if (!request.reply || !request.abandoned)
+        return -ENOMEM;
+    Request sent = {request.number, cml_retain(request.reply), cml_retain(request.abandoned)};
+    const int status = cml_try_send(call->server, sent);
+    if (status == CML_OK)
+        return cml_recv(request.reply, &call->square);
+    release_request(&sent);
     return status;
 }
 

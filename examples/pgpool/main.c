@@ -6,13 +6,14 @@
  * the like, or the local socket. */
 #include <getopt.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "../command_line.h"
 #include "pool.h"
 
 enum { MOST_CONNECTIONS = 1000, LONGEST_LINE = 16 << 20 };
@@ -150,6 +151,14 @@ static bool parse_option(Script *script, int option)
     }
 }
 
+static int run_until_signal(void *script)
+{
+    cml_signals *signals = NULL;
+    CML_DEFER_RELEASE(signals);
+    CML_TRY(cml_signals_open(&signals, (const int[]){SIGINT, SIGTERM}, 2));
+    return (int)cml_choose(cml_on_return(run_script, script), cml_on_signal(signals)).result;
+}
+
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -167,6 +176,8 @@ int main(int argc, char **argv)
         fputs("usage: pgpool [--database SETTINGS] [--connections N] [--patience MS] [--limit MS] <SQL\n", stderr);
         return EXIT_USAGE;
     }
-    const int status = run_command("pgpool", run_script, &script);
+    signal(SIGPIPE, SIG_IGN); /* libcml's writes never raise it, but another library's may */
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    const int status = exit_status("pgpool", cml_run(run_until_signal, &script, NULL));
     return status == EXIT_SUCCESS && script.some_failed ? EXIT_FAILURE : status;
 }

@@ -1,12 +1,43 @@
 /* hedged [MS | broken]...: starts replicas on the loopback that take so long to answer, or hang up, and sends them a
- * hedged request. hedge.c is the part to copy. */
-#include "hedge.h"
-
+ * hedged request: one replica is asked, and the next as well whenever no answer has come for a while. ask_replica and
+ * ask_hedged are the part to copy. */
+#include <cml.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_REPLICAS = 16, PATIENCE_MS = 100, BROKEN = -1 };
+enum { MOST_REPLICAS = 16, PATIENCE_MS = 100, BROKEN = -1, LINE_BYTES = 256 };
+
+typedef struct {
+    cml_address address;
+    char answer[LINE_BYTES];
+} Attempt;
+
+/* A loser is canceled wherever it waits, and its connection closes as it returns. */
+static int ask_replica(void *arg)
+{
+    Attempt *attempt = arg;
+    cml_io *socket = NULL;
+    CML_DEFER_RELEASE(socket);
+    CML_TRY(cml_connect(&socket, &attempt->address, 1));
+    cml_stream *stream = NULL;
+    CML_DEFER_RELEASE(stream);
+    CML_TRY(cml_stream_open(&stream, socket));
+
+    CML_TRY(cml_write_all(socket, "ping\n", strlen("ping\n"), NULL));
+    const ssize_t length = cml_read_line(stream, attempt->answer, sizeof attempt->answer);
+    CML_TRY(length);
+    return length > 0 && attempt->answer[length - 1] == '\n' ? CML_OK : -ENODATA;
+}
+
+/* Returns the index of the first attempt to get an answer. It must be harmless to ask twice. */
+static int ask_hedged(Attempt *attempts, size_t count)
+{
+    cml_racer racers[MOST_REPLICAS];
+    for (size_t i = 0; i < count; i++)
+        racers[i] = (cml_racer){.fn = ask_replica, .arg = &attempts[i], .delay = (cml_time)i * CML_MS(PATIENCE_MS)};
+    return cml_race(racers, count);
+}
 
 typedef struct {
     size_t number;
@@ -40,18 +71,17 @@ static int work(const Replica *replica, cml_stream *stream)
     return (int)choice.result;
 }
 
-/* Serves one connection, or gives CML_CLOSED, which a group does not count as an error, if none ever comes. */
+/* Serves one connection, or returns CML_CLOSED, which a group does not count as an error, if none ever comes. */
 static int run_replica(void *arg)
 {
     const Replica *replica = arg;
     cml_io *socket = NULL;
+    CML_DEFER_RELEASE(socket);
     CML_TRY(cml_accept(replica->listener, &socket));
     cml_stream *stream = NULL;
-    int status = cml_stream_open(&stream, socket);
-    if (status == CML_OK)
-        status = work(replica, stream);
-    cml_release(stream);
-    cml_release(socket);
+    CML_DEFER_RELEASE(stream);
+    CML_TRY(cml_stream_open(&stream, socket));
+    const int status = work(replica, stream);
     return status == -ECONNRESET || status == -EPIPE ? CML_OK : status;
 }
 
@@ -67,17 +97,16 @@ static int start_replica(cml_group *group, Replica *replica, cml_address *addres
 static int ask_cluster(cml_group *group, void *arg)
 {
     Cluster *cluster = arg;
-    cml_address addresses[MOST_REPLICAS];
+    Attempt attempts[MOST_REPLICAS];
     for (size_t i = 0; i < cluster->count; i++)
-        CML_TRY(start_replica(group, &cluster->replicas[i], &addresses[i]));
+        CML_TRY(start_replica(group, &cluster->replicas[i], &attempts[i].address));
 
     printf("client: asks one more replica every %d ms\n", PATIENCE_MS);
-    const Hedge hedge = {addresses, cluster->count, CML_MS(PATIENCE_MS), "ping\n"};
     const cml_time start = cml_now();
-    Answer answer;
-    CML_TRY(ask_hedged(&hedge, &answer));
+    const int winner = ask_hedged(attempts, cluster->count);
+    CML_TRY(winner);
     const long elapsed_ms = (long)((cml_now() - start) / CML_MS(1));
-    printf("client: after %ld ms, replica %zu said %s", elapsed_ms, answer.replica + 1, answer.line);
+    printf("client: after %ld ms, replica %d said %s", elapsed_ms, winner + 1, attempts[winner].answer);
 
     /* This ends the replicas that were never asked. The losers stop by themselves. */
     for (size_t i = 0; i < cluster->count; i++)
