@@ -3,7 +3,7 @@
 
 static ssize_t choose_among(const cml_event *event)
 {
-    this_thread()->wait.strand.guard->is_array = true;
+    this_thread()->wait.strand.guard->is_transparent = true;
     const cml_choice choice = cml_choose_n(event->object_, (size_t)event->amount_);
     int *index = event->data_;
     if (index && choice.index >= 0)

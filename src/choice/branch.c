@@ -47,7 +47,7 @@ INLINE Branch *branch_new(Thread *self, Level *level, const cml_event *event, in
     branch->stack = stack;
     branch->event = event;
     branch->index = index;
-    branch->is_array = branch->has_won = branch->has_ended = branch->has_failed = false;
+    branch->is_transparent = branch->has_won = branch->has_ended = branch->has_failed = false;
     return branch;
 }
 
@@ -183,7 +183,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     Strand strand = self->wait.strand;
     Branch *owner = strand.guard;
     Tree *tree = owner->level->tree;
-    const int reason = owner->is_array ? CML_OK : wait_interruption(host);
+    const int reason = owner->is_transparent ? CML_OK : wait_interruption(host);
     if (unlikely(reason == CML_CANCELED) && !is_reported_above(tree, owner))
         return (cml_choice){-1, reason};
 

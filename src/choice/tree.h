@@ -68,7 +68,7 @@ struct Branch {
     const cml_event *event;
     ssize_t result;
     int index;
-    bool is_array; /* it only lists events in its chooser's place, and so leaves the scopes to its chooser */
+    bool is_transparent; /* its wait stands for plain events, so only its chooser heeds cancellation and limits */
     bool has_won, has_ended, has_failed;
 };
 

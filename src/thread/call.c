@@ -52,8 +52,11 @@ static ssize_t run_branch(const cml_event *event)
     const Host *host = this_host();
     if (!host->worker)
         return CML_NO_RUN;
-    if (host->current->wait.strand.guard->tree->only_tries)
+    Branch *branch = host->current->wait.strand.guard;
+    if (branch->tree->only_tries) {
+        branch->is_transparent = true;
         return cml_sync(cml_never());
+    }
     Call call = {event, CML_FAILED, false};
     const int status = cml_with_call_group("a call of cml_on_return", offer_call, &call);
     if (call.has_won)

@@ -72,6 +72,7 @@ static void sweep(cml_fn *scenario)
 SWEEP(use_threads)
 SWEEP(use_channels)
 SWEEP(use_toolkit)
+SWEEP(use_calls)
 SWEEP(use_extensions)
 SWEEP(use_choices)
 SWEEP(use_other_os_threads)
@@ -86,7 +87,7 @@ SWEEP(use_children)
 TEST(all_works_on_an_older_kernel)
 {
     pretend_older_kernel();
-    cml_fn *const scenarios[] = {use_threads,         use_channels, use_toolkit,   use_other_os_threads,
+    cml_fn *const scenarios[] = {use_threads,         use_channels, use_toolkit,   use_calls,   use_other_os_threads,
                                  use_pipes_and_files, use_tcp,      use_datagrams, use_children};
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
         EXPECT(!try_failing(scenarios[i], 0, 0));

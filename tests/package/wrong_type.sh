@@ -119,7 +119,8 @@ test_object_of_the_users_own() {
 
 test_function_of_a_scoped_call() {
     for call in 'cml_within(1,' 'cml_shielded(' 'cml_blocking(' 'cml_contained(' 'cml_with_custodian(NULL,' \
-        'cml_with_mutex(NULL,' 'cml_group_spawn(group,' 'cml_spawn_with(NULL,'; do
+        'cml_with_mutex(NULL,' 'cml_group_spawn(group,' 'cml_spawn_with(NULL,' 'cml_on_return(' \
+        'cml_thread_start(NULL, NULL,' 'cml_with_value(&a_constant, NULL,'; do
         only_first_compiles "$call takes_void, &an_int)" "$call takes_int, &an_int)" "$call takes_void, an_int)"
     done
     only_first_compiles 'cml_run(takes_void, NULL, NULL)' 'cml_run(takes_int, NULL, NULL)' \
@@ -131,6 +132,11 @@ test_callback() {
         only_first_compiles "$call drops_void)" "$call takes_int)"
     done
     only_first_compiles 'cml_at_shutdown(drops_void, NULL)' 'cml_at_shutdown(takes_void, NULL)'
+}
+
+test_deferred_step() {
+    only_first_compiles '({ CML_DEFER_RELEASE(ints); 0; })' '({ CML_DEFER_RELEASE(a_text); 0; })' \
+        '({ CML_DEFER_UNLOCK(group); 0; })' '({ if (an_int) goto out; CML_DEFER_RELEASE(ints); out:; 0; })'
 }
 
 test_function() {

@@ -1,4 +1,4 @@
-add_check_test(properties/programs programs.c generate.c perform.c ledger.c)
+add_check_test(properties/programs programs.c generate.c perform.c calls.c ledger.c)
 if(CML_SANITIZE STREQUAL "thread")
     add_check_test(properties/races races.c)
 endif()

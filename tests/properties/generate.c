@@ -52,6 +52,8 @@ static Quirk generate_quirk(Generator *generator)
         return one_in(random, 3) ? QUIRK_FAILS_EARLY : QUIRK_FAILS_LATE;
     if (one_in(random, 20))
         return one_in(random, 2) ? QUIRK_RETURNS_EARLY : QUIRK_GIVES_ERROR;
+    if (one_in(random, 6))
+        return QUIRK_BINDS;
     return one_in(random, 2) ? QUIRK_NONE : one_in(random, 2) ? QUIRK_YIELDS : QUIRK_WAITS_AGAIN;
 }
 
@@ -73,6 +75,11 @@ static void generate_event(Generator *generator, Node *node, int depth)
         step->wants |= WANTS_NOTHING;
     } else if (roll == 9 && node != node->parent->children) {
         node->kind = NODE_NEVER;
+    } else if (roll == 10 && generator->temper.is_green) {
+        node->kind = NODE_CALL;
+        node->errand = (Errand)random_below(&generator->random, ERRAND_COUNT);
+        node->duration = short_duration(&generator->random);
+        step->wants |= WANTS_NOTHING;
     } else {
         generate_transfer(generator, node);
     }
@@ -88,6 +95,7 @@ static void generate_wait(Generator *generator, Node *node, int depth)
         node->manner = is_call ? BY_TRY_CALL : BY_TRY_CHOOSE;
     else
         node->manner = is_call ? BY_CALL : one_in(random, 8) ? BY_SYNC_FOR : BY_CHOOSE;
+    node->is_array = one_in(random, 8);
     node->duration = short_duration(random);
     if (!is_try && one_in(random, 12))
         node->limit = short_duration(random);

@@ -29,6 +29,8 @@ static cml_event prepare_event(Node *node)
         return node->duration == 0 ? cml_always() : cml_after(node->duration);
     case NODE_NEVER:
         return cml_never();
+    case NODE_CALL:
+        return cml_on_return(run_call, node);
     default:
         return cml_branch(run_branch, node);
     }
@@ -43,13 +45,24 @@ static ssize_t wait_for_one(const Node *node, cml_event event)
     return (node->manner == BY_CALL ? cml_recv_raw : cml_try_recv_raw)(event.object_, event.data_);
 }
 
+static cml_choice choose_among(const Node *node, const cml_event *events)
+{
+    cml_choice (*choose)(const cml_event *, size_t) = node->manner == BY_CHOOSE ? cml_choose_n : cml_try_choose_n;
+    if (!node->is_array)
+        return choose(events, (size_t)node->child_count);
+    cml_choice choice = {.index = -1};
+    const cml_event any = cml_on_any(events, (size_t)node->child_count, &choice.index);
+    choice.result = choose(&any, 1).result;
+    return choice;
+}
+
 static cml_choice wait_for_children(Node *node)
 {
     cml_event events[MOST_CHILDREN] = {prepare_event(node->children)};
     for (int i = 1; i < node->child_count; i++)
         events[i] = prepare_event(&node->children[i]);
     if (node->manner >= BY_CHOOSE)
-        return (node->manner == BY_CHOOSE ? cml_choose_n : cml_try_choose_n)(events, (size_t)node->child_count);
+        return choose_among(node, events);
     const ssize_t result = wait_for_one(node, events[0]);
     return (cml_choice){result >= 0 || result == CML_CLOSED ? 0 : -1, result};
 }
@@ -90,7 +103,7 @@ static void record_commit(const Node *leaf, int status, Span span)
         ledger_sent(&leaf->value, span);
     else if (leaf->kind == NODE_READ)
         ledger_read_ivar(leaf->ivar_value);
-    else if (leaf->kind == NODE_TIMER)
+    else if (leaf->kind == NODE_TIMER || leaf->kind == NODE_CALL)
         REQUIRE(cml_now() - leaf->step->began_at >= leaf->duration, "E8: a timer fired early");
     else
         ledger_received(leaf->channel, leaf->kind == NODE_RECEIVE ? &leaf->value : NULL, span);
@@ -100,6 +113,7 @@ static int wait_and_record(void *arg)
 {
     Node *node = arg;
     const cml_choice choice = wait_for_children(node);
+    expect_bound(node);
     const Span span = {node->step->began, ledger_now()};
     for (int i = 0; i < node->child_count; i++) {
         const Node *child = &node->children[i];
@@ -142,8 +156,9 @@ static int pause_briefly(void *unused)
     return cml_sleep(CML_US(1));
 }
 
-static int do_branch(Node *node)
+static int do_branch(void *arg)
 {
+    Node *node = arg;
     fail_on_quirk(node, QUIRK_FAILS_EARLY);
     if (node->quirk == QUIRK_GIVES_ERROR)
         return -EIO;
@@ -172,7 +187,7 @@ static int run_branch(void *arg)
     node->nack = cml_nack_new();
     EXPECT(node->nack != NULL);
     node->is_running = true;
-    node->result = do_branch(node);
+    node->result = node->quirk == QUIRK_BINDS ? cml_with_value(&node_key, node, do_branch, node) : do_branch(node);
     node->is_running = false;
     return node->result;
 }
@@ -197,6 +212,7 @@ void step_settle(Step *step)
     for (int i = 1; i < step->node_count; i++) {
         const Node *node = &step->nodes[i];
         REQUIRE(!node->is_running || step->has_failed, "E6: a branch outlived its choice");
+        REQUIRE(!node->is_running || node->kind != NODE_CALL, "W1: a call outlived its choice");
         if (node->nack)
             expect_nack_by_outcome(node);
         cml_release(node->nack);

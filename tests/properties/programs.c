@@ -270,11 +270,12 @@ static void cast_actors(Random *random)
     const bool is_plain = one_in(random, 2);
     for (uint32_t i = 0; i < actor_count; i++) {
         const Home home = homes[random_below(random, sizeof homes / sizeof *homes)];
-        const bool may_fail = home != OUTSIDE && home != BLOCKING_CALL && one_in(random, 3);
+        const bool is_green = home != OUTSIDE && home != BLOCKING_CALL;
+        const bool may_fail = is_green && one_in(random, 3);
         actors[i] = (Actor){
             .home = home,
             .random = random_from(random->state),
-            .temper = {one_in(random, 3) ? 4 : i % 2 * 8, is_plain, may_fail},
+            .temper = {one_in(random, 3) ? 4 : i % 2 * 8, is_plain, may_fail, is_green},
             .wants = WANTS_NOTHING,
         };
         actors[i].steps = 1 + random_below(random, MOST_STEPS);

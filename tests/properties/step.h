@@ -7,7 +7,19 @@
 
 enum { MOST_CHILDREN = 4, MOST_NODES = 24 };
 
-typedef enum { NODE_SEND, NODE_RECEIVE, NODE_DISCARD, NODE_READ, NODE_TIMER, NODE_NEVER, NODE_WAIT } NodeKind;
+typedef enum {
+    NODE_SEND,
+    NODE_RECEIVE,
+    NODE_DISCARD,
+    NODE_READ,
+    NODE_TIMER,
+    NODE_NEVER,
+    NODE_CALL,
+    NODE_WAIT
+} NodeKind;
+
+/* How a whole call passes its time. */
+typedef enum { ERRAND_LOCK, ERRAND_RACE, ERRAND_THREAD, ERRAND_COUNT } Errand;
 
 /* How a node waits. All but the last two are for one child. */
 typedef enum { BY_CALL, BY_TRY_CALL, BY_SYNC_FOR, BY_CHOOSE, BY_TRY_CHOOSE } Manner;
@@ -17,6 +29,7 @@ typedef enum {
     QUIRK_NONE,
     QUIRK_YIELDS,
     QUIRK_WAITS_AGAIN,
+    QUIRK_BINDS,
     QUIRK_RETURNS_EARLY,
     QUIRK_GIVES_ERROR,
     QUIRK_FAILS_EARLY,
@@ -26,8 +39,10 @@ typedef enum {
 typedef struct Node {
     NodeKind kind;
     int channel;
-    cml_time duration; /* of a timer, or for BY_SYNC_FOR */
+    cml_time duration; /* of a timer or a call, or for BY_SYNC_FOR */
     Manner manner;
+    bool is_array; /* the children of its choice are one event, by cml_on_any */
+    Errand errand;
     Quirk quirk;
     cml_time limit; /* of a cml_within around the wait */
     struct Node *parent, *children;
@@ -37,7 +52,7 @@ typedef struct Node {
     Value value;
     int ivar_value;
     cml_nack *nack;
-    bool is_running;
+    atomic_bool is_running;
     int result;
 } Node;
 
@@ -70,6 +85,7 @@ typedef struct {
     uint32_t sends_in_eight;
     bool is_plain; /* it seldom makes a choice, and so gets long streaks */
     bool may_fail;
+    bool is_green;
 } Temper;
 
 void step_generate(Step *step, Random random, Temper temper);
@@ -79,6 +95,13 @@ void step_generate_try(Step *step, int channel, bool is_send);
 
 /* Gives the root's result, unless the step fails its thread. */
 int step_perform(Step *step);
+
+/* The function of a NODE_CALL. */
+int run_call(void *node);
+
+/* A branch with QUIRK_BINDS makes its node the scoped value of this key. */
+extern const char node_key;
+void expect_bound(const Node *node);
 
 /* Checks a step that has ended in either way, and releases its nacks. Does nothing the second time. */
 void step_settle(Step *step);

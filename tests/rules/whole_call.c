@@ -114,10 +114,16 @@ GREEN_TEST(w1_callers_cancellation_reaches_the_call)
     cml_release(chooser);
 }
 
+static int try_call(void *call)
+{
+    return (int)cml_try_choose(cml_on_return(work, call)).result;
+}
+
 GREEN_TEST(w1_try_and_interrupted_choice_do_not_call)
 {
     Work call = {0};
-    EXPECT_CHOICE(cml_try_choose(cml_on_return(work, &call)), -1, CML_AGAIN);
+    EXPECT_EQ(try_call(&call), CML_AGAIN);
+    EXPECT_EQ(call_interrupted(CML_CANCELED, try_call, &call), CML_AGAIN);
     EXPECT_CHOICE(cml_try_choose(cml_branch(choose_call, &call), cml_always()), 1, CML_OK);
     EXPECT_EQ(call_interrupted(CML_CANCELED, choose_call, &call), CML_CANCELED);
     EXPECT_EQ(call_interrupted(CML_TIMEOUT, choose_call, &call), CML_TIMEOUT);

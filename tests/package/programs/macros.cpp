@@ -156,6 +156,30 @@ void handles_and_transports()
     EXPECT(cml_stream_open_with(&stream, nullptr, &empty, nullptr) == -EINVAL);
 }
 
+void calls_and_scopes()
+{
+    static const char key = 0;
+    const auto read = [](void *) { return *static_cast<int *>(cml_value(&key)); };
+    int value = 4;
+    EXPECT(cml_with_value(&key, &value, read, nullptr) == 4);
+
+    const auto give = [](void *number) { return *static_cast<int *>(number); };
+    cml_racer racers[] = {{give, &value, 0, 0}};
+    EXPECT(cml_sync(cml_on_return(give, &value)) == 4 && cml_race(racers, 1) == 0);
+
+    cml_thread *thread = nullptr;
+    CML_DEFER_RELEASE(thread);
+    EXPECT(cml_thread_start(&thread, nullptr, give, &value) == CML_OK && cml_join(thread, nullptr) == CML_OK);
+
+    cml_mutex *const mutex = cml_mutex_new();
+    CML_DEFER_RELEASE(mutex);
+    EXPECT(cml_mutex_lock(mutex) == CML_OK);
+    CML_DEFER_UNLOCK(mutex);
+    auto news = cml_broadcast_new(int, CML_CUT_OFF_AT(2));
+    CML_DEFER_RELEASE(news);
+    EXPECT(cml_chan_capacity(news) == 2);
+}
+
 struct Flag {
     CML_OBJECT_HEADER;
     bool is_set;
@@ -182,6 +206,7 @@ int use_macros(void *)
     temporaries_last();
     arguments_are_evaluated_once();
     batches();
+    calls_and_scopes();
     broadcasts();
     mvars();
     locks();
