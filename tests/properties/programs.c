@@ -17,7 +17,7 @@ enum { USUAL_PROGRAMS = 300, MOST_ACTORS = 6, MOST_STEPS = 100, WANTS_NO_MORE = 
 
 #define LONGEST_STALL CML_SECONDS(20)
 
-typedef enum { GREEN, PINNED, NESTED_RUN, BLOCKING_CALL, OUTSIDE, OWN_RUN } Home;
+typedef enum { GREEN, PINNED, NESTED_RUN, BLOCKING_CALL, OUTSIDE, OWN_RUN, RUNTIME } Home;
 
 typedef struct {
     Home home;
@@ -140,11 +140,26 @@ static int live_in_shared_run(void *actor)
     return cml_contained(live_at_home, actor);
 }
 
+static void act_in_a_runtime(Actor *actor)
+{
+    const cml_options options = {.workers = 1 + (unsigned)world.seed % 2, .on_failure = ignore_failure};
+    cml_spawn_options spawn = {.pinned = world.seed % 3 == 0};
+    cml_thread *thread = NULL;
+    EXPECT_OK(cml_runtime_start(&spawn.runtime, &options));
+    EXPECT_OK(cml_thread_start(&thread, &spawn, act, actor));
+    EXPECT_OK(cml_join(thread, NULL));
+    cml_release(thread);
+    const int status = cml_runtime_stop(spawn.runtime);
+    REQUIRE(status == (has_failed(actor) ? CML_FAILED : CML_OK), "R8: a stop gave '%s'", cml_strerror(status));
+}
+
 static void *live_outside(void *arg)
 {
     Actor *actor = arg;
     if (actor->home == OWN_RUN)
         act_in_a_run(actor);
+    else if (actor->home == RUNTIME)
+        act_in_a_runtime(actor);
     else
         act(actor);
     retire(actor);
@@ -235,16 +250,29 @@ static void help(Random *random, Actor *actor, unsigned wants)
     }
 }
 
+/* E9: a notifier that comes and goes changes nothing that the ledger could see. */
+static void replace_notifier(Random *random, cml_notifier **notifier)
+{
+    static Value value;
+    void *channel = world.channels[any_channel(random)].handle;
+    const cml_event event = cml_event_(one_in(random, 2) ? CML_GIVE_ : CML_TAKE_, channel, &value, 0);
+    cml_release(*notifier);
+    EXPECT_OK(cml_notifier_new(notifier, &event, 1));
+}
+
 static void supervise(Random *random, const atomic_bool *run_has_ended)
 {
     cml_time progress_at = cml_now();
+    cml_notifier *notifier = NULL;
     for (Moment last = 0;;) {
+        if (world.seed % 4 == 0)
+            replace_notifier(random, &notifier);
         unsigned wants[MOST_ACTORS] = {0};
         unsigned all_wants = 0;
         for (uint32_t i = 0; i < actor_count; i++)
             all_wants |= wants[i] = load_relaxed(&actors[i].wants);
         if (all_wants == WANTS_NO_MORE && *run_has_ended)
-            return;
+            break;
         const Actor *able = find_able(wants);
         if (!able && all_wants != WANTS_NO_MORE) {
             const uint32_t lucky = random_below(random, actor_count);
@@ -259,12 +287,13 @@ static void supervise(Random *random, const atomic_bool *run_has_ended)
                 able ? (int)(able - actors) : -1, able ? wants[able - actors] : 0);
         nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
     }
+    cml_release(notifier);
 }
 
 static void cast_actors(Random *random)
 {
-    static const Home homes[] = {GREEN,      GREEN,         GREEN,   GREEN,   PINNED,
-                                 NESTED_RUN, BLOCKING_CALL, OUTSIDE, OUTSIDE, OWN_RUN};
+    static const Home homes[] = {GREEN,         GREEN,   GREEN,   GREEN,   PINNED, NESTED_RUN,
+                                 BLOCKING_CALL, OUTSIDE, OUTSIDE, OWN_RUN, RUNTIME};
     actor_count = 2 + random_below(random, MOST_ACTORS - 1);
     main_leaves_early = one_in(random, 8);
     const bool is_plain = one_in(random, 2);
