@@ -30,12 +30,7 @@ enum {
 CML_API_ const char *cml_strerror(ssize_t status);
 
 /* Returns a negative status from the enclosing function. */
-#define CML_TRY(...)                         \
-    do {                                     \
-        ssize_t cml_status_ = (__VA_ARGS__); \
-        if (cml_status_ < 0)                 \
-            return (int)cml_status_;         \
-    } while (0)
+#define CML_TRY(...) CML_TRY_AS_(CML_FRESH_, __VA_ARGS__)
 
 /* What threads, branches and scoped calls run. A negative result is a status. */
 typedef int cml_fn(void *arg);
@@ -68,6 +63,8 @@ CML_API_ int cml_sleep(cml_time duration) CML_CHECKED_;
 CML_API_ void *cml_retain_raw(void *object);
 CML_API_ void cml_release_raw(void *object);
 CML_API_ int cml_close_raw(void *object);
+CML_API_ void *cml_box_new_raw(size_t size) CML_CHECKED_;
+CML_API_ void cml_box_free_raw(void *box, size_t size);
 
 /* Compilers keep errno's address across calls, and a thread may change workers in one. */
 CML_API_ int *cml_errno_raw(void);

@@ -18,11 +18,6 @@
 /* Any pointer. Clang needs the functions to be listed. */
 CML_STRICT_(cml_pointer_, void *value; int (*fn)(void *); void (*callback)(void *); void (*plain)(void););
 
-/* A new identifier, so that nested macros shadow nothing. */
-#define CML_PASTE_(a, b) a##b
-#define CML_NUMBERED_(name, number) CML_PASTE_(name, number)
-#define CML_FRESH_ CML_NUMBERED_(cml_local_, __COUNTER__)
-
 /* A handle points to an incomplete type that carries the value's type and the kind of object. */
 #define CML_HANDLE_(T, kind) __typeof__(__typeof__(T)(*(*)[])[kind])
 #define CML_TYPE_(h) __typeof__(****(h))

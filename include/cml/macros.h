@@ -20,6 +20,18 @@
 #define CML_QUOTE_(macro) CML_TEXT_(macro)
 #define CML_HERE_ __FILE__ ":" CML_QUOTE_(__LINE__)
 
+/* A new identifier, so that nested macros shadow nothing. */
+#define CML_PASTE_(a, b) a##b
+#define CML_NUMBERED_(name, number) CML_PASTE_(name, number)
+#define CML_FRESH_ CML_NUMBERED_(cml_local_, __COUNTER__)
+
+#define CML_TRY_AS_(status, ...)              \
+    do {                                      \
+        const ssize_t status = (__VA_ARGS__); \
+        if ((status) < 0)                     \
+            return (int)(status);             \
+    } while (0)
+
 /* The counted objects that are not typed handles. */
 /* clang-format off */
 #define CML_EACH_OBJECT_(X) \

@@ -23,27 +23,32 @@ INLINE bool exceptions_exist(void)
     return unlikely(__cxa_get_globals != NULL);
 }
 
-/* Empties the record, and returns its contents. */
-INLINE Exceptions exceptions_take(void)
+/* Returns the calling OS thread's record. Without a C++ runtime that is a record which stays empty. */
+INLINE Exceptions *exceptions_record(void)
 {
-    Exceptions taken = {NULL, 0};
-    if (exceptions_exist()) {
-        Exceptions *record = __cxa_get_globals();
-        taken = *record;
+    static Exceptions none;
+    return exceptions_exist() ? __cxa_get_globals() : &none;
+}
+
+INLINE bool exceptions_are_in_flight(const Exceptions *record)
+{
+    return unlikely((uintptr_t)record->caught | record->uncaught);
+}
+
+/* Empties the record, and returns its contents. */
+INLINE Exceptions exceptions_take(Exceptions *record)
+{
+    const Exceptions taken = *record;
+    if (exceptions_are_in_flight(record))
         *record = (Exceptions){NULL, 0};
-    }
     return taken;
 }
 
-INLINE bool exceptions_are_empty(Exceptions exceptions)
+/* The record is empty. */
+INLINE void exceptions_put_back(Exceptions *record, Exceptions exceptions)
 {
-    return !exceptions.caught && exceptions.uncaught == 0;
-}
-
-INLINE void exceptions_put_back(Exceptions exceptions)
-{
-    if (exceptions_exist())
-        *__cxa_get_globals() = exceptions;
+    if (exceptions_are_in_flight(&exceptions))
+        *record = exceptions;
 }
 
 /* A personality routine that ends the search for a handler, at which the C++ runtime calls std::terminate. */

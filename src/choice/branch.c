@@ -187,7 +187,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
     if (unlikely(reason == CML_CANCELED) && !is_reported_above(tree, owner))
         return (cml_choice){-1, reason};
 
-    const Exceptions exceptions = exceptions_take();
+    const Exceptions exceptions = exceptions_take(host->exceptions);
     Level level;
     level_init(&level, tree, owner);
     level.is_in_order = in_order;
@@ -209,7 +209,7 @@ static NOINLINE cml_choice offer_generally(Host *host, const cml_event *events, 
         thread_alert(self);
     if (unlikely(finish(self, &level, &strand)))
         cml_unwind(self);
-    exceptions_put_back(exceptions);
+    exceptions_put_back(host_if_any()->exceptions, exceptions);
     return level.choice;
 }
 
@@ -250,7 +250,7 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
     cml_tree_init(&root.tree, self, limit == JUST_TRY);
     if (exceptions_exist()) {
         root.tree.plain_room = 0;
-        root.exceptions = exceptions_take();
+        root.exceptions = exceptions_take(host->exceptions);
     }
     level_init(&root.level, &root.tree, NULL);
     root.level.is_in_order = root.tree.has_order = in_order;
@@ -265,7 +265,7 @@ cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, 
         cml_unwind(self);
 
     if (exceptions_exist())
-        exceptions_put_back(root.exceptions);
+        exceptions_put_back(host_if_any()->exceptions, root.exceptions);
     self->wait.strand.scope = root.scope.outer;
     cml_tree_free(&root.tree);
     return root.level.choice;

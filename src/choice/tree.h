@@ -29,7 +29,7 @@ typedef struct Tree {
     cml_event *events;
     Origin *origins;
     uint32_t count, room;
-    uint32_t plain_room; /* room, or 0 where there is C++: a plain offer does not look after exceptions */
+    uint32_t plain_room; /* room, or 0 where there is C++: a plain offer must then look for exceptions first */
     bool is_decided;
     bool only_tries;
     bool has_limits;
@@ -133,7 +133,11 @@ INLINE Branch *suspend_branch(Branch *branch)
 INLINE bool can_offer_plainly(const Thread *self)
 {
     const Branch *branch = self->wait.strand.guard;
-    return branch && self->wait.strand.scope == &branch->scope && branch->tree->count < branch->tree->plain_room;
+    if (!branch || self->wait.strand.scope != &branch->scope)
+        return false;
+    const Tree *tree = branch->tree;
+    return likely(tree->count < tree->plain_room) ||
+           (tree->count < tree->room && !exceptions_are_in_flight(host_if_any()->exceptions));
 }
 
 /* For a thread that is not alerted. */

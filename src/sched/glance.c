@@ -40,8 +40,10 @@ static void answer_monitor(Host *host)
 
 static void plan_glance(Worker *worker)
 {
-    const bool sees_every_switch = worker->observer || exceptions_exist() || worker_sends_threads_away(worker);
-    store_relaxed(&worker->glance_at, sees_every_switch ? 0 : load_relaxed(&worker->switches) + TURNS_PER_GLANCE);
+    const bool sees_every_switch = worker->observer || worker_sends_threads_away(worker);
+    const uint64_t due = sees_every_switch ? 0 : load_relaxed(&worker->switches) + TURNS_PER_GLANCE;
+    store_relaxed(&worker->glance_at, due);
+    store_relaxed(&worker->detour_at, exceptions_exist() ? 0 : due);
 }
 
 void cml_worker_glance(Host *host)
@@ -74,13 +76,8 @@ void cml_worker_glance(Host *host)
 
 void cml_worker_glance_at_switch(Host *host)
 {
-    const Worker *worker = host->worker;
-    if (unlikely(worker->observer)) {
+    if (unlikely(host->worker->observer))
         host->scheduler->observer_hooks->divert(host);
-        return;
-    }
-    /* Where there is C++, every park comes this way, to look for exceptions in flight. */
-    if (!exceptions_exist() || load_relaxed(&worker->switches) % TURNS_PER_GLANCE == 0 ||
-        load_relaxed(&worker->is_prompted) || worker_sends_threads_away(worker))
+    else
         cml_worker_glance(host);
 }

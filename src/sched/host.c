@@ -57,6 +57,8 @@ static void detach(void *arg)
     cml_signal_stack_remove(host);
     cml_stacks_destroy(&host->stacks);
     free(host->outside.life.run_error);
+    while (host->boxes)
+        free(host_pop_box(host));
     host->listener = NULL;
     cml_host = NULL;
     locker_sleep(&host->locker);
@@ -115,6 +117,7 @@ Host *cml_host_attach(void)
     lock_init(&host->locker, &host->outside.lock);
     store_relaxed(&host->hands_off_in, WAKE_BY_DETOUR);
     host->current = &host->outside;
+    host->exceptions = exceptions_record();
     host_begin_turn(host);
     pthread_setspecific(exit_key, host);
     cml_host = host;

@@ -4,6 +4,7 @@
 #define SCHED_HOST_H
 
 #include "atomics/hazard.h"
+#include "base/exceptions.h"
 #include "base/random.h"
 #include "channel/part.h"
 #include "os/clock.h"
@@ -21,6 +22,10 @@ typedef struct WaitListener {
 
 /* No scheduler has this address. */
 #define WAKE_BY_DETOUR ((const void *)1)
+
+typedef struct FreeBox {
+    struct FreeBox *next;
+} FreeBox;
 
 typedef struct Host {
     _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
@@ -50,6 +55,9 @@ typedef struct Host {
     struct Host *next_free;
     bool is_exiting;        /* the OS thread has been through one round of its keys' destructors */
     WaitListener *listener; /* NULL unless the OS thread belongs to a run's blocking pool */
+    Exceptions *exceptions; /* the OS thread's record, which is slow to look up */
+    FreeBox *boxes;         /* see boxes.c */
+    unsigned box_count;
 } Host;
 
 extern HIDDEN __thread Host *cml_host __attribute__((tls_model("initial-exec")));
@@ -84,6 +92,14 @@ INLINE cml_time run_now(void)
 INLINE cml_time run_soon(void)
 {
     return clock_soon_by(this_host()->clock);
+}
+
+INLINE FreeBox *host_pop_box(Host *host)
+{
+    FreeBox *box = host->boxes;
+    host->boxes = box->next;
+    host->box_count--;
+    return box;
 }
 
 INLINE void host_note_wait(const Host *host, bool begins)

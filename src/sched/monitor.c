@@ -82,6 +82,7 @@ static void prompt(Worker *worker, Host *host, bool turn_is_old, cml_time now)
     const Scheduler *scheduler = worker->scheduler;
     store_relaxed(&worker->is_prompted, true);
     store_relaxed(&worker->glance_at, 0);
+    store_relaxed(&worker->detour_at, 0);
     const bool is_due = load_relaxed(&worker->ready.urgent_count) > 0 || worker_has_mail(worker) ||
                         wheel_wake_time(&worker->home->wheel) <= now;
     if (!scheduler->must_replay && (turn_is_old || (is_due && !load_relaxed(&worker->ready.serves_urgent))))

@@ -4,15 +4,12 @@
 #include "sched/supply.h"
 #include "sched/wake.h"
 
-bool cml_park_with_exceptions(Host *host)
+void cml_park_with_exceptions(Host *host)
 {
-    const Exceptions exceptions = exceptions_take();
-    if (likely(exceptions_are_empty(exceptions)))
-        return false;
+    const Exceptions exceptions = exceptions_take(host->exceptions);
     Thread *self = host->current;
     context_switch(&self->context, next_context(host));
-    exceptions_put_back(exceptions);
-    return true;
+    exceptions_put_back(this_host()->exceptions, exceptions);
 }
 
 INLINE Context *enter_newborn(Host *host, Task *task)
@@ -64,7 +61,7 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
     Worker *worker = host->worker;
     worker->ended++;
     host->current = NULL;
-    if (unlikely(worker_count_switch(worker)))
+    if (unlikely(worker_count_switch(worker)) && worker_must_glance(worker))
         cml_worker_glance_at_switch(host);
     /* The next thread may even start on this very stack. */
     if (likely(!SANITIZED && stack_cache(host, pool, stack))) {

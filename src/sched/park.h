@@ -6,8 +6,8 @@
 #include "base/exceptions.h"
 #include "sched/glance.h"
 
-/* The rest of park_green for a thread with C++ exceptions in flight. Returns false at once if there are none. */
-bool cml_park_with_exceptions(Host *host);
+/* The rest of park_green for a thread with C++ exceptions in flight. */
+void cml_park_with_exceptions(Host *host);
 
 /* Returns the context to switch to for a task that cannot be resumed directly, or for no task. */
 Context *cml_worker_prepare(Host *host, Task *task);
@@ -55,9 +55,12 @@ INLINE void park_green(Host *host, Thread *self)
 {
     perturb();
     if (unlikely(worker_count_switch(host->worker))) {
-        cml_worker_glance_at_switch(host);
-        if (exceptions_exist() && cml_park_with_exceptions(host))
+        if (worker_must_glance(host->worker))
+            cml_worker_glance_at_switch(host);
+        if (exceptions_are_in_flight(host->exceptions)) {
+            cml_park_with_exceptions(host);
             return;
+        }
     }
     context_switch(&self->context, next_context(host));
 }

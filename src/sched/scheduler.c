@@ -122,9 +122,9 @@ int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const
 
 void cml_scheduler_work(Scheduler *scheduler)
 {
-    const Exceptions exceptions = exceptions_take();
+    const Exceptions exceptions = exceptions_take(this_host()->exceptions);
     cml_worker_loop(&scheduler->workers[0]);
-    exceptions_put_back(exceptions);
+    exceptions_put_back(this_host()->exceptions, exceptions);
 }
 
 void cml_scheduler_finish(Scheduler *scheduler)

@@ -105,7 +105,7 @@ enum { ROSTER_SETTLED, ROSTER_UNSWEPT, ROSTER_LIVELY, ROSTER_LISTS };
 struct Worker {
     _Alignas(CACHE_LINE) Ready ready;
     _Atomic uint64_t switches;  /* others read it, as a counter */
-    _Atomic uint64_t glance_at; /* a count of switches; the monitor lowers it */
+    _Atomic uint64_t detour_at; /* glance_at, or 0 where there is C++, so that each park looks for exceptions */
     _Atomic uint8_t nudging;    /* a Nudging; a hint that any worker, or the monitor, may write */
     atomic_bool is_prompted;    /* the monitor has looked since the latest glance */
     uint32_t newborn_count, stack_count;
@@ -117,7 +117,8 @@ struct Worker {
     int64_t external_waits;   /* on descriptors and blocking calls: those begun here, less those ended here */
     Newborn *cached_newborns; /* linked through task.link.next */
     Lock roster_lock;
-    List roster[ROSTER_LISTS]; /* the threads that started here, or on a spare whose home this is; under roster_lock */
+    List roster[ROSTER_LISTS];  /* the threads that started here, or on a spare whose home this is; under roster_lock */
+    _Atomic uint64_t glance_at; /* a count of switches; the monitor lowers it, and detour_at */
 
     Context loop;     /* the worker's own stack */
     Context starting; /* the first context of `starting_newborn`, on `starting_stack` */
@@ -284,12 +285,17 @@ INLINE void tally_add(Tally *tally, const Worker *worker, int64_t sign)
     tally->external_waits += sign * worker->external_waits;
 }
 
-/* Counts a switch, and returns true if a glance is due. */
+/* Counts a switch, and returns true if a glance may be due. */
 INLINE bool worker_count_switch(Worker *worker)
 {
     const uint64_t switches = load_relaxed(&worker->switches) + 1;
     store_relaxed(&worker->switches, switches);
-    return switches >= load_relaxed(&worker->glance_at);
+    return switches >= load_relaxed(&worker->detour_at);
+}
+
+INLINE bool worker_must_glance(const Worker *worker)
+{
+    return load_relaxed(&worker->switches) >= load_relaxed(&worker->glance_at);
 }
 
 /* Makes the calling OS thread the first worker, and starts the others. Gives 0 or -errno. */

@@ -12,7 +12,7 @@ enum { LONGEST_MESSAGE = 1024 };
 
 void cml_unwind(Thread *self)
 {
-    (void)exceptions_take(); /* their handlers never end */
+    (void)exceptions_take(this_host()->exceptions); /* their handlers never end */
     self->wait.failed = true;
     self->wait.strand.guard = NULL;
     /* The outermost scope of a thread or a branch does not return. */
