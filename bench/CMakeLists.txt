@@ -19,6 +19,8 @@ file(GLOB wide_sources CONFIGURE_DEPENDS wide/*.c)
 add_executable(wide ${wide_sources})
 target_link_libraries(wide PRIVATE cml::static m)
 
+add_subdirectory(cxx)
+
 foreach(design chan tqueue)
     add_executable(c-${design} baselines/${design}.c)
     target_compile_options(c-${design} PRIVATE ${CML_USER_FLAGS})

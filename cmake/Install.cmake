@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS cml cml_static cml_shared EXPORT cml)
-install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
+install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp")
 install(FILES tools/cml-gdb.py DESTINATION "${CMAKE_INSTALL_DATADIR}/cml")
 install(FILES LICENSE TYPE DOC RENAME copyright)
 include(cmake/Manual.cmake)

@@ -36,6 +36,11 @@ test_exceptions() {
     done
 }
 
+test_wrapper() {
+    build_cxx -O1 -o wrapper "$programs/wrapper.cpp"
+    ./wrapper
+}
+
 test_library_needs_no_cxx_runtime() {
     [ -z "$SANITIZE" ] || skip "the sanitizers' own runtimes need one"
     readelf --dynamic "$LIBDIR/libcml.so" >needs

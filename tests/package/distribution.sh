@@ -33,6 +33,7 @@ test_amalgamation() {
     expect_sieve ./sieve static
     "$CXX" -std=c++17 -I. -o exceptions "$programs/exceptions.cpp" cml.o -pthread
     ./exceptions
+    "$CXX" -std=c++17 -I. -fsyntax-only "$programs/wrapper.cpp"
     # The rules' own tests, in which a name that was changed in error would show.
     local objects
     IFS=: read -ra objects <<<"$SUPPORT_OBJECTS"
