@@ -28,6 +28,15 @@ static const struct workload {
     {"mvar", mvar, "ns/roundtrip"},
     {"priority", priority, "ns/msg"},
     {"mpmc64", mpmc_batched, "ns/msg"},
+    {"join", join, "ns/thread"},
+    {"joinunder", join_under, "ns/thread"},
+    {"cancel", cancel, "ns/thread"},
+    {"call", whole_call, "ns/call"},
+    {"race", race, "ns/race"},
+    {"any4", any4, "ns/msg"},
+    {"defer", deferred, "ns/lock"},
+    {"value", scoped_value, "ns/call"},
+    {"cutoff", cut_off, "ns/msg"},
 };
 
 static const struct family *const mixed_families[] = {

@@ -28,6 +28,15 @@ double ticker(int64_t n);
 double mvar(int64_t n);
 double priority(int64_t n);
 double mpmc_batched(int64_t n);
+double join(int64_t n);
+double join_under(int64_t n);
+double cancel(int64_t n);
+double whole_call(int64_t n);
+double race(int64_t n);
+double any4(int64_t n);
+double deferred(int64_t n);
+double scoped_value(int64_t n);
+double cut_off(int64_t n);
 
 /* Runs single-KIND or batch-KIND, and exits. Else returns. */
 void run_refill(struct args args);

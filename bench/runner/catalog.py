@@ -137,6 +137,15 @@ SUITES = {
         ),
         (*LIBRARIES, "go"),
     ),
+    "calls": Suite(
+        (
+            *(Workload(name, 500_000) for name in ("join", "cancel", "call", "race", "any4")),
+            Workload("joinunder", 500_000, against="join"),
+            *(Workload(name, 4_000_000, workers=(1,)) for name in ("defer", "value")),
+            Workload("cutoff", 256_000, workers=(1,)),
+        ),
+        (*LIBRARIES, "go", "tokio"),
+    ),
     "mixed": Suite(
         tuple(_mixed(*row) for row in _read_table("mixed.tsv")),
         ("cml-static", "go", "tokio", "pthreads", "bare"),
@@ -152,7 +161,7 @@ SUITES = {
 }
 DEFAULT_SUITES = ("green", "queues")
 # The summary counts these. The rows of the other suites have no peer, or repeat those of the queues.
-SUMMARY_SUITES = ("green", "queues", "toolkit", "mixed")
+SUMMARY_SUITES = ("green", "queues", "toolkit", "calls", "mixed")
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,14 @@ var workloads = map[string]struct {
 	"ticker":     {ticker, "cpu-ns/tick"},
 	"mvar":       {mvar, "ns/roundtrip"},
 	"priority":   {priority, "ns/msg"},
+	"join":       {join, "ns/thread"},
+	"cancel":     {cancelAndJoin, "ns/thread"},
+	"call":       {wholeCall, "ns/call"},
+	"race":       {race, "ns/race"},
+	"any4":       {any4, "ns/msg"},
+	"defer":      {deferred, "ns/lock"},
+	"value":      {scopedValue, "ns/call"},
+	"cutoff":     {cutOff, "ns/msg"},
 }
 
 func usage() {
