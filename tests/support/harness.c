@@ -1,14 +1,14 @@
 /* The main function of every test program. CK_RUN_CASE=NAME runs one test; CK_FORK=no suits a debugger.
- * CML_TEST_WORKERS=N runs each test on N workers alone. */
+ * CML_TEST_WORKERS=N replaces the usual worker counts by N. */
 #include "harness.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { TIME_LIMIT_SECONDS = 60 };
+enum { TIME_LIMIT_SECONDS = 60, USUAL_COUNTS = 3 };
 
-static const unsigned worker_counts[] = {1, 2, 8};
+static const unsigned worker_counts[USUAL_COUNTS] = {1, 2, 8};
 static unsigned current_workers;
 static TestCase *first_test, **last_link = &first_test;
 
@@ -42,7 +42,7 @@ int64_t setting(const char *name, int64_t usual)
 
 void harness_enter(int iteration, void (*body)(void))
 {
-    current_workers = (unsigned)setting("CML_TEST_WORKERS", worker_counts[iteration]);
+    current_workers = iteration < USUAL_COUNTS ? worker_counts[iteration] : (unsigned)setting("CML_TEST_WORKERS", 1);
     body();
 }
 
@@ -85,13 +85,14 @@ void harness_fail(const char *file, int line, const char *format, ...)
 int main(int argc, char **argv)
 {
     Suite *suite = suite_create(argc > 0 ? argv[0] : "libcml");
-    const int counts = getenv("CML_TEST_WORKERS") ? 1 : (int)(sizeof worker_counts / sizeof *worker_counts);
+    const bool has_own_count = getenv("CML_TEST_WORKERS") != NULL;
     for (const TestCase *test = first_test; test; test = test->next) {
-        const int iterations = test->on_each_worker_count ? counts : 1;
+        const int first = test->on_each_worker_count && has_own_count ? USUAL_COUNTS : 0;
+        const int end = test->on_each_worker_count && !has_own_count ? USUAL_COUNTS : first + 1;
         TCase *group = tcase_create(test->test.name);
         tcase_set_tags(group, test->test.name); /* for CK_EXCLUDE_TAGS */
         tcase_set_timeout(group, TIME_LIMIT_SECONDS);
-        tcase_add_loop_test_raise_signal(group, &test->test, test->ending_signal, 0, iterations);
+        tcase_add_loop_test_raise_signal(group, &test->test, test->ending_signal, first, end);
         suite_add_tcase(suite, group);
     }
     SRunner *runner = srunner_create(suite);
