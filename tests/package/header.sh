@@ -17,7 +17,11 @@ test_warnings_are_left_alone() {
 int main(int count, char **words) { long *first = words; char *address = count; return first && address; }
 END
     build "$CC" -o old old.c
-    expect_status 1 grep -ri pragma "$SOURCE/include"
+    # A macro may silence a warning about its own code, between a push and a pop.
+    cat "$SOURCE"/include/cml.h* "$SOURCE"/include/cml/* >headers
+    sed '/_Pragma("GCC diagnostic push")/,/_Pragma("GCC diagnostic pop")/d' headers >rest
+    expect_status 1 grep -i pragma rest
+    [ "$(grep -c 'diagnostic push' headers)" = "$(grep -c 'diagnostic pop' headers)" ] || fail "a push has no pop"
 }
 
 # Usage: expanded_size LANGUAGE DEPTH. Prints how many bytes so many rounds of each wrapper expand to.
