@@ -163,7 +163,8 @@ INLINE bool finish(Thread *self, Level *level, const Strand *strand)
     if (likely(!winner->has_ended))
         run_branch(self, level, winner, strand);
     level->choice = (cml_choice){winner->index, winner->result};
-    has_failed |= winner->has_failed;
+    /* A branch that has a source is the library's own, and to the caller it is a plain event. */
+    has_failed = winner->has_failed || (has_failed && !winner->event->source_);
     free_branch(self, winner);
     return has_failed;
 }

@@ -63,3 +63,27 @@ SINGLE_TEST(e5_empty_array_is_never_ready_and_a_null_array_is_invalid)
     EXPECT_EQ(cml_sync(cml_on_any(NULL, 1, NULL)), -EINVAL);
     EXPECT_EQ(cml_sync(cml_on_any(&(cml_event){0}, SIZE_MAX, NULL)), -EINVAL);
 }
+
+static int fail_on_losing(void *unused)
+{
+    (void)!wait_for_ever(unused);
+    cml_fail("on purpose");
+}
+
+static int win_beside_a_failing_loser(void *winner)
+{
+    EXPECT_CHOICE(cml_choose(cml_branch(fail_on_losing, NULL), *(const cml_event *)winner), 1, CML_OK);
+    trace("won");
+    return CML_OK;
+}
+
+TEST(r4_an_array_or_a_whole_call_that_wins_gives_its_result_though_a_loser_fails)
+{
+    const cml_event always = cml_always();
+    cml_event winners[] = {cml_on_any(&always, 1, NULL), cml_on_return(sleep_undisturbed, NULL)};
+    stderr_capture_begin();
+    for (size_t i = 0; i < COUNT_OF(winners); i++)
+        EXPECT_EQ(test_run(win_beside_a_failing_loser, &winners[i]), CML_FAILED);
+    EXPECT_CONTAINS(stderr_capture_end(), "on purpose");
+    EXPECT_TRACE("won won");
+}
