@@ -42,9 +42,10 @@ CML_INLINE_ void cml_unlock_deferred_(void *mutex)
 }
 
 #define CML_DEFER_(number, step, arg) CML_DEFER_AS_(number, step, arg)
-#define CML_DEFER_AS_(number, step, arg)                                                                               \
-    CML_NO_JUMP_PAST_(cml_fence_##number)                                                                              \
-    cml_deferred_ cml_room_##number, *const cml_step_##number __attribute__((cleanup(cml_deferred_end_raw), unused)) = \
-                                         cml_defer_raw(&cml_room_##number, step, arg)
+#define CML_DEFER_AS_(number, step, arg)                                                            \
+    CML_NO_JUMP_PAST_(cml_fence_##number)                                                           \
+    cml_deferred_ cml_room_##number;                                                                \
+    cml_deferred_ *const cml_step_##number __attribute__((cleanup(cml_deferred_end_raw), unused)) = \
+        cml_defer_raw(&cml_room_##number, step, arg)
 
 #endif

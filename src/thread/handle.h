@@ -23,8 +23,8 @@ struct cml_thread {
  * caller's and the thread's. */
 cml_thread *cml_handle_new(const char *label, size_t copy_size);
 
-/* The body of a thread that has a handle. */
-int cml_handle_run(void *handle);
+/* The body of a thread that has a handle. The argument is that handle. */
+int cml_handle_run(void *arg);
 
 /* Records the result, wakes the joiners, and gives up the thread's reference. */
 void cml_handle_finish(Host *host, cml_thread *handle, int result);

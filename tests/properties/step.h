@@ -96,8 +96,8 @@ void step_generate_try(Step *step, int channel, bool is_send);
 /* Gives the root's result, unless the step fails its thread. */
 int step_perform(Step *step);
 
-/* The function of a NODE_CALL. */
-int run_call(void *node);
+/* The function of a NODE_CALL, whose argument is the node. */
+int run_call(void *arg);
 
 /* A branch with QUIRK_BINDS makes its node the scoped value of this key. */
 extern const char node_key;
