@@ -221,7 +221,8 @@ GREEN_TEST(m2_stacks_of_a_burst_are_given_back)
 static int park_until_guards_are_refused(void *unused)
 {
     (void)unused;
-    EXPECT_EQ(park_and_wake(100), 100);
+    /* More stacks than seven other workers can keep in their caches, so that some are left for the last ten threads. */
+    EXPECT_EQ(park_and_wake(5000), 5000);
     fail_system_call_when(SYS_mprotect, 2, PROT_NONE, ENOMEM);
     EXPECT(park_and_wake(10000) < 10000);
     EXPECT_EQ(park_and_wake(10), 10);
