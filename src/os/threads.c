@@ -16,6 +16,11 @@ pid_t cml_os_thread_id(void)
     return (pid_t)syscall(SYS_gettid);
 }
 
+int cml_os_thread_core(void)
+{
+    return sched_getcpu();
+}
+
 void cml_os_thread_name(const char *name)
 {
     prctl(PR_SET_NAME, name, 0UL, 0UL, 0UL);

@@ -6,6 +6,9 @@
 
 pid_t cml_os_thread_id(void);
 
+/* The core that the caller is on, or -1. It may be on another by the time that it reads the result. */
+int cml_os_thread_core(void);
+
 /* Names the calling OS thread for debuggers and top, with at most 15 bytes. Only for the library's own OS threads. */
 void cml_os_thread_name(const char *name);
 

@@ -13,6 +13,7 @@
 
 #include "base/spin.h"
 #include "os/clock.h"
+#include "os/threads.h"
 #include "sched/wake.h"
 
 #define GLIMPSE CML_US(1)                /* long enough to tell real work from chatter */
@@ -240,9 +241,15 @@ static bool may_try(const Worker *victim)
            clock_now() >= load_relaxed(&victim->trial_at);
 }
 
-/* Where one steal has paid, the next is likely to, though a nudge for the stolen thread's reply may come between. */
+/* Where one steal has paid, the next is likely to, though a nudge for the stolen thread's reply may come between.
+ * But on a busy machine a thief may wake on its nudger's core, and the victim then only seems slow. More nudges would
+ * pass talking threads back and forth on that core. */
 static bool note_real_work(Host *host, Worker *victim)
 {
+    const int nudger_core = host->worker->nudger_core;
+    host->worker->nudger_core = -1;
+    if (nudger_core >= 0 && nudger_core == cml_os_thread_core())
+        return true;
     host->worker->spins = true;
     worker_want_nudges(victim, NUDGE_TWICE);
     worker_want_nudges(host->worker, NUDGE_TWICE);

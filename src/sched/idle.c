@@ -124,6 +124,7 @@ static void sleep_until(Host *host, cml_time until)
     subtract_relaxed(&scheduler->awake, 1);
     list_insert_after(is_spare(worker) ? &scheduler->sleepers : scheduler->sleepers.previous, &worker->sleeper);
     store_relaxed(&worker->asleep, true);
+    worker->nudger_core = -1;
     Poller *poller = load_relaxed(&scheduler->polling) ? NULL : load_acquire(&scheduler->poller);
     if (poller)
         store_relaxed(&scheduler->polling, worker);

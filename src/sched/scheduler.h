@@ -139,6 +139,7 @@ struct Worker {
     bool had_long_work;  /* the last time that it found work, the work lasted long enough to be worth sharing */
     cml_time busy_since; /* when it last found work */
     cml_time rested_at;
+    int nudger_core;     /* where the worker ran whose nudge ended its latest sleep, or -1; that worker writes it */
     cml_time poll_at;    /* when it may poll again without sleeping */
     Observer *observer;  /* NULL unless the run is traced or shuffled; constant */
     int64_t clock_holds; /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */

@@ -2,6 +2,7 @@
 
 #include "base/spin.h"
 #include "os/futex.h"
+#include "os/threads.h"
 
 bool cml_sleepers_count_as_awake(Worker *worker)
 {
@@ -174,8 +175,12 @@ void cml_sleepers_nudge(Worker *worker)
     if (load_relaxed(&scheduler->searching) > 0 || load_relaxed(&scheduler->awake) == on_duty)
         return;
     store_relaxed(&worker->nudging, load_relaxed(&worker->nudging) == NUDGE_TWICE ? NUDGE_ALWAYS : NUDGE_NEVER);
+    const int core = cml_os_thread_core();
     pthread_mutex_lock(&scheduler->mutex);
-    cml_sleepers_unlock_and_wake(scheduler, cml_sleepers_best(scheduler, DUTY_GENERAL));
+    Worker *sleeper = cml_sleepers_best(scheduler, DUTY_GENERAL);
+    if (sleeper)
+        sleeper->nudger_core = core;
+    cml_sleepers_unlock_and_wake(scheduler, sleeper);
 }
 
 void cml_scheduler_stop(Scheduler *scheduler)

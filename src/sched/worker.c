@@ -58,6 +58,7 @@ int cml_worker_init(Scheduler *scheduler, Worker *worker, unsigned number, const
     worker->scheduler = scheduler;
     worker->home = number < scheduler->worker_count ? worker : &scheduler->workers[number % scheduler->worker_count];
     worker->number = worker->place = number;
+    worker->nudger_core = -1;
     worker->is_general = true;
     atomic_init(&worker->grain, GRAIN_USUAL);
     atomic_init(&worker->resting, true);
