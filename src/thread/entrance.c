@@ -52,13 +52,16 @@ Run *cml_entrance_close(const cml_runtime *handle, const Run *caller, bool *is_i
 {
     pthread_mutex_lock(&mutex);
     Run *run = find_run(handle);
-    while (caller && caller != run)
-        caller = caller->enclosing;
-    *is_inside = caller != NULL;
+    const Run *waiter = caller;
+    while (waiter && waiter != run)
+        waiter = waiter->enclosing;
+    *is_inside = waiter != NULL;
     if (run) {
         run->entrance.is_closed = true;
-        if (!*is_inside)
+        if (!*is_inside) {
             list_remove(&run->entrance.link);
+            run->enclosing = caller;
+        }
     }
     pthread_mutex_unlock(&mutex);
     if (!run)

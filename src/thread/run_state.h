@@ -26,7 +26,9 @@ typedef struct Run {
     Pool pool;
     bool is_traced;
     bool is_runtime;
-    const struct Run *enclosing; /* the run that waits for this run's caller, if any */
+    /* The run that waits for this run's caller, if any. A runtime's caller is whoever stops it, and sets this under the
+     * mutex of entrance.c. */
+    const struct Run *enclosing;
     Entrance entrance;
 
     atomic_bool is_ending;    /* every thread is to be canceled; each roster's lock orders it */

@@ -195,6 +195,22 @@ TEST(r8_a_stop_from_inside_begins_the_ending)
     EXPECT_OK(cml_runtime_stop(runtime));
 }
 
+static int stop_once_canceled(void *runtime)
+{
+    EXPECT_EQ(cml_sync(cml_never()), CML_CANCELED);
+    EXPECT_EQ(cml_runtime_stop(runtime), -EDEADLK);
+    return CML_OK;
+}
+
+TEST(r8_two_runtimes_that_stop_each_other_do_not_hang)
+{
+    cml_runtime *first = start();
+    cml_runtime *second = start();
+    EXPECT_OK(spawn_into(second, stop_once_canceled, first));
+    call_in((cml_spawn_options){.runtime = first}, stop, second);
+    EXPECT_OK(cml_runtime_stop(first));
+}
+
 static int wait_shielded(void *unused)
 {
     return cml_shielded(wait_for_ever, unused);
