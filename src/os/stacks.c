@@ -359,13 +359,11 @@ static bool unmap_a_cold_slab(StackPool *pool)
 
 static bool trim_some(StackPool *pool)
 {
-    return pool && (cool_some(pool) || unmap_a_cold_slab(pool));
+    return cool_some(pool) || unmap_a_cold_slab(pool);
 }
 
 static void begin_period(StackPool *pool)
 {
-    if (!pool)
-        return;
     pthread_mutex_lock(&pool->mutex);
     pool->unused = load_relaxed(&pool->warm_count);
     pthread_mutex_unlock(&pool->mutex);
@@ -373,10 +371,12 @@ static void begin_period(StackPool *pool)
 
 bool cml_stacks_trim(StackPool *pool)
 {
-    if (trim_some(pool) || trim_some(pool_annex(pool)))
+    StackPool *annex = pool_annex(pool);
+    if (trim_some(pool) || (annex && trim_some(annex)))
         return false;
     begin_period(pool);
-    begin_period(pool_annex(pool));
+    if (annex)
+        begin_period(annex);
     return true;
 }
 
