@@ -200,6 +200,12 @@ ONE_WORKER_TEST(a_holder_of_many_mutexes_frees_each_that_another_thread_releases
     MutexChan chan = cml_own(cml_chan_new(cml_mutex *, 0));
     Peer peer;
     peer_start(&peer, release_each, chan);
+    /* Under musl the heap is read from the resident pages, so the array and malloc's own records must be there first.
+     */
+    for (int i = 0; i < MANY; i++)
+        mutexes[i] = cml_mutex_new();
+    for (int i = 0; i < MANY; i++)
+        cml_release(mutexes[i]);
     const int64_t before = process_heap_bytes();
     for (int i = 0; i < MANY; i++)
         EXPECT_OK(cml_mutex_lock(mutexes[i] = cml_mutex_new()));
