@@ -160,6 +160,7 @@ static void sleep_until(Host *host, cml_time until)
 static void begin_rest(Worker *worker, cml_time now)
 {
     store_relaxed(&worker->resting, true);
+    worker->had_paying_steal = load_relaxed(&worker->nudging) == NUDGE_TWICE;
     store_relaxed(&worker->nudging, NUDGE_NEVER);
     worker->had_long_work = now - worker->busy_since > LONG_WORK;
     worker->rested_at = now;
@@ -210,7 +211,9 @@ static void end_rest(Worker *worker, cml_time now)
     cml_sleepers_rouse_monitor(scheduler, now);
     if (scheduler_sweeps(scheduler))
         cml_upkeep_plan(scheduler);
-    if (worker->had_long_work || now - worker->rested_at > LONG_REST)
+    if (worker->had_paying_steal)
+        worker_want_nudges(worker, NUDGE_ALWAYS);
+    else if (worker->had_long_work || now - worker->rested_at > LONG_REST)
         worker_want_nudges(worker, NUDGE_FOR_QUEUE);
     if (needs_relief(worker))
         cml_sleepers_nudge(worker);

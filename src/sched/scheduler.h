@@ -135,9 +135,10 @@ struct Worker {
     MovableGuard *starting_guard; /* that guard */
     void *fiber;
     Balance balance;
-    bool spins;          /* work came soon the last time that it ran out, so it looks a while before it sleeps */
-    bool had_long_work;  /* the last time that it found work, the work lasted long enough to be worth sharing */
-    cml_time busy_since; /* when it last found work */
+    bool spins;            /* work came soon the last time that it ran out, so it looks a while before it sleeps */
+    bool had_long_work;    /* the last time that it found work, the work lasted long enough to be worth sharing */
+    bool had_paying_steal; /* and it ended with a steal's nudges unused, so the next work may be as worth stealing */
+    cml_time busy_since;   /* when it last found work */
     cml_time rested_at;
     int nudger_core;     /* where the worker ran whose nudge ended its latest sleep, or -1; that worker writes it */
     cml_time poll_at;    /* when it may poll again without sleeping */
