@@ -26,6 +26,14 @@
 #define add_relaxed(object, amount) store_relaxed((object), load_relaxed(object) + (amount))
 #define subtract_relaxed(object, amount) store_relaxed((object), load_relaxed(object) - (amount))
 
+/* As add_relaxed with 1 or -1, for the hottest counters. gcc makes three instructions of a relaxed load and store,
+ * where clang makes one, as both do for a plain variable. */
+#if defined __x86_64__ && !defined __clang__
+#define step_relaxed(object, step) __asm__("add%z0 %1, %0" : "+m"(*(object)) : "i"(step))
+#else
+#define step_relaxed(object, step) add_relaxed(object, step)
+#endif
+
 enum { CACHE_LINE = 64 };
 
 INLINE size_t round_up(size_t size, size_t power_of_two)

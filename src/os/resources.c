@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 enum {
     MOST_CORES = 8192,             /* the kernel's own limit, so that sched_getaffinity always has room */
     DEFAULT_MAPPING_LIMIT = 65530, /* the kernel's default for vm.max_map_count */
+    PAGES_PER_QUERY = 1024,        /* one mincore call covers a usual stack, and its answer is small enough for one */
 };
 
 /* Reads the numbers at the start of a file. Missing numbers, and "max", come out as 0. */
@@ -147,4 +149,20 @@ unsigned cml_process_threads(void)
     }
     (void)fclose(status);
     return threads - MIN_OF(threads, idle);
+}
+
+size_t cml_resident_stack_pages(char *bottom, size_t pages, size_t page_size)
+{
+    size_t resident = 0;
+    for (size_t found = 1; pages > 0 && found > 0; resident += found) {
+        unsigned char states[PAGES_PER_QUERY];
+        const size_t count = MIN_OF(pages, PAGES_PER_QUERY);
+        pages -= count;
+        if (mincore(bottom + pages * page_size, count * page_size, states) != 0)
+            return 0;
+        found = 0;
+        for (size_t i = 0; i < count; i++)
+            found += states[i] & 1;
+    }
+    return resident;
 }

@@ -14,4 +14,8 @@ unsigned cml_process_threads(void);
 size_t cml_process_mapping_limit(void);
 size_t cml_process_mappings(void);
 
+/* Returns how many pages of a stack are resident, or 0 if the stack is no longer mapped. The count goes from the top
+ * down, and ends at a gap of some megabytes, so that a huge stack with little in it costs no more than a small one. */
+size_t cml_resident_stack_pages(char *bottom, size_t pages, size_t page_size);
+
 #endif

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/random.h"
 #include "base/valgrind.h"
+#include "os/resources.h"
 
 enum {
     STACK_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK,
@@ -15,6 +17,7 @@ enum {
     LARGEST_SLAB = 256 << 20, /* slabs double up to this size, so that a burst's slabs can be unmapped one by one */
     WARM_KEPT = 128,          /* stacks that keep their memory, so that a small burst takes no page faults */
     TRIMMED_AT_ONCE = 32,     /* keeps a call of cml_stacks_trim under a millisecond, even if the stacks were full */
+    MOST_SAMPLED = 256,       /* stacks, at a system call each: the usual error is a few percent */
     RED_ZONE = 128,           /* x86-64 lets a function use so many bytes below the stack pointer */
     /* The exported flags probe once in 64 KiB, and glibc has unprobed frames of 33 KiB. The further 16 KiB catch the
      * frame of a signal that arrives while the stack pointer is deep in the guard. */
@@ -387,6 +390,38 @@ void cml_stacks_release_below(const StackPool *pool, char *top, const Context *c
     const size_t spare = lowest_used - (uintptr_t)bottom; /* wraps round if the context is not saved above the bottom */
     if (spare >= pool->page && spare < (size_t)(top - bottom))
         madvise(bottom, spare - spare % pool->page, MADV_DONTNEED);
+}
+
+/* Divides the stacks into equal groups, and stores the top of one stack from each. The draws are the same each time, so
+ * that the estimate for an unchanged pool is too. Returns the number of stacks in the pool. */
+static size_t draw_sample(StackPool *pool, char *tops[static MOST_SAMPLED])
+{
+    pthread_mutex_lock(&pool->mutex);
+    const size_t carved = pool->total - (pool->newest ? pool->newest->berths - pool->newest->carved : 0);
+    const size_t groups = MIN_OF(carved, MOST_SAMPLED);
+    Random random = random_from(1);
+    Slab **slab = pool->slabs;
+    for (size_t group = 0, passed = 0; group < groups; group++) {
+        const size_t first = group * carved / groups;
+        const size_t drawn = first + random_below(&random, (uint32_t)((group + 1) * carved / groups - first));
+        while (drawn - passed >= (*slab)->carved)
+            passed += (*slab++)->carved;
+        tops[group] = top_of(pool, *slab, drawn - passed);
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    return carved;
+}
+
+size_t cml_stacks_resident_bytes(StackPool *pool)
+{
+    char *tops[MOST_SAMPLED];
+    const size_t carved = draw_sample(pool, tops);
+    const size_t sampled = MIN_OF(carved, MOST_SAMPLED);
+    size_t pages = 0;
+    for (size_t i = 0; i < sampled; i++)
+        pages += cml_resident_stack_pages(stack_bottom(pool, tops[i]), pool->size / pool->page + 1, pool->page);
+    StackPool *annex = pool_annex(pool);
+    return pages * carved / MAX_OF(sampled, 1) * pool->page + (annex ? cml_stacks_resident_bytes(annex) : 0);
 }
 
 char *cml_stacks_map_one(size_t size)

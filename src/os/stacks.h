@@ -62,6 +62,10 @@ bool cml_stacks_trim(StackPool *pool);
  * context from resuming. */
 void cml_stacks_release_below(const StackPool *pool, char *top, const Context *context);
 
+/* Returns the resident memory of the stacks of a pool and its annex, in use or not. Where there are many stacks, the
+ * result is an estimate from a sample of them. */
+size_t cml_stacks_resident_bytes(StackPool *pool);
+
 /* Maps a guarded stack that belongs to no pool, and returns its bottom, or NULL. The size is a multiple of 64 KiB. */
 char *cml_stacks_map_one(size_t size);
 void cml_stacks_unmap_one(char *bottom, size_t size);

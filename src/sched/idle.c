@@ -164,6 +164,7 @@ static void begin_rest(Worker *worker, cml_time now)
     store_relaxed(&worker->nudging, NUDGE_NEVER);
     worker->had_long_work = now - worker->busy_since > LONG_WORK;
     worker->rested_at = now;
+    busy_meter_stop(&worker->busy_meter, now);
 }
 
 /* Returns false if the scheduler is stopping. */
@@ -201,6 +202,7 @@ static void end_rest(Worker *worker, cml_time now)
     Scheduler *scheduler = worker->scheduler;
     store_release(&worker->resting, false); /* pairs with the acquire in the monitor's observe */
     worker->busy_since = now;
+    busy_meter_start(&worker->busy_meter, now);
     perturb();
     /* Only the last worker awake makes a run quiet, so this worker has seen it if the run is. */
     if (load_relaxed(&scheduler->quiet)) {

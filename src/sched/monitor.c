@@ -356,7 +356,9 @@ static cml_time look_and_act(Monitor *monitor)
     run_experiment(monitor, &look);
     monitor->looked_at = now;
     assign_duties(monitor, &look);
-    const cml_time next = announce_next_look(scheduler, &look.survey, plan_next_look(monitor, &look));
+    const cml_time next_sample = cml_meters_sample_delay(scheduler, now);
+    const cml_time planned = plan_next_look(monitor, &look);
+    const cml_time next = announce_next_look(scheduler, &look.survey, MIN_OF(planned, next_sample));
     wake_sleepers(scheduler, &look);
     if (scheduler_has_spares(scheduler))
         staff(monitor, &look.survey);

@@ -3,7 +3,8 @@
  *
  * - makes each worker glance at its next switch, and ends a turn that has lasted since the last look at its next call;
  * - wakes an idle worker if tasks, timers or descriptors wait behind a busy one;
- * - calls spares and sends them off duty, as staffing.h decides.
+ * - calls spares and sends them off duty, as staffing.h decides;
+ * - samples the scheduling delay; see meters.h.
  *
  * It sleeps while every worker does, and while those that do not are stuck with nothing waiting behind them. */
 #ifndef SCHED_MONITOR_H

@@ -59,7 +59,7 @@ void cml_give_way(Host *host, bool is_cut_short)
 void cml_thread_exit(Host *host, StackPool *pool, char *stack)
 {
     Worker *worker = host->worker;
-    worker->ended++;
+    step_relaxed(&worker->ended, 1);
     host->current = NULL;
     if (unlikely(worker_count_switch(worker)) && worker_must_glance(worker))
         cml_worker_glance_at_switch(host);

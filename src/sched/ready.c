@@ -28,10 +28,23 @@ static void put_behind(Ready *ready, Task *task)
     ready_enqueue(ready, task);
 }
 
+/* Counts a task that has left the queue, and returns the task. */
+static Task *count_departure(Ready *ready, Task *task)
+{
+    if (likely(task->kind != TASK_PINNED))
+        step_relaxed(&ready->stealable, -1);
+    else
+        step_relaxed(&ready->pinned, -1);
+    step_relaxed(&ready->departures, 1);
+    return task;
+}
+
 static Task *take_newborn(Ready *ready)
 {
-    const bool oldest = ++ready->fresh_turns % OLDEST_NEWBORN_PERIOD == 0;
-    subtract_relaxed(&ready->stealable, 1);
+    const uint32_t turns = load_relaxed(&ready->fresh_turns) + 1;
+    const bool oldest = turns % OLDEST_NEWBORN_PERIOD == 0;
+    store_relaxed(&ready->fresh_turns, turns);
+    step_relaxed(&ready->stealable, -1);
     return task_of(oldest ? list_remove(ready->fresh.previous) : list_pop(&ready->fresh));
 }
 
@@ -52,7 +65,8 @@ static void prefetch_next(const List *tasks)
 static Task *take_urgent(Ready *ready)
 {
     subtract_relaxed(&ready->urgent_count, 1);
-    subtract_relaxed(&ready->stealable, 1);
+    step_relaxed(&ready->stealable, -1);
+    step_relaxed(&ready->departures, 1);
     ready->urgent_run -= ready->urgent_run > 0;
     return task_of(list_pop(&ready->urgent));
 }
@@ -103,8 +117,7 @@ Task *cml_ready_take_listed(Ready *ready)
     ready->fresh_is_next = true;
     if (list_is_empty(&ready->queue))
         return NULL;
-    Task *task = task_of(list_pop(&ready->queue));
-    subtract_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+    Task *task = count_departure(ready, task_of(list_pop(&ready->queue)));
     if (load_relaxed(&ready->stealable) >= COLD_QUEUE)
         prefetch_next(&ready->queue);
     return task;
@@ -151,7 +164,7 @@ void cml_ready_prepend(Locker *locker, Ready *ready, Task *task)
 {
     lock(locker, &ready->lock, RANK_LEAF);
     list_insert_after(&ready->queue, &task->link);
-    add_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+    ready_count_arrival(ready, task);
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 
@@ -207,8 +220,7 @@ Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random)
     for (List *link = drawn->next; link != &ready->queue && seen < MOST_DRAWN_FROM; link = link->next)
         if (random_below(random, ++seen) == 0)
             drawn = link;
-    Task *task = task_of(list_remove(drawn));
-    subtract_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+    Task *task = count_departure(ready, task_of(list_remove(drawn)));
     unlock(locker, &ready->lock, RANK_LEAF);
     return task;
 }
@@ -249,6 +261,7 @@ static uint32_t move_ordinary(Ready *ready, uint32_t most, List *loot)
         list_append(loot, list_remove(ready->fresh.previous));
     }
     subtract_relaxed(&ready->stealable, count);
+    add_relaxed(&ready->departures, count);
     return count;
 }
 
@@ -272,20 +285,22 @@ void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too,
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 
-void cml_ready_steal_all(Locker *locker, Ready *ready, List *loot)
+uint32_t cml_ready_steal_all(Locker *locker, Ready *ready, List *loot)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    move_slot(ready, loot);
-    move_urgent(ready, UINT32_MAX, loot);
-    move_ordinary(ready, UINT32_MAX, loot);
+    uint32_t moved = move_slot(ready, loot);
+    moved += move_urgent(ready, UINT32_MAX, loot);
+    moved += move_ordinary(ready, UINT32_MAX, loot);
     unlock(locker, &ready->lock, RANK_LEAF);
+    return moved;
 }
 
-void cml_ready_steal_urgent(Locker *locker, Ready *ready, uint32_t most, List *loot)
+uint32_t cml_ready_steal_urgent(Locker *locker, Ready *ready, uint32_t most, List *loot)
 {
     lock(locker, &ready->lock, RANK_LEAF);
-    move_urgent(ready, most, loot);
+    const uint32_t moved = move_urgent(ready, most, loot);
     unlock(locker, &ready->lock, RANK_LEAF);
+    return moved;
 }
 
 Task *cml_ready_steal_one(Locker *locker, Ready *ready)

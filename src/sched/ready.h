@@ -28,7 +28,9 @@ typedef struct {
     List queue, fresh, urgent;
     _Atomic uint32_t urgent_count; /* no pinned thread is urgent */
     uint32_t urgent_run;           /* so many urgent threads go before any other task */
-    uint32_t fresh_turns;
+    _Atomic uint32_t fresh_turns;  /* the newborns that have left `fresh` to start here */
+    _Atomic uint32_t departures;   /* the other tasks that have left the three lists */
+    _Atomic uint32_t pinned;       /* the pinned threads in the queue */
     bool fresh_is_next;
     atomic_bool serves_urgent; /* the running thread came from `urgent`, or by hand-offs from a thread that did */
 } Ready;
@@ -60,11 +62,11 @@ bool cml_ready_reprieve(Locker *locker, Ready *ready, Task *task);
  * slot's thread to `others` if asked. */
 void cml_ready_steal(Locker *locker, Ready *ready, uint32_t most, bool slot_too, List *urgent, List *others);
 
-/* Moves every task that is not pinned to `loot`. */
-void cml_ready_steal_all(Locker *locker, Ready *ready, List *loot);
+/* Moves every task that is not pinned to `loot`, and returns how many it moved. */
+uint32_t cml_ready_steal_all(Locker *locker, Ready *ready, List *loot);
 
-/* Moves up to `most` urgent threads to `loot`. */
-void cml_ready_steal_urgent(Locker *locker, Ready *ready, uint32_t most, List *loot);
+/* Moves up to `most` urgent threads to `loot`, and returns how many it moved. */
+uint32_t cml_ready_steal_urgent(Locker *locker, Ready *ready, uint32_t most, List *loot);
 
 /* Takes the slot's thread, or else the oldest task that is not urgent. Returns NULL if there is neither. */
 Task *cml_ready_steal_one(Locker *locker, Ready *ready);
@@ -81,10 +83,30 @@ INLINE bool ready_seems_stealable(const Ready *ready)
     return load_relaxed(&ready->stealable) > 0 || load_relaxed(&ready->slot);
 }
 
+/* The tasks that are in the three lists, and those that have ever left them. */
+INLINE uint32_t ready_listed(const Ready *ready)
+{
+    return load_relaxed(&ready->stealable) + load_relaxed(&ready->pinned);
+}
+
+INLINE uint32_t ready_departures(const Ready *ready)
+{
+    return load_relaxed(&ready->fresh_turns) + load_relaxed(&ready->departures);
+}
+
+/* Counts a task that has joined the queue. */
+INLINE void ready_count_arrival(Ready *ready, const Task *task)
+{
+    if (likely(task->kind != TASK_PINNED))
+        step_relaxed(&ready->stealable, 1);
+    else
+        step_relaxed(&ready->pinned, 1);
+}
+
 INLINE void ready_enqueue(Ready *ready, Task *task)
 {
     list_append(&ready->queue, &task->link);
-    add_relaxed(&ready->stealable, task->kind != TASK_PINNED);
+    ready_count_arrival(ready, task);
 }
 
 /* Puts a thread in the slot. True if that pushed another into the queue. */

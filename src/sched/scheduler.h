@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "sched/host.h"
+#include "sched/meters.h"
 #include "sched/observer_hooks.h"
 #include "sched/poller.h"
 #include "sched/ready.h"
@@ -40,8 +41,10 @@ typedef struct Newborn {
 
 /* Mail. The scheduler's mutex covers it; the flag is also a hint. */
 typedef struct {
-    List threads;
     atomic_bool has_mail;
+    List threads;
+    uint32_t length, departures; /* the tasks that are in it, and that have left it */
+    DelayProbe probe;
 } Inbox;
 
 /* How a worker spent the monitor's latest period. */
@@ -113,7 +116,7 @@ struct Worker {
     Worker *home;             /* the regular worker whose wheel and roster it uses: itself, unless it is a spare */
     Host *_Atomic host;       /* set by a release when its OS thread starts */
     _Atomic uint64_t spawned; /* threads; others read it, as a counter */
-    uint64_t ended;
+    _Atomic uint64_t ended;   /* likewise */
     int64_t external_waits;   /* on descriptors and blocking calls: those begun here, less those ended here */
     Newborn *cached_newborns; /* linked through task.link.next */
     Lock roster_lock;
@@ -140,10 +143,11 @@ struct Worker {
     bool had_paying_steal; /* and it ended with a steal's nudges unused, so the next work may be as worth stealing */
     cml_time busy_since;   /* when it last found work */
     cml_time rested_at;
-    int nudger_core;     /* where the worker ran whose nudge ended its latest sleep, or -1; that worker writes it */
-    cml_time poll_at;    /* when it may poll again without sleeping */
-    Observer *observer;  /* NULL unless the run is traced or shuffled; constant */
-    int64_t clock_holds; /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
+    BusyMeter busy_meter; /* others read it */
+    int nudger_core;      /* where the worker ran whose nudge ended its latest sleep, or -1; that worker writes it */
+    cml_time poll_at;     /* when it may poll again without sleeping */
+    Observer *observer;   /* NULL unless the run is traced or shuffled; constant */
+    int64_t clock_holds;  /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
     _Atomic uint64_t steals, turns_given; /* others read them, as counters */
     atomic_bool resting;                  /* it has run no thread since it last came to rest; the monitor reads this */
 
@@ -161,6 +165,9 @@ struct Worker {
     _Atomic uint8_t duty;    /* a Duty; the worker also reads it without the mutex */
     bool is_general;         /* its duty is DUTY_GENERAL unless that is over */
     Sighting sighting;
+    struct {
+        DelayProbe lists, slot, timers;
+    } probes;
     unsigned place;     /* in the scheduler's crew */
     bool has_os_thread; /* one that has yet to be joined */
     bool has_retired;   /* that OS thread has ended, or is about to */
@@ -225,10 +232,10 @@ struct Scheduler {
     atomic_bool wants_upkeep;   /* a round is to begin after the present one, if any; the mutex covers writes */
     VirtualClock virtual_clock; /* the mutex covers writes */
 
-    /* Busy workers read these flags at each glance, so they have a cache line to themselves. */
+    /* Busy workers read these flags at each glance, so the flags share a cache line that is rarely written. */
     _Alignas(CACHE_LINE) Inbox inbox;
-    List handed_back;      /* the tasks of spares that have stepped down; the flag of `inbox` covers them too */
     Inbox pinned_newborns; /* for regular workers alone */
+    List handed_back;      /* the tasks of spares that have stepped down; the other fields of `inbox` cover them too */
 
     _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* covers the rest, except where a field is atomic */
     List sleepers;                              /* spares first; the latest regular worker is last */
@@ -251,6 +258,8 @@ struct Scheduler {
     atomic_bool awaits_lingerers;
     bool stopping;
     Upkeep upkeep;
+    DelayMeter delay;
+    cml_time reported_busy_time; /* by the latest reading of the counters */
 
     _Alignas(CACHE_LINE) _Atomic cml_time monitor_looks_at; /* set under the mutex; whoever rouses it clears this */
     _Atomic uint32_t monitor_bell;                          /* a futex */
@@ -283,7 +292,7 @@ INLINE Duty duty_of(const Worker *worker)
 /* For the worker itself, or for the holder of the mutex while the worker sleeps. */
 INLINE void tally_add(Tally *tally, const Worker *worker, int64_t sign)
 {
-    tally->live_threads += sign * (int64_t)(load_relaxed(&worker->spawned) - worker->ended);
+    tally->live_threads += sign * (int64_t)(load_relaxed(&worker->spawned) - load_relaxed(&worker->ended));
     tally->external_waits += sign * worker->external_waits;
 }
 

@@ -50,6 +50,7 @@ void cml_sleepers_rouse_monitor(Scheduler *scheduler, cml_time now)
 static void put_in_inbox(Inbox *inbox, Task *task)
 {
     list_append(&inbox->threads, &task->link);
+    inbox->length++;
     store_relaxed(&inbox->has_mail, true);
 }
 
@@ -127,14 +128,15 @@ void cml_sleepers_hand_back(Host *host)
     List others;
     list_init(&urgent);
     list_init(&others);
-    cml_ready_steal_urgent(&host->locker, ready, UINT32_MAX, &urgent);
-    cml_ready_steal_all(&host->locker, ready, &others);
-    if (list_is_empty(&urgent) && list_is_empty(&others))
+    uint32_t count = cml_ready_steal_urgent(&host->locker, ready, UINT32_MAX, &urgent);
+    count += cml_ready_steal_all(&host->locker, ready, &others);
+    if (count == 0)
         return;
     pthread_mutex_lock(&scheduler->mutex);
     Worker *sleeper = choose_collector(scheduler);
     list_splice(&scheduler->inbox.threads, &urgent);
     list_splice(&scheduler->handed_back, &others);
+    scheduler->inbox.length += count;
     store_relaxed(&scheduler->inbox.has_mail, true);
     cml_sleepers_unlock_and_wake(scheduler, sleeper);
 }
@@ -142,6 +144,8 @@ void cml_sleepers_hand_back(Host *host)
 static void empty_inbox(Inbox *inbox, List *mail)
 {
     list_splice(mail, &inbox->threads);
+    inbox->departures += inbox->length;
+    inbox->length = 0;
     store_relaxed(&inbox->has_mail, false);
 }
 

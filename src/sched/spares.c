@@ -29,6 +29,7 @@ static void step_down_and_unlock(Worker *spare)
     tally_add(&scheduler->off_duty, spare, 1);
     store_relaxed(&spare->asleep, true);
     store_relaxed(&spare->resting, true);
+    busy_meter_stop(&spare->busy_meter, clock_now());
     /* Some other worker takes over what this one would have minded: mail, the poller, and whether the run is quiet. The
      * home comes first, since the spare may have armed timers there. */
     cml_sleepers_rouse_monitor(scheduler, clock_now());

@@ -27,6 +27,14 @@ StackPool *cml_supply_pool(Scheduler *scheduler, size_t size)
     return pool;
 }
 
+StackPool *cml_supply_next_pool(Scheduler *scheduler, const StackPool *pool)
+{
+    pthread_mutex_lock(&scheduler->mutex);
+    StackPool *next = pool->next;
+    pthread_mutex_unlock(&scheduler->mutex);
+    return next;
+}
+
 static void unreserve(Worker *worker, Newborn *newborn)
 {
     if (!newborn->stack)

@@ -10,6 +10,9 @@ enum { CACHED_NEWBORNS = 2 * CALLS_PER_TURN };
 /* Returns the pool for stacks of at least this size, or NULL without memory. */
 StackPool *cml_supply_pool(Scheduler *scheduler, size_t size);
 
+/* Returns the next of the scheduler's pools, or NULL. The first is scheduler->stacks. */
+StackPool *cml_supply_next_pool(Scheduler *scheduler, const StackPool *pool);
+
 /* What the inline functions below do when the cache does not serve. For the first two the worker may be NULL. */
 Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool);
 void cml_supply_free_newborn(Worker *worker, Newborn *newborn);
