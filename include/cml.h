@@ -1,10 +1,10 @@
-/* libcml: Concurrent ML for C, on all cores. This is the one header that programs include.
+/* libcml: Concurrent ML for C, on all cores. Programs include only this header.
  *
- * A "wait" is a call that may block. Besides the statuses in its own comment, each wait can give
- * CML_CANCELED or CML_TIMEOUT, and has then had no effect. Any call gives -EINVAL for a NULL object or
- * function and -ENOMEM without memory. A call works on any OS thread unless it "needs a run".
+ * A "wait" is a call that may block; a "try" is not a wait. Any wait can return CML_CANCELED or CML_TIMEOUT, and has
+ * then had no effect. Any call returns -EINVAL for a NULL object or function, and -ENOMEM if memory runs out. Calls
+ * work on any OS thread, except that those which need a run return CML_NO_RUN outside one.
  *
- * Names that end in _raw or in an underscore serve the macros: do not use them directly. */
+ * Names that end in _raw or in an underscore are internal. */
 #ifndef CML_H
 #define CML_H
 

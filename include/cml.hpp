@@ -1,8 +1,8 @@
-/* libcml for C++17: handles that release themselves, channels of movable types, and lambdas as threads and branches.
+/* libcml for C++17: RAII handles, channels of movable types, and lambdas as threads and branches.
  *
- * Calls return the statuses of the C calls that they are named after. Only two kinds of exception are thrown: those of
- * the program's own code, and those of a constructor that could not make its object. docs/cxx.md is the manual.
- * Names in the namespace cml_ or that end in an underscore are not for direct use. */
+ * Calls return the statuses of the C calls that they are named after. Exceptions come only from the program's own code,
+ * or from a constructor that cannot create its object. docs/cxx.md is the manual. Names in the namespace cml_, or that
+ * end in an underscore, are not for direct use. */
 #ifndef CML_HPP
 #define CML_HPP
 

@@ -1,7 +1,7 @@
 /* Checks the types of the functions and arguments that C programs pass to libcml. Nothing here is for direct use.
  *
- * A call by name goes through a twin whose parameters are strict; see c_macros.h. A macro alone could not tell the
- * arguments apart, since a compound literal among them may hold commas. */
+ * A call by name goes through a twin function with strict parameter types; see c_macros.h. A macro alone could not
+ * separate the arguments, since a compound literal may contain commas. */
 #ifndef CML_C_FUNCTIONS_H
 #define CML_C_FUNCTIONS_H
 

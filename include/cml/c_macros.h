@@ -1,8 +1,8 @@
 /* The C half of macros.h. Nothing here is for direct use.
  *
- * M1: a value of the wrong type does not compile. Many C compilers only warn of a wrong pointer, so the checks use what
- * every compiler refuses: a _Generic without a match, a static assertion, or a wrong argument for a transparent
- * union. */
+ * By rule M1 a value of the wrong type does not compile. Many C compilers only warn of a wrong pointer, so the checks
+ * use what every compiler rejects: a _Generic without a match, a static assertion, or a wrong argument for a
+ * transparent union. */
 #ifndef CML_C_MACROS_H
 #define CML_C_MACROS_H
 
@@ -23,7 +23,7 @@ CML_STRICT_(cml_pointer_, void *value; int (*fn)(void *); void (*callback)(void 
 #define CML_TYPE_(h) __typeof__(****(h))
 #define CML_KIND_(h, kind) ((void *)_Generic(**(h), CML_TYPE_(h) (*)[kind]: (h)))
 
-/* Values, and the places that they come from or go to. */
+/* Type checks of values, and of the pointers to their sources and destinations. */
 #define CML_IS_(A, B) __builtin_types_compatible_p(A, B)
 #define CML_IS_POINTER_(x) (__builtin_classify_type(x) == __builtin_classify_type((void *)0))
 #define CML_WANTS_POINTER_(h) CML_IS_POINTER_(****(h))
@@ -73,7 +73,7 @@ struct cml_bare_ { struct cml_header_ cml_counted_; };
         sizeof(T); \
     }))
 
-/* What a spawn copies. */
+/* The size of a spawn's copy. */
 #define CML_COPY_SIZE_(...) \
     (__extension__({ \
         typedef __typeof__(__VA_ARGS__) cml_given_; \

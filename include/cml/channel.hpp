@@ -14,7 +14,7 @@ template <class T, bool = std::is_trivially_copyable_v<T>> struct Packing {
                   "a move that throws could lose a value: send a std::unique_ptr to this type");
     using Wire = T *;
 
-    /* Returns false without memory, and has then left the value alone. */
+    /* Without memory, returns false and leaves the value unchanged. */
     static bool pack(T &value, Wire &wire) noexcept
     {
         wire = box_new<T>(std::move(value));
@@ -88,7 +88,7 @@ template <class Pointee> struct Packing<std::unique_ptr<Pointee>, false> {
 
 template <class T> using Wire = typename Packing<T>::Wire;
 
-/* A value on its way into a channel. Unless the send is committed, the value goes back to where it came from. */
+/* A value on its way into a channel. Unless the send commits, the value returns to its origin. */
 template <class T> struct Parcel {
     T *origin;
     Wire<T> wire;
@@ -193,7 +193,7 @@ template <class T, class Held, class Handler> struct Sending : Case {
 namespace cml
 {
 
-/* A handle on a channel of T. A copy refers to the same channel, and a moved-from handle to none. */
+/* A handle to a channel of T. Copies refer to the same channel; a moved-from handle is empty. */
 template <class T> class channel
 {
   public:
@@ -206,7 +206,7 @@ template <class T> class channel
             cml_::refuse(-ENOMEM);
     }
 
-    /* Only CML_OK hands the value over: after any other status the caller still has it. */
+    /* Only CML_OK transfers the value: after any other status the caller still has it. */
     [[nodiscard]] int send(T &&value) const
     {
         return give(cml_send_raw, value);
@@ -237,7 +237,7 @@ template <class T> class channel
         return take(cml_try_recv_raw);
     }
 
-    /* A case for a choice. The value must last until the choice returns, and is the caller's unless it was sent. */
+    /* A case for a choice. The value must last until the choice returns, and stays the caller's unless sent. */
     template <class Handler = cml_::NoHandler> [[nodiscard]] auto on_send(T &&value, Handler handler = {}) const
     {
         return cml_::Sending<T, T &&, Handler>(get(), std::move(value), std::move(handler));
@@ -248,7 +248,7 @@ template <class T> class channel
         return cml_::Sending<T, T, Handler>(get(), value, std::move(handler));
     }
 
-    /* A case for a choice. The handler takes a result<T>, or a T; the latter kind is called only with a value. */
+    /* A case for a choice. The handler takes a result<T>, or takes a T and is then called only with a value. */
     template <class Handler> [[nodiscard]] auto on_recv(Handler handler) const
     {
         return cml_::Receiving<T, Handler>(get(), std::move(handler));
@@ -264,7 +264,7 @@ template <class T> class channel
         return cml_chan_length(get());
     }
 
-    /* The C handle, borrowed. It is a cml_chan(T) where T is trivially copyable. */
+    /* Returns the borrowed C handle, which is a cml_chan(T) if T is trivially copyable. */
     auto get() const noexcept
     {
         return channel_.get();

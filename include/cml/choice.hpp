@@ -23,8 +23,8 @@ template <class Handler> int handle_status(Handler &handler, ssize_t status)
         return status < 0 ? narrow : status_of(narrow, handler);
 }
 
-/* The steps that a choice takes with each case, in their order. Every case also has event(), which follows prepare, and
- * handle(status), which follows settle for the winner. */
+/* The steps that a choice takes with each case, in order. Every case also has event(), called after prepare, and
+ * handle(status), called on the winner after settle. */
 struct Case {
     static constexpr bool is_reusable = true;
 
@@ -109,7 +109,7 @@ template <class... Cases> inline int decide(cml_choice (*choose)(const cml_event
 namespace cml
 {
 
-/* Any C event as a case. The handler takes the event's result, or nothing. */
+/* Makes any C event a case. The handler takes the event's result, or nothing. */
 template <class Handler = cml_::NoHandler> [[nodiscard]] auto on(cml_event event, Handler handler = {})
 {
     return cml_::Waiting<Handler>{{}, event, std::move(handler)};
@@ -120,13 +120,13 @@ template <class Handler = cml_::NoHandler> [[nodiscard]] auto after(duration len
     return on(cml_after(length.count()), std::move(handler));
 }
 
-/* cml_branch as a case: fn's first wait is its commit point. */
+/* cml_branch as a case: fn's first wait joins the choice. */
 template <class F, class Handler = cml_::NoHandler> [[nodiscard]] auto branch(F fn, Handler handler = {})
 {
     return cml_::Calling<true, F, Handler>{{}, {std::move(fn)}, std::move(handler), nullptr};
 }
 
-/* cml_on_return as a case: it is ready once the whole of fn has run, on a thread of its own. */
+/* cml_on_return as a case: ready once fn, on a new thread, has returned. */
 template <class F, class Handler = cml_::NoHandler>
 [[nodiscard]] auto on_return(F fn, Handler handler = {}, cml_::Site site = cml_::Site::here())
 {
@@ -134,21 +134,21 @@ template <class F, class Handler = cml_::NoHandler>
         {}, {std::move(fn)}, std::move(handler), cml_::label_of<cml_::Call<F>>("", site).place};
 }
 
-/* Commits one case and calls its handler. Returns the handler's result, or the event's if the handler has none or is
- * not called, or else why nothing was committed. A winner's exception is rethrown in place of its handler, and a
- * loser's after the winner's handler. */
+/* Commits one case and returns its handler's result. Returns the event's result if the handler is void or is not
+ * called, and the reason if no case commits. A winner's exception is rethrown instead of calling its handler; a loser's
+ * is rethrown after the winner's handler. */
 template <class... Cases> [[nodiscard]] int choose(Cases &&...cases)
 {
     return cml_::decide(cml_choose_n, std::forward<Cases>(cases)...);
 }
 
-/* As choose, but of the cases that are ready it takes the first. */
+/* Like choose, but commits the first ready case. */
 template <class... Cases> [[nodiscard]] int choose_first(Cases &&...cases)
 {
     return cml_::decide(cml_choose_first_n, std::forward<Cases>(cases)...);
 }
 
-/* As choose, but returns CML_AGAIN where no case is ready. */
+/* Like choose, but returns CML_AGAIN if no case is ready. */
 template <class... Cases> [[nodiscard]] int try_choose(Cases &&...cases)
 {
     return cml_::decide(cml_try_choose_n, std::forward<Cases>(cases)...);
@@ -167,8 +167,8 @@ template <class F> struct racer {
     const char *site_;
 };
 
-/* As cml_race: returns the index of the first racer to succeed, or else the earliest error. An exception is a racer's
- * error; if nobody wins, that of the first racer in the list that threw is rethrown. */
+/* Like cml_race: returns the index of the first racer to succeed, or else the earliest error. An exception counts as a
+ * racer's error. If no racer succeeds, the first exception in list order is rethrown. */
 template <class... Racers> [[nodiscard]] int race(Racers &&...racers)
 {
     ((racers.call_.thrown = nullptr), ...);

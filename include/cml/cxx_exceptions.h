@@ -1,7 +1,7 @@
 /* Carries a C++ exception from the function of a scoped call to its caller. Nothing here is for direct use.
  *
- * No exception may cross the library's frames. So it is caught inside, where it counts as the result CML_FAILED, and is
- * thrown again once the call has ended its scope. */
+ * No exception may cross the library's frames. The exception is therefore caught inside the call, where it counts as
+ * CML_FAILED, and is rethrown once the call has ended its scope. */
 #ifndef CML_CXX_EXCEPTIONS_H
 #define CML_CXX_EXCEPTIONS_H
 

@@ -1,13 +1,14 @@
-/* Events and choice. An event is a plain value that owns nothing, and may be used again. */
+/* Events and choice. An event describes an operation that a choice may perform, or "commit". It is a plain, reusable
+ * value that owns nothing. */
 #ifndef CML_EVENT_H
 #define CML_EVENT_H
 
 #include "base.h"
 
-/* Tells the partner of a branch that the branch has lost. A counted object. */
+/* A counted object that notifies another thread when a branch is not chosen. */
 typedef struct cml_nack cml_nack;
 
-/* Programs have these numbers compiled in: add only at the end. */
+/* These numbers are compiled into programs: add only at the end. */
 enum cml_event_kind_ {
     CML_NEVER_,
     CML_ALWAYS_,
@@ -21,7 +22,7 @@ enum cml_event_kind_ {
 
 struct cml_source_;
 
-/* Something to wait for. */
+/* An operation to wait for. */
 typedef struct {
     const struct cml_source_ *source_; /* first, so that a number or a handle in a list of events does not compile */
     enum cml_event_kind_ kind_;
@@ -33,7 +34,7 @@ typedef struct {
     int64_t amount_;
 } cml_event;
 
-/* index: the event committed, and result: as from cml_sync. Or index -1, and result: the reason. */
+/* The position and result of the committed event, or -1 and the reason that none committed. */
 typedef struct {
     int index;
     ssize_t result;
@@ -52,19 +53,19 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_event_(enum cml_event_kind_ kind, void *o
     return event;
 }
 
-/* Were out a pointer to const, clang would hold that the variable behind it stays uninitialised. */
+/* If out pointed to const, clang would consider the variable uninitialised afterwards. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_take_event_(void *object, void *out)
 {
     return cml_event_(CML_TAKE_, object, out, 0);
 }
 
-/* Ready once the duration has passed, counted from when the event is offered. */
+/* Ready once the duration has passed since the event was offered. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_after(cml_time duration)
 {
     return cml_event_(CML_AFTER_, NULL, NULL, duration);
 }
 
-/* Ready from the instant on. */
+/* Ready once cml_now() reaches the instant. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_at(cml_time instant)
 {
     return cml_event_(CML_AT_, NULL, NULL, instant);
@@ -82,8 +83,9 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_never(void)
     return cml_event_(CML_NEVER_, NULL, NULL, 0);
 }
 
-/* Any function as an event: fn runs up to its first wait, which is its commit point. If that wait wins, fn
- * goes on and its result is the event's. If it loses, it returns CML_CANCELED and fn runs to its end. */
+/* Makes a function an event: fn runs up to its first wait, which joins the choice. If that wait is chosen, fn continues
+ * and its result is the event's. Otherwise the wait returns CML_CANCELED and fn runs to its end. See also
+ * cml_on_return. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_branch(cml_fn *fn, void *arg)
 {
     cml_event event = cml_event_(CML_BRANCH_, NULL, arg, 0);
@@ -91,56 +93,54 @@ CML_INLINE_ CML_CHECKED_ cml_event cml_branch(cml_fn *fn, void *arg)
     return event;
 }
 
-/* The events of an array as one event, each with the chance that it would have if it were listed in that event's place.
- * If one of them wins, its result is this event's, and its position goes to *index, unless index is NULL. The array
- * must last until the choice returns. */
+/* Adds an array's events to a choice, as if each were listed there. If one is chosen, its result is this event's, and
+ * its position is stored in *index unless index is NULL. The array must last until the choice returns. */
 CML_API_ cml_event cml_on_any(const cml_event *events, size_t count, int *index) CML_CHECKED_;
 
-/* CML's withNack: a nack that is ready once the choice is left without the caller's branch. The caller
- * releases it. NULL when out of memory. */
+/* Returns a new nack, or NULL without memory. The nack becomes ready if the choice ends without choosing the caller's
+ * branch. The caller releases the nack. */
 CML_API_ cml_nack *cml_nack_new(void);
 
-/* Ready once the nack is. */
+/* Ready once the nack's branch has lost. */
 CML_INLINE_ CML_CHECKED_ cml_event cml_on_nack(cml_nack *nack)
 {
     return cml_event_(CML_TAKE_, nack, NULL, 0);
 }
 
-/* Waits for one event, and returns what its plain call, or the branch, gave. */
+/* Waits for one event, and returns its result. */
 CML_INLINE_ CML_CHECKED_ ssize_t cml_sync(cml_event event)
 {
     return cml_sync_raw(&event, CML_FOREVER);
 }
 
-/* As cml_sync, but returns CML_TIMEOUT if the event is still not ready when the limit has passed. */
+/* Like cml_sync, but returns CML_TIMEOUT if the event is not ready within the limit. */
 CML_INLINE_ CML_CHECKED_ ssize_t cml_sync_for(cml_event event, cml_time limit)
 {
     return cml_sync_raw(&event, limit);
 }
 
-/* Waits for exactly one of the events, drawn uniformly from those that are ready; the others have no effect.
- * More than INT_MAX events return -EINVAL. */
+/* Waits until an event is ready, and commits exactly one, drawn uniformly from the ready events. The others have no
+ * effect. Returns -EINVAL for more than INT_MAX events. */
 CML_API_ cml_choice cml_choose_n(const cml_event *events, size_t count) CML_CHECKED_;
 
-/* As cml_choose_n, but returns CML_AGAIN where none is ready. It is not a wait. */
+/* Like cml_choose_n, but returns CML_AGAIN if no event is ready. Never waits. */
 CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_CHECKED_;
 
-/* cml_choose_n over the arguments. */
+/* Calls cml_choose_n on the listed events. */
 #define cml_choose(...) CML_AMONG_(cml_choose_n, __VA_ARGS__)
 
-/* cml_try_choose_n over the arguments. */
+/* Calls cml_try_choose_n on the listed events. */
 #define cml_try_choose(...) CML_AMONG_(cml_try_choose_n, __VA_ARGS__)
 
-/* As cml_choose_n, but of the events that are ready it takes the first, so a busy event starves those after it. Nor
- * does a race make it pass over an earlier event on a channel or the like that was ready first, or one on a descriptor
- * that was ready when the choice began. A choice inside a
- * branch keeps its own rule among its own events. */
+/* Like cml_choose_n, but commits the first ready event, so a busy event starves later events. It never skips an earlier
+ * channel-like event that was ready first, or an earlier descriptor that was ready when the choice began. A choice
+ * inside a branch applies its own rule to its events. */
 CML_API_ cml_choice cml_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 
-/* As cml_choose_first_n, but returns CML_AGAIN where none is ready. It is not a wait. */
+/* Like cml_choose_first_n, but returns CML_AGAIN if no event is ready. Never waits. */
 CML_API_ cml_choice cml_try_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 
-/* The same two over the arguments. */
+/* Call those two functions on the listed events. */
 #define cml_choose_first(...) CML_AMONG_(cml_choose_first_n, __VA_ARGS__)
 #define cml_try_choose_first(...) CML_AMONG_(cml_try_choose_first_n, __VA_ARGS__)
 

@@ -12,7 +12,7 @@
 namespace cml
 {
 
-/* Thrown by a constructor that could not make its object, for any reason but a lack of memory. */
+/* Thrown by a constructor that cannot create its object, unless the cause is lack of memory. */
 class error : public std::runtime_error
 {
   public:
@@ -29,7 +29,7 @@ class error : public std::runtime_error
     int status_;
 };
 
-/* One reference to a counted object, or none: handle<cml_io *>, say. A copy has a reference of its own. */
+/* Holds at most one reference to a counted object, as in handle<cml_io *>. Copying adds a reference. */
 template <class Pointer> class handle
 {
   public:
@@ -70,14 +70,14 @@ template <class Pointer> class handle
         return object_ != nullptr;
     }
 
-    /* Empties the handle, and returns the place for a C call to store a new object in. */
+    /* Empties the handle, and returns the address at which a C call can store a new object. */
     Pointer *out() noexcept
     {
         *this = handle();
         return &object_;
     }
 
-    /* Hands the reference to the caller. */
+    /* Transfers the reference to the caller. */
     [[nodiscard]] Pointer release() noexcept
     {
         return std::exchange(object_, nullptr);
@@ -108,7 +108,7 @@ template <class T> class [[nodiscard]] result : public std::optional<T>
     int status_ = CML_OK;
 };
 
-/* A parameter that takes a cml_time or any std::chrono duration. The latter is rounded up, and saturates. */
+/* A parameter that accepts a cml_time, or any std::chrono duration, which is rounded up and saturates. */
 class duration
 {
   public:

@@ -1,4 +1,4 @@
-/* What the public macros are made of. Nothing here is for direct use. */
+/* The implementation of the public macros. Nothing here is for direct use. */
 #ifndef CML_MACROS_H
 #define CML_MACROS_H
 
@@ -54,13 +54,13 @@
 #define CML_DECLARE_(name) struct name;
 CML_EACH_OBJECT_(CML_DECLARE_)
 
-/* What a user's counted object starts with; see extend.h. */
+/* The start of a user's counted object; see extend.h. */
 struct cml_header_ {
     void *words_[4];
 };
 #define CML_NOT_FIRST_ "CML_OBJECT_HEADER must be the first member"
 
-/* Why a spawn refuses to copy. */
+/* The compile errors of cml_spawn_copy. */
 #define CML_NO_SIZE_ "a void pointer or a string has no size to copy: give the size in cml_spawn_options.copy"
 #define CML_FIRST_ONLY_ "only the first element would be copied: pass &array for all, or &array[0] for the first"
 

@@ -1,22 +1,21 @@
-/* What lasts for a block or a call: clean-up at the end of a block, and scoped values. */
+/* Clean-up at the end of a block, and scoped values. */
 #ifndef CML_SCOPE_H
 #define CML_SCOPE_H
 
 #include "sync.h"
 
-/* Releases the object that the variable holds when the enclosing block is left, by any way but longjmp: CML_TRY and
- * cml_fail included. Set the variable to NULL to keep the object. The macro is a declaration, and a block's deferred
+/* Releases the object that the variable holds when the enclosing block is left in any way but longjmp, including
+ * CML_TRY and cml_fail. Set the variable to NULL to keep the object. The macro is a declaration. A block's deferred
  * steps run newest first. */
 #define CML_DEFER_RELEASE(variable) \
     CML_DEFER_(__COUNTER__, cml_release_variable_, ((void)sizeof(CML_OBJECT_(variable)), &(variable)))
 
-/* As CML_DEFER_RELEASE, but unlocks the mutex if the thread then holds it. The argument is evaluated at once. */
+/* Like CML_DEFER_RELEASE, but unlocks the mutex if the thread still holds it. The argument is evaluated immediately. */
 #define CML_DEFER_UNLOCK(mutex) CML_DEFER_(__COUNTER__, cml_unlock_deferred_, CML_MUTEX_(mutex))
 
-/* Calls fn(arg) and returns its result. Meanwhile cml_value(key) returns the value: in fn, and in the branches and
- * threads that cannot outlive this call. Those are the members of a cml_with_group that fn calls, and whatever fn runs
- * by cml_on_return, cml_race, cml_blocking or cml_run. The key is any address but NULL, usually that of a static
- * variable. */
+/* Calls fn(arg) and returns its result. Meanwhile cml_value(key) returns the value in fn, and in the branches and
+ * threads that cannot outlive this call: the members of a cml_with_group that fn calls, and whatever fn runs through
+ * cml_on_return, cml_race, cml_blocking or cml_run. The key is any address but NULL, usually a static variable's. */
 CML_API_ int cml_with_value(const void *key, void *value, cml_fn *fn, void *arg);
 
 /* Returns the value of the innermost cml_with_value that has this key, or NULL if there is no such call. */

@@ -1,5 +1,5 @@
-/* Calls that run a lambda while the caller waits. Each returns the lambda's result, which is CML_OK for a lambda that
- * returns nothing, and rethrows the lambda's exception once its own scope has ended. */
+/* Calls that run a lambda while the caller waits. Each returns the lambda's result, or CML_OK for a void lambda, and
+ * rethrows the lambda's exception once the scope has ended. */
 #ifndef CML_SCOPED_HPP
 #define CML_SCOPED_HPP
 

@@ -1,4 +1,4 @@
-/* What the C++ calls are made of. Nothing here is for direct use. */
+/* The implementation of the C++ calls. Nothing here is for direct use. */
 #ifndef CML_SUPPORT_HPP
 #define CML_SUPPORT_HPP
 
@@ -15,7 +15,7 @@
 namespace cml_
 {
 
-/* As a default argument, the caller's place in the source. */
+/* A source position. As a default argument, here() is the caller's position. */
 struct Site {
     const char *file;
     int line;
@@ -26,7 +26,7 @@ struct Site {
     }
 };
 
-/* The library keeps the text of a site without copying it, so each text is made once and never freed. */
+/* The library does not copy a site's text, so each text is created once and never freed. */
 struct Label {
     const Label *next;
     Site site;
@@ -49,7 +49,8 @@ struct Label {
     return *label;
 }
 
-/* Each key has a list of its own, which is short since a lambda's type belongs to one site. A key has one prefix. */
+/* Returns a site's label. Each Key has one prefix and its own list, which is short since a lambda's type belongs to one
+ * site. */
 template <class Key> const Label &label_of(const char *prefix, Site site)
 {
     static std::atomic<const Label *> labels;
@@ -127,14 +128,14 @@ class FirstException
     }
 
   private:
-    std::mutex mutex_; /* covers thrown_ */
+    std::mutex mutex_; /* protects thrown_ */
     std::atomic<bool> is_kept_{false};
     std::exception_ptr thrown_;
 };
 
 template <class T> constexpr bool fits_a_box = alignof(T) <= alignof(std::max_align_t);
 
-/* Makes a T on the heap. Returns nullptr without memory, and has then not touched the arguments. */
+/* Creates a T on the heap. Without memory, returns nullptr and leaves the arguments unchanged. */
 template <class T, class... Given> T *box_new(Given &&...given)
 {
     if constexpr (fits_a_box<T>) {

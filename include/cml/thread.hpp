@@ -1,7 +1,7 @@
 /* Lambdas as threads: detached, in a group, with a handle, or in a runtime.
  *
  * A thread gets its own copy of the lambda, moved if possible, and destroys that copy before it counts as ended. If the
- * spawn is refused, the spawner destroys the copy. */
+ * spawn fails, the spawner destroys the copy. */
 #ifndef CML_THREAD_HPP
 #define CML_THREAD_HPP
 
@@ -24,7 +24,7 @@ namespace cml_
     cml_fail("uncaught exception: %s", words);
 }
 
-/* What a spawn copies. A function that cannot be copied as bytes is boxed. */
+/* The argument that a spawn copies. A function that cannot be copied as bytes is boxed. */
 template <class F, bool is_joined> struct Start {
     static constexpr bool is_boxed = !std::is_trivially_copyable_v<F> || alignof(F) > 64;
 
@@ -84,8 +84,8 @@ int spawn(F &&fn, FirstException *joiner, const cml_spawn_options &options, Site
                             });
 }
 
-/* Waits for the end of a group or a thread, whatever has befallen the caller. Returns false if the caller would wait
- * for itself, or is in a run that is stuck while it ends. */
+/* Waits for a group or thread to end, even if the caller is interrupted. Returns false if the caller would wait for
+ * itself, or its ending run is stuck. */
 inline bool outlast(cml_event end) noexcept
 {
     cml_choice choice = cml_try_choose(end);
@@ -145,7 +145,7 @@ class group
         return cml_::spawn<true>(std::forward<F>(fn), thrown_, options, site);
     }
 
-    /* As cml_group_wait. */
+    /* Like cml_group_wait. */
     [[nodiscard]] int wait()
     {
         const int status = cml_group_wait(group_);
@@ -179,7 +179,7 @@ class group
     int exceptions_before_ = own_ ? std::uncaught_exceptions() : 0;
 };
 
-/* As cml_with_group, for fn(cml::group &). Rethrows the first exception of fn or a member, once all have ended. */
+/* Like cml_with_group, for fn(cml::group &). Rethrows the first exception of fn or a member, once all have ended. */
 template <class F> [[nodiscard]] int with_group(cml_group_mode mode, F &&fn)
 {
     cml_::FirstException thrown;
@@ -198,7 +198,7 @@ template <class F> [[nodiscard]] int with_group(cml_group_mode mode, F &&fn)
     return status;
 }
 
-/* The one owner of a thread, which does not outlive the object. */
+/* The sole owner of a thread, which does not outlive the object. */
 class thread
 {
   public:
@@ -240,8 +240,8 @@ class thread
             (void)thrown_.release(); /* NOLINT(bugprone-unused-return-value): the thread may still use it */
     }
 
-    /* As cml_join: returns what fn returned, or why the join was interrupted. The first join rethrows fn's exception,
-     * and later joins find CML_FAILED. */
+    /* Like cml_join: returns fn's result, or the reason that the join was interrupted. The first join rethrows fn's
+     * exception; later joins return CML_FAILED as the result. */
     result<int> join()
     {
         int returned = 0;
@@ -278,7 +278,7 @@ class thread
     std::atomic<bool> has_ended_{false}; /* several threads may join at once */
 };
 
-/* A run in the background, which is stopped at the latest when the object is destroyed. */
+/* A run in the background. The destructor stops the run. */
 class runtime
 {
   public:
@@ -298,7 +298,7 @@ class runtime
         stop();
     }
 
-    /* As cml::spawn, from any OS thread. */
+    /* Like cml::spawn, from any OS thread. */
     template <class F>
     [[nodiscard]] int spawn(F &&fn, cml_spawn_options options = {}, cml_::Site site = cml_::Site::here()) const
     {
