@@ -110,6 +110,15 @@ template <class T> struct Parcel {
     }
 };
 
+/* Whether a handler is to get a result<T> rather than a T. A parameter of a type such as std::any accepts both, and
+ * gets the T. The braces keep a generic handler from being tried with a T. */
+template <class T, class Handler, class = void>
+constexpr bool takes_result = std::is_invocable_v<Handler &, cml::result<T>>;
+template <class T, class Handler>
+constexpr bool takes_result<T, Handler,
+                            decltype(void(std::enable_if_t<std::is_convertible_v<cml::result<T>, T>, int>()),
+                                     void(std::declval<Handler &>()({std::declval<T>()})))> = false;
+
 template <class T, class Handler> struct Receiving : Case {
     void *channel;
     Handler handler;
@@ -127,7 +136,7 @@ template <class T, class Handler> struct Receiving : Case {
     int handle(ssize_t status)
     {
         auto received = status == CML_OK ? Packing<T>::unpack(wire) : cml::result<T>(static_cast<int>(status));
-        if constexpr (std::is_invocable_v<Handler &, cml::result<T>>)
+        if constexpr (takes_result<T, Handler>)
             return status_of(static_cast<int>(status), handler, std::move(received));
         else
             return received ? status_of(CML_OK, handler, std::move(*received)) : received.status();

@@ -68,6 +68,8 @@ template <bool is_branch, class F, class Handler> struct Calling : Case {
 
     cml_event event() noexcept
     {
+        if (call.thrown) /* left by an earlier choice that threw another exception */
+            call.thrown = nullptr;
         return is_branch ? cml_branch(Call<F>::enter, &call) : cml_on_return_raw(site, Call<F>::enter, &call);
     }
 

@@ -14,14 +14,14 @@ namespace cml_
 /* Fails the calling thread. The exception is freed first, since a failure runs no destructor. */
 [[noreturn, gnu::noinline]] inline void fail_with(std::exception_ptr &thrown)
 {
-    char words[512] = "one that is no std::exception";
+    char message[512] = "its type is not derived from std::exception";
     try {
         std::rethrow_exception(std::exchange(thrown, nullptr));
     } catch (const std::exception &exception) {
-        std::snprintf(words, sizeof words, "%s", exception.what());
+        std::snprintf(message, sizeof message, "%s", exception.what());
     } catch (...) {
     }
-    cml_fail("uncaught exception: %s", words);
+    cml_fail("uncaught exception: %s", message);
 }
 
 /* The argument that a spawn copies. A function that cannot be copied as bytes is boxed. */
@@ -118,7 +118,7 @@ class group
         : own_thrown_(cml_::box_new<cml_::FirstException>()), own_(cml_group_new(mode)), group_(own_.get()),
           thrown_(own_thrown_.get())
     {
-        cml_counters counters;
+        cml_counters counters; /* read only to tell the two causes apart */
         if (group_ == nullptr || thrown_ == nullptr)
             cml_::refuse(cml_read_counters(&counters) == CML_NO_RUN ? CML_NO_RUN : -ENOMEM);
     }

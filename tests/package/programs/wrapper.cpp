@@ -1,4 +1,5 @@
 /* cml.hpp. Every Token that is made must be destroyed exactly once. */
+#include <any>
 #include <cml.hpp>
 #include <cstring>
 #include <string>
@@ -260,6 +261,24 @@ void threads_are_joined()
     EXPECT(cml::choose(cml::branch(own_a_thread), cml::after(0)) == CML_OK && has_ended);
 }
 
+void a_reused_case_forgets_its_exception()
+{
+    int calls = 0;
+    auto first_call_throws = cml::branch([&] { return calls++ == 0 ? wait_for_ever() + throw_up() : 7; });
+    EXPECT(throws("up", [&] { return cml::choose(first_call_throws, cml::on(cml_always(), throw_up)); }));
+    EXPECT(cml::choose(first_call_throws) == 7);
+}
+
+void a_handler_that_accepts_anything_gets_the_value()
+{
+    const cml::channel<std::any> channel(3);
+    for (int i = 0; i < 3; i++)
+        EXPECT(channel.send(i) == CML_OK);
+    EXPECT(cml::choose(channel.on_recv([](const std::any &value) { return std::any_cast<int>(value); })) == 0);
+    EXPECT(cml::choose(channel.on_recv([](auto got) { return got.status() + std::any_cast<int>(*got); })) == 1);
+    EXPECT(cml::choose(channel.on_recv([](cml::result<std::any> got) { return std::any_cast<int>(*got); })) == 2);
+}
+
 void calls_rethrow()
 {
     EXPECT(throws("up", [] { return cml::choose(cml::branch(throw_up), cml::after(1h)); }));
@@ -354,6 +373,8 @@ int main() /* NOLINT(bugprone-exception-escape): a stray exception fails the tes
                                    groups_rethrow,
                                    threads_are_joined,
                                    calls_rethrow,
+                                   a_reused_case_forgets_its_exception,
+                                   a_handler_that_accepts_anything_gets_the_value,
                                    whole_calls_race};
         for (const auto test : tests) {
             EXPECT(cml::run(test, options) == CML_OK);
