@@ -10,7 +10,8 @@ include(cmake/Manual.cmake)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/cml")
 install(EXPORT cml NAMESPACE cml:: FILE cml-targets.cmake DESTINATION "${package_dir}")
-write_basic_package_version_file(cml-config-version.cmake COMPATIBILITY SameMinorVersion)
+# The version that a project asks for is a minimum: the project is compiled anew, so a change of ABI does not matter.
+write_basic_package_version_file(cml-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/cml-config.cmake "${PROJECT_BINARY_DIR}/cml-config-version.cmake" DESTINATION "${package_dir}")
 
 file(RELATIVE_PATH pc_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_PREFIX}")

@@ -6,7 +6,7 @@
 
 /* The version of the header. */
 #define CML_VERSION_MAJOR 0
-#define CML_VERSION_MINOR 1
+#define CML_VERSION_MINOR 2
 #define CML_VERSION_PATCH 0
 
 /* The header's version as a number: 1.2.3 is 10203. */

@@ -29,12 +29,24 @@ test_pkg_config_static() {
     expect_sieve ./sieve static
 }
 
+# A project that asks for an older version must keep building.
 test_find_package() {
     configure_user "find_package(cml 0.1 REQUIRED PATHS \"$LIBDIR/cmake\" NO_DEFAULT_PATH)"
     "$CMAKE" --build build
     expect_sieve build/sieve_static static
     expect_sieve build/sieve_shared shared
     build/sieve_cml 1 | diff <(echo 2) -
+}
+
+test_find_package_refuses_only_a_newer_version() {
+    cat >CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.18)
+project(user C)
+find_package(cml \${WANTED} REQUIRED PATHS "$LIBDIR/cmake" NO_DEFAULT_PATH)
+END
+    "$CMAKE" -S . -B build -DWANTED="${VERSION%.*}"
+    expect_status 1 "$CMAKE" -S . -B build -DWANTED="${VERSION%%.*}.99" 2>errors
+    expect_line errors "version: $VERSION"
 }
 
 # The repository is a fresh one, so that the test sees the files as they are, committed or not.
