@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -129,14 +128,6 @@ static bool parse_arguments(Batch *batch, int argc, char **argv)
     return batch->count > 0;
 }
 
-static int run_until_signal(void *batch)
-{
-    cml_signals *signals = NULL;
-    CML_DEFER_RELEASE(signals);
-    CML_TRY(cml_signals_open(&signals, (const int[]){SIGINT, SIGTERM}, 2));
-    return (int)cml_choose(cml_on_return(fetch_all, batch), cml_on_signal(signals)).result;
-}
-
 int main(int argc, char **argv)
 {
     Batch batch = {.parallel = 8, .limit_ms = 30000};
@@ -150,8 +141,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "fetch: %s\n", curl_easy_strerror(code));
         return EXIT_FAILURE;
     }
-    signal(SIGPIPE, SIG_IGN); /* libcml's writes never raise it, but another library's may */
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    const int status = exit_status("fetch", cml_run(run_until_signal, &batch, NULL));
+    const int status = run_command("fetch", fetch_all, &batch);
     return status == EXIT_SUCCESS && batch.some_failed ? EXIT_FAILURE : status;
 }

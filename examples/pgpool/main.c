@@ -6,7 +6,6 @@
  * the like, or the local socket. */
 #include <getopt.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -151,14 +150,6 @@ static bool parse_option(Script *script, int option)
     }
 }
 
-static int run_until_signal(void *script)
-{
-    cml_signals *signals = NULL;
-    CML_DEFER_RELEASE(signals);
-    CML_TRY(cml_signals_open(&signals, (const int[]){SIGINT, SIGTERM}, 2));
-    return (int)cml_choose(cml_on_return(run_script, script), cml_on_signal(signals)).result;
-}
-
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -176,8 +167,6 @@ int main(int argc, char **argv)
         fputs("usage: pgpool [--database SETTINGS] [--connections N] [--patience MS] [--limit MS] <SQL\n", stderr);
         return EXIT_USAGE;
     }
-    signal(SIGPIPE, SIG_IGN); /* libcml's writes never raise it, but another library's may */
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    const int status = exit_status("pgpool", cml_run(run_until_signal, &script, NULL));
+    const int status = run_command("pgpool", run_script, &script);
     return status == EXIT_SUCCESS && script.some_failed ? EXIT_FAILURE : status;
 }

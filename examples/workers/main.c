@@ -7,7 +7,6 @@
  * Over a channel each job is done exactly once, and a send completes only when a worker has it. Across processes a job
  * is done at least once, and nobody meets: sending only stores it. */
 #include <getopt.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,14 +108,6 @@ static bool parse_arguments(Settings *settings, int argc, char **argv)
     return parse_mode(settings, argv + optind, argc - optind);
 }
 
-static int run_until_signal(void *settings)
-{
-    cml_signals *signals = NULL;
-    CML_DEFER_RELEASE(signals);
-    CML_TRY(cml_signals_open(&signals, (const int[]){SIGINT, SIGTERM}, 2));
-    return (int)cml_choose(cml_on_return(run_mode, settings), cml_on_signal(signals)).result;
-}
-
 int main(int argc, char **argv)
 {
     Settings settings = {.url = "nats://127.0.0.1:4222", .threads = 4};
@@ -130,9 +121,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "workers: %s\n", natsStatus_GetText(opened));
         return EXIT_FAILURE;
     }
-    signal(SIGPIPE, SIG_IGN); /* libcml's writes never raise it, but another library's may */
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    const int status = exit_status("workers", cml_run(run_until_signal, &settings, NULL));
+    const int status = run_command("workers", run_mode, &settings);
     nats_CloseAndWait(1000);
     return status;
 }

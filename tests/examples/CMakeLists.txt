@@ -1,5 +1,7 @@
 set(environment "EXAMPLES=$<TARGET_FILE_DIR:search>" "SANITIZE=${CML_SANITIZE}")
-add_script_tests(examples programs.sh ENVIRONMENT ${environment})
+add_executable(slow_clean_up tools/slow_clean_up.c)
+target_link_libraries(slow_clean_up PRIVATE cml::cml)
+add_script_tests(examples programs.sh ENVIRONMENT ${environment} "TOOLS=$<TARGET_FILE_DIR:slow_clean_up>")
 add_script_tests(search search.sh ENVIRONMENT ${environment})
 
 foreach(tool ends load)

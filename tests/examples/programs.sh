@@ -91,4 +91,15 @@ test_hedged_fails_once_every_replica_has() {
     expect_line errors '^usage: '
 }
 
+# SIGTERM stands for Ctrl-C, since the shell makes its background jobs ignore SIGINT.
+test_a_second_signal_ends_a_commands_clean_up() {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    timeout --foreground --signal=KILL 30 sh -c 'echo $$ >pid && exec "$0"' "$TOOLS/slow_clean_up" >out &
+    eventually grep -qs working out
+    kill -TERM "$(cat pid)"
+    eventually grep -q 'cleaning up' out
+    kill -TERM "$(cat pid)"
+    expect_status 143 wait $!
+}
+
 run_case "$@"
