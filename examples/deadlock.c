@@ -1,4 +1,4 @@
-/* Two threads each wait for the other to speak first. The run ends, and its report says who waits on what. */
+/* Two threads each wait for the other to send first. The run ends with a report of what each thread waits on. */
 #include <cml.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,7 +31,7 @@ static int start_traders(cml_group *group, void *market)
 static int trade(void *arg)
 {
     (void)arg;
-    /* A report knows a channel by the line that made it. */
+    /* A report identifies a channel by the line that created it. */
     Market market = {
         .payments = cml_own(cml_chan_new(int, 0)),
         .goods = cml_own(cml_chan_new(int, 0)),
@@ -45,7 +45,7 @@ int main(void)
 {
     const int status = cml_run(trade, NULL, NULL);
     if (status != CML_DEADLOCK) {
-        fprintf(stderr, "deadlock: the run gave: %s\n", cml_strerror(status));
+        fprintf(stderr, "deadlock: the run returned: %s\n", cml_strerror(status));
         return EXIT_FAILURE;
     }
     puts(cml_run_error());

@@ -1,6 +1,6 @@
-/* hedged [MS | broken]...: starts replicas on the loopback that take so long to answer, or hang up, and sends them a
- * hedged request: one replica is asked, and the next as well whenever no answer has come for a while. ask_replica and
- * ask_hedged are the part to copy. */
+/* hedged [MS | broken]...: starts loopback replicas that answer after MS milliseconds, or hang up, and sends them a
+ * hedged request: the client asks one replica, and asks another whenever the answer is slow. Copy ask_replica and
+ * ask_hedged. */
 #include <cml.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@ typedef struct {
     char answer[LINE_BYTES];
 } Attempt;
 
-/* A loser is canceled wherever it waits, and its connection closes as it returns. */
+/* An attempt that loses the race is canceled wherever it waits, and closes its connection as it returns. */
 static int ask_replica(void *arg)
 {
     Attempt *attempt = arg;
@@ -30,7 +30,7 @@ static int ask_replica(void *arg)
     return length > 0 && attempt->answer[length - 1] == '\n' ? CML_OK : -ENODATA;
 }
 
-/* Returns the index of the first attempt to get an answer. It must be harmless to ask twice. */
+/* Returns the index of the first attempt to get an answer. The request must be safe to repeat. */
 static int ask_hedged(Attempt *attempts, size_t count)
 {
     cml_racer racers[MOST_REPLICAS];
@@ -50,7 +50,7 @@ typedef struct {
     size_t count;
 } Cluster;
 
-/* The client sends nothing after its question, so the next read tells when it has gone. */
+/* The client sends nothing after its question, so the next read returns when the client has gone. */
 static int work(const Replica *replica, cml_stream *stream)
 {
     enum { DONE, ABANDONED };
@@ -71,7 +71,7 @@ static int work(const Replica *replica, cml_stream *stream)
     return (int)choice.result;
 }
 
-/* Serves one connection, or returns CML_CLOSED, which a group does not count as an error, if none ever comes. */
+/* Serves one connection. If none comes, returns CML_CLOSED, which a group does not count as an error. */
 static int run_replica(void *arg)
 {
     const Replica *replica = arg;
@@ -108,7 +108,7 @@ static int ask_cluster(cml_group *group, void *arg)
     const long elapsed_ms = (long)((cml_now() - start) / CML_MS(1));
     printf("client: after %ld ms, replica %d said %s", elapsed_ms, winner + 1, attempts[winner].answer);
 
-    /* This ends the replicas that were never asked. The losers stop by themselves. */
+    /* Closing the listeners ends the replicas that were never asked. The others stop when their connections close. */
     for (size_t i = 0; i < cluster->count; i++)
         cml_close(cluster->replicas[i].listener);
     return CML_OK;

@@ -1,8 +1,8 @@
 /* Usage: lock_order [fixed]
  *
- * A bank locks the payer's account and then the payee's. Its test passes when it is simply run, since threads are
- * hardly ever stopped between the two. cml_explore finds a schedule that stops them all there, and prints its seed.
- * The fix is to lock accounts in the order of their addresses. */
+ * A bank locks the payer's account and then the payee's. Its test passes in a plain run, since threads are rarely
+ * stopped between the two locks. cml_explore finds a schedule that stops them all there, and prints its seed. The fix
+ * is to lock accounts in address order. */
 #include <cml.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* A lock that is a server thread. Acquiring it is an event, so a client can take whichever of two locks comes
- * first, or give up after a while. A nack tells the server that a client is no longer interested. */
+/* A lock implemented by a server thread. Acquiring the lock is an event, so a client can take the first of two locks,
+ * or give up after a while. A nack tells the server that a client has withdrawn. */
 #include <cml.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,20 +51,16 @@ static int lock_start(Lock *lock, cml_group *servers)
     return lock->requests && lock->unlocks ? cml_group_spawn(servers, serve, lock) : -ENOMEM;
 }
 
-/* Runs as a branch: it posts the request at once, and its first wait, for the grant, is what it offers. */
+/* A branch. The request is posted at once, and the first wait, for the grant, joins the choice. */
 static int request_lock(void *arg)
 {
     const Lock *lock = arg;
-    Request request = {.grant = cml_chan_new(bool, 0), .withdrawn = cml_nack_new()};
-    int status = -ENOMEM;
-    if (request.grant && request.withdrawn) {
-        Request servers_copy = {cml_retain(request.grant), cml_retain(request.withdrawn)};
-        status = cml_try_send(lock->requests, servers_copy);
-        if (status == CML_OK)
-            status = cml_recv(request.grant, NULL);
-        else
-            release_request(&servers_copy);
-    }
+    cml_chan(bool) grant = cml_chan_new(bool, 0);
+    CML_DEFER_RELEASE(grant);
+    Request request = {.grant = cml_retain(grant), .withdrawn = cml_nack_new()};
+    const int status = grant && request.withdrawn ? cml_try_send(lock->requests, request) : -ENOMEM;
+    if (status == CML_OK)
+        return cml_recv(grant, NULL);
     release_request(&request);
     return status;
 }
@@ -74,13 +70,13 @@ static cml_event on_lock(Lock *lock)
     return cml_branch(request_lock, lock);
 }
 
-/* Not a wait, so a holder that has been canceled can still unlock. */
+/* Unlocking is not a wait, so a canceled holder can still unlock. */
 static int unlock(Lock *lock)
 {
     return cml_try_send(lock->unlocks, true);
 }
 
-/* The rest puts the lock to use: clients share two printers. */
+/* A demonstration: clients share two printers. */
 
 typedef struct {
     Lock lock;
@@ -94,7 +90,7 @@ static int print_pages(void *arg)
         const cml_choice choice = cml_choose(on_lock(&printers[0].lock), on_lock(&printers[1].lock));
         CML_TRY(choice.result);
         Printer *printer = &printers[choice.index];
-        /* Others run between the read and the write, so without the lock pages would go uncounted. */
+        /* Other threads run between the read and the write, so without the lock pages would go uncounted. */
         const int pages = printer->pages;
         const int status = cml_yield();
         printer->pages = pages + 1;

@@ -10,7 +10,7 @@ typedef struct {
     cml_chan(int) pong;
 } Table;
 
-/* Needs no word to stop: when main returns, the pending wait gives CML_CANCELED, and CML_TRY returns that. */
+/* When the main thread returns, the pending wait returns CML_CANCELED, and CML_TRY ends this thread. */
 static int answer(void *arg)
 {
     const Table *table = arg;
@@ -24,7 +24,7 @@ static int answer(void *arg)
 static int play(void *arg)
 {
     (void)arg;
-    /* What is owned is released when the run ends. */
+    /* The run releases owned objects when it ends. */
     const Table table = {.ping = cml_own(cml_chan_new(int, 0)), .pong = cml_own(cml_chan_new(int, 0))};
     if (!table.ping || !table.pong)
         return -ENOMEM;

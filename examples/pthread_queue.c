@@ -8,7 +8,7 @@ enum { PRODUCERS = 4, NUMBERS_EACH = 250000, CAPACITY = 1024, PATIENCE_MS = 50 }
 
 typedef cml_chan(int) Queue;
 
-/* A send fails only once the queue is closed, which is how the consumer says that it has had enough. */
+/* A send fails only after the consumer has closed the queue. */
 static void *produce(void *arg)
 {
     Queue queue = arg;
@@ -18,7 +18,7 @@ static void *produce(void *arg)
     return NULL;
 }
 
-/* Gives CML_TIMEOUT if nothing comes in time. It has then taken nothing, so no value is lost. */
+/* Returns CML_TIMEOUT, without taking a value, if no value comes in time. */
 static int receive_within(Queue queue, int *number, cml_time limit)
 {
     return (int)cml_sync_for(cml_on_recv(queue, number), limit);
@@ -54,7 +54,7 @@ static int produce_and_consume(Queue queue)
     if (status == CML_OK)
         status = consume(queue, PRODUCERS * NUMBERS_EACH);
 
-    /* After a failure, this wakes the producers that wait on a full queue. */
+    /* After a failure, closing wakes the producers that wait on a full queue. */
     cml_close(queue);
     for (int i = 0; i < started; i++)
         pthread_join(producers[i], NULL);

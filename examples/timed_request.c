@@ -1,9 +1,9 @@
-/* A request races a time limit. When the limit wins, a nack tells the server, which stops working on it. */
+/* A request races a time limit. If the limit passes, a nack tells the server to stop working on the request. */
 #include <cml.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The server holds references of its own, since the client may be long gone. */
+/* The server holds its own references, since the client may have gone. */
 typedef struct {
     int number;
     cml_chan(int) reply;
@@ -25,7 +25,7 @@ static void release_request(void *arg)
     cml_release(request->abandoned);
 }
 
-/* The work takes a millisecond for each unit of the number. The client may give up during it, or just after. */
+/* The work takes `number` milliseconds. The client may give up during the work, or just after. */
 static int answer(const Request *request)
 {
     enum { PROCEED, ABANDONED };
@@ -51,20 +51,18 @@ static int serve(void *arg)
     }
 }
 
-/* A branch. cml_try_send is not a wait, so the request goes out at once, and the reply is what races. */
+/* A branch. cml_try_send is not a wait, so the request goes out at once, and the wait for the reply joins the
+ * choice. */
 static int call_server(void *arg)
 {
     Call *call = arg;
-    const Request request = {.number = call->number, .reply = cml_chan_new(int, 0), .abandoned = cml_nack_new()};
-    CML_DEFER_RELEASE(request.reply);
-    CML_DEFER_RELEASE(request.abandoned);
-    if (!request.reply || !request.abandoned)
-        return -ENOMEM;
-    Request sent = {request.number, cml_retain(request.reply), cml_retain(request.abandoned)};
-    const int status = cml_try_send(call->server, sent);
+    cml_chan(int) reply = cml_chan_new(int, 0);
+    CML_DEFER_RELEASE(reply);
+    Request request = {.number = call->number, .reply = cml_retain(reply), .abandoned = cml_nack_new()};
+    const int status = reply && request.abandoned ? cml_try_send(call->server, request) : -ENOMEM;
     if (status == CML_OK)
-        return cml_recv(request.reply, &call->square);
-    release_request(&sent);
+        return cml_recv(reply, &call->square);
+    release_request(&request);
     return status;
 }
 
@@ -88,7 +86,7 @@ static int converse(cml_group *group, void *arg)
     CML_TRY(cml_group_spawn(group, serve, server));
     CML_TRY(ask(server, 12, 10000));
     CML_TRY(ask(server, 40000, 200));
-    /* Without the nack, this one would wait 40 s behind the last. */
+    /* Without the nack, this request would wait 40 s behind the previous request. */
     CML_TRY(ask(server, 7, 10000));
     return cml_close(server);
 }

@@ -8,7 +8,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* The client holds a copy and references of its own, since the caller may be long gone. */
+/* The client holds its own URL and references, since the caller may have gone. */
 typedef struct {
     char *url;
     cml_chan(Response) reply;
@@ -24,7 +24,7 @@ typedef struct {
 
 struct Client {
     cml_chan(Request) requests;
-    /* The rest is for the client's thread alone. */
+    /* Only the client's thread uses the remaining fields. */
     CURLM *multi;
     int sockets;
     cml_borrowed *borrowed_sockets;
@@ -46,7 +46,7 @@ static void release_response(void *response)
     free(((Response *)response)->body);
 }
 
-/* libcurl's callbacks. None of them waits: the thread could change OS threads with libcurl's frames on its stack. */
+/* libcurl's callbacks. They must not wait, or the thread could change OS threads in the middle of libcurl. */
 
 static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *arg, void *socket_arg)
 {
@@ -96,7 +96,7 @@ static size_t store_body(const char *bytes, size_t one, size_t size, void *arg)
 
 /* The client's thread. */
 
-/* After an error of the multi handle itself, libcurl allows no transfer to go on. */
+/* After an error of the multi handle itself, libcurl lets no transfer continue. */
 static int check_multi(CURLMcode code)
 {
     if (code == CURLM_OK)
@@ -171,7 +171,7 @@ static int answer_finished(Client *client)
     return CML_OK;
 }
 
-/* Given no mask, libcurl asks the socket itself what is ready. */
+/* With an empty mask, libcurl asks the socket what is ready. */
 static int act_on(Client *client, curl_socket_t socket)
 {
     int running = 0;
@@ -273,7 +273,7 @@ int client_start(Client **out, cml_group *group)
 
 /* The caller's side. */
 
-/* Takes the request over, whatever the status. */
+/* Consumes the request, whatever the status. */
 static int post(Client *client, Request request)
 {
     const int status = request.url && request.abandoned ? cml_try_send(client->requests, request) : -ENOMEM;
@@ -282,18 +282,16 @@ static int post(Client *client, Request request)
     return status;
 }
 
-/* A branch. Posting is not a wait, so the request goes out at once, and the reply is what races. */
+/* A branch. Posting is not a wait, so the request goes out at once, and the wait for the reply joins the choice. */
 static int request_response(void *arg)
 {
     Fetch *fetch = arg;
     cml_chan(Response) reply = cml_chan_new_drop(Response, 1, release_response);
+    CML_DEFER_RELEASE(reply);
     if (!reply)
         return -ENOMEM;
-    int status = post(fetch->client, (Request){strdup(fetch->url), cml_retain(reply), cml_nack_new()});
-    if (status == CML_OK)
-        status = cml_recv(reply, &fetch->response);
-    cml_release(reply);
-    return status;
+    CML_TRY(post(fetch->client, (Request){strdup(fetch->url), cml_retain(reply), cml_nack_new()}));
+    return cml_recv(reply, &fetch->response);
 }
 
 cml_event on_fetch(Fetch *fetch)

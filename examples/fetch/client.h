@@ -1,5 +1,5 @@
-/* libcurl's multi interface behind an event. One thread owns all of libcurl's handles, since none may be used by two
- * at once, and the transfers share its connections. Call curl_global_init first. */
+/* libcurl's multi interface as an event. One thread owns all of libcurl's handles, since a handle must not be used by
+ * two threads at once. The transfers share connections. Call curl_global_init first. */
 #ifndef CLIENT_H
 #define CLIENT_H
 
@@ -15,7 +15,7 @@ typedef struct Client Client;
 
 typedef struct {
     char error[CURL_ERROR_SIZE]; /* why the transfer failed, or "" */
-    long status;                 /* HTTP's */
+    long status;                 /* the HTTP status code */
     char *body;                  /* from malloc, or NULL */
     size_t size;
 } Response;
@@ -29,8 +29,8 @@ typedef struct {
 /* Starts the client's thread, which runs until the group is canceled. The current custodian owns the client. */
 int client_start(Client **out, cml_group *group);
 
-/* Ready once the transfer has ended, well or badly. After CML_OK the caller frees the response's body. If the event
- * loses, the transfer is stopped. */
+/* Ready once the transfer has succeeded or failed. After CML_OK the caller frees the response's body. If another event
+ * is chosen, the transfer is stopped. */
 cml_event on_fetch(Fetch *fetch);
 
 #endif

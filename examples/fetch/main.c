@@ -1,8 +1,8 @@
 /* fetch [--parallel N] [--limit MS] [--into DIR] URL...: fetches the URLs through libcurl, N at a time, and prints a
- * line for each as it ends. With --into, the body of the first is saved as DIR/1, and so on.
+ * line as each ends. With --into, the first URL's body is saved as DIR/1, and so on.
  *
- * N threads are the limit on concurrency, cml_sync_for is the time limit, and Ctrl-C is cancellation. client.c learns
- * of the last two in the same way, by a nack. */
+ * N threads limit the concurrency, cml_sync_for limits the time, and Ctrl-C cancels the threads. A nack tells client.c
+ * of both a timeout and a cancellation. */
 #include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
@@ -29,10 +29,9 @@ static int save(const char *directory, int number, const Response *response)
     if (snprintf(path, sizeof path, "%s/%d", directory, number) >= (int)sizeof path)
         return -ENAMETOOLONG;
     cml_io *file = NULL;
+    CML_DEFER_RELEASE(file);
     CML_TRY(cml_file_open(&file, path, O_WRONLY | O_CREAT | O_TRUNC, 0666));
-    const int status = cml_write_all(file, response->body, response->size, NULL);
-    cml_release(file);
-    return status;
+    return cml_write_all(file, response->body, response->size, NULL);
 }
 
 /* One URL's failure is no reason to stop the others. */
@@ -135,7 +134,8 @@ int main(int argc, char **argv)
         fputs("usage: fetch [--parallel N] [--limit MS] [--into DIR] URL...\n", stderr);
         return EXIT_USAGE;
     }
-    /* Before there is any other thread. There is no curl_global_cleanup, since an abandoned lookup may still run. */
+    /* libcurl must be initialised before other threads exist. It is never cleaned up, since an abandoned lookup may
+     * still run. */
     const CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
     if (code != CURLE_OK) {
         fprintf(stderr, "fetch: %s\n", curl_easy_strerror(code));

@@ -17,9 +17,9 @@ typedef struct {
     cml_ivar(bool) sent;
 } Cancellation;
 
-static int fail_with(Connection *connection, const char *words)
+static int fail_with(Connection *connection, const char *message)
 {
-    snprintf(connection->error, sizeof connection->error, "%.*s", (int)strcspn(words, "\n"), words);
+    snprintf(connection->error, sizeof connection->error, "%.*s", (int)strcspn(message, "\n"), message);
     return -EIO;
 }
 
@@ -28,7 +28,7 @@ static int fail(Connection *connection)
     return fail_with(connection, PQerrorMessage(connection->pg));
 }
 
-/* Connecting. libpq's two calls for it do not block on the socket, but they look up names and read files. */
+/* Connecting. libpq's two calls do not block on the socket, but they look up names and read files. */
 
 static int start_connecting(void *arg)
 {
@@ -61,7 +61,7 @@ static int connect_to_server(Connection *connection)
 
 int connection_open(Connection *connection)
 {
-    /* Input on an idle connection is nearly always the server's farewell. */
+    /* Input on an idle connection nearly always means that the server is closing it. */
     if (connection->pg && cml_try_choose(cml_on_readable(PQsocket(connection->pg))).result == CML_AGAIN)
         return CML_OK;
     connection_close(connection);
@@ -89,7 +89,7 @@ static int send_some(Connection *connection)
     return state == 0 ? CML_OK : CML_AGAIN;
 }
 
-/* An operation's step. The server may not read on until we have read what it has sent. */
+/* An operation's step. The server may stop reading until the client has read its output. */
 static int exchange_some(void *arg)
 {
     Connection *connection = arg;
@@ -106,7 +106,7 @@ static int flush(Connection *connection)
         .result;
 }
 
-/* An operation's step, which is done once a whole result has come. libpq keeps the part that it has read. */
+/* An operation's step, which succeeds once a whole result has arrived. libpq keeps any partial result. */
 static int receive_some(void *arg)
 {
     Connection *connection = arg;
@@ -115,7 +115,8 @@ static int receive_some(void *arg)
     return PQisBusy(connection->pg) ? CML_AGAIN : CML_OK;
 }
 
-/* Reads until the server is ready for another statement, and keeps the last result. It can be resumed. */
+/* Reads until the server is ready for another statement, and keeps the last result. An interrupted call can be
+ * repeated. */
 static int collect(void *arg)
 {
     Query *query = arg;
@@ -134,8 +135,8 @@ static int collect(void *arg)
     }
 }
 
-/* Canceling. PQcancel blocks, with no limit, until the server has passed the request on. So it gets a thread of its
- * own, which the caller can stop waiting for. */
+/* Canceling. PQcancel blocks, without a time limit, until the server has passed the request on. It therefore runs on
+ * its own thread, which the caller can abandon. */
 
 static int call_pqcancel(void *handle)
 {
@@ -171,7 +172,7 @@ static int request_cancellation(const Connection *connection)
     return status == CML_OK && !was_sent ? -EIO : status;
 }
 
-/* The server ignores a request that overtakes its statement, so it is repeated. */
+/* The server ignores a request that overtakes its statement, so the request is repeated. */
 static int cancel_until_ended(void *arg)
 {
     Query *query = arg;
@@ -194,7 +195,7 @@ static bool was_canceled(const PGresult *result)
     return state && strcmp(state, SQLSTATE_CANCELED) == 0;
 }
 
-/* The caller has been interrupted, so only a shield lets it wait for the server's answer. */
+/* Once the caller has been interrupted, only a shield lets it wait for the server's answer. */
 static int await_result(Query *query)
 {
     const int status = collect(query);
@@ -217,7 +218,8 @@ int connection_query(Connection *connection, const char *sql, const char *const 
 {
     if (!connection->pg)
         return -ENOTCONN;
-    /* A first wait before anything is sent: a caller that is interrupted already, or loses its choice, stops here. */
+    /* This wait comes before anything is sent, so a caller that is already interrupted, or is not chosen, stops
+     * here. */
     CML_TRY(cml_sync(cml_always()));
     Query query = {.connection = connection};
     int status = send_statement(connection, sql, parameters, count);

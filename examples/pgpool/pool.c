@@ -21,7 +21,7 @@ cml_event on_connection(Pool pool, Connection *out)
 
 void pool_give_back(Pool pool, Connection *connection)
 {
-    /* The next taker must not find itself inside this one's transaction. */
+    /* The next taker must not inherit an open transaction. */
     if (PQtransactionStatus(connection->pg) != PQTRANS_IDLE)
         connection_close(connection);
     if (cml_try_send(pool, *connection) != CML_OK)

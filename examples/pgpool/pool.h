@@ -1,5 +1,5 @@
-/* A pool of connections is a channel of the idle ones. Taking one is a receive, so it can race anything else, and a
- * take that loses has taken nothing. */
+/* A pool is a channel of idle connections. Taking a connection is a receive, so it can join any choice, and takes
+ * nothing unless chosen. */
 #ifndef POOL_H
 #define POOL_H
 
@@ -7,13 +7,14 @@
 
 typedef cml_chan(Connection) Pool;
 
-/* A pool of closed connections, which the current custodian owns. The settings must last as long. NULL on failure. */
+/* Returns a pool of closed connections that the current custodian owns, or NULL. The settings must outlive the pool. */
 Pool pool_new(const char *settings, int size);
 
-/* Ready with an idle connection. The taker calls connection_open before it uses that, and gives it back in any case. */
+/* Ready with an idle connection. The taker calls connection_open before using the connection, and always gives it
+ * back. */
 cml_event on_connection(Pool pool, Connection *out);
 
-/* Not a wait, so a thread that has been canceled can still give back. */
+/* This is not a wait, so a canceled thread can still give its connection back. */
 void pool_give_back(Pool pool, Connection *connection);
 
 #endif
