@@ -66,6 +66,11 @@ CML_API_ cml_event cml_on_write(cml_io *io, const void *buffer, size_t size) CML
 /* cml_writev as an event. If it loses, it has sent no byte. */
 CML_API_ cml_event cml_on_writev(cml_io *io, const struct iovec *pieces, size_t count) CML_CHECKED_;
 
+/* An event that is ready, with CML_OK, once the peer has hung up: it has closed or reset the connection, shut down its
+ * output, or closed the other end of the pipe or terminal. Reads nothing, so input may remain, and other threads may
+ * read meanwhile. A file has no peer, and never hangs up. */
+CML_API_ cml_event cml_on_hangup(cml_io *io) CML_CHECKED_;
+
 /* For a descriptor that another library owns: ready, with CML_OK, while a read would not block. Returns -EBADF if fd is
  * not open. The wait uses no other descriptor, and nothing of it outlives the choice. As with poll(2), closing fd does
  * not end a wait. Needs a run. */

@@ -6,6 +6,8 @@
 #ifndef CML_STREAM_H
 #define CML_STREAM_H
 
+#include <stdarg.h>
+
 #include "io.h"
 
 /* A counted object. cml_close, or the shutdown of a custodian that owns the stream, closes its descriptor.
@@ -35,12 +37,49 @@ CML_API_ ssize_t cml_read_line(cml_stream *stream, char *line, size_t size) CML_
  * part stays in the stream. */
 CML_API_ ssize_t cml_read_exactly(cml_stream *stream, void *buffer, size_t size) CML_CHECKED_;
 
+/* Describes a line for cml_read_until, which sets the last two fields. A field left at zero takes its default. */
+typedef struct {
+    const char *delimiter; /* the bytes that end a line; NULL: "\n" */
+    size_t delimiter_size; /* 0: the delimiter is a string, and "" stands for one NUL byte */
+    size_t limit;          /* the most bytes in a line, with its delimiter; 0: 1 MiB; SIZE_MAX: no limit */
+    char *text;            /* the line, with a NUL in place of its delimiter */
+    size_t length;         /* the length of text */
+} cml_line;
+
+/* Waits for a line that ends with line->delimiter, and points line->text at it. The text lies in the stream's buffer,
+ * and stays valid as long as the data of cml_stream_peek does. Returns the number of bytes consumed, or 0 at the end of
+ * the input. The last line may lack the delimiter, and then the result equals line->length. A line that exceeds the
+ * limit returns -EMSGSIZE and stays in the stream. */
+CML_API_ ssize_t cml_read_until(cml_stream *stream, cml_line *line) CML_CHECKED_;
+
+/* Waits until the stream holds at_least bytes or more, points *data at all of the buffered input, and returns its size.
+ * Consumes nothing. Returns 0 at the end of the input, and -ENODATA if the input ends with too few bytes. The buffer
+ * grows only as bytes arrive. If at_least is 0, the call makes no system call and may return 0. data may be NULL.
+ *
+ * The bytes stay valid until the next read or peek of the stream is called or offered, or the stream is freed.
+ * Consuming, writing and closing, by any thread, leave them in place. */
+CML_API_ ssize_t cml_stream_peek(cml_stream *stream, const char **data, size_t at_least) CML_CHECKED_;
+
+/* Removes the first size bytes of the buffered input. Returns -EINVAL if the stream holds fewer. Never waits. */
+CML_API_ int cml_stream_consume(cml_stream *stream, size_t size);
+
 /* Waits for room, and returns the count of bytes taken, which may be less than size. The bytes may stay buffered until
  * the stream is flushed, closed or released. */
 CML_API_ ssize_t cml_stream_write(cml_stream *stream, const void *buffer, size_t size) CML_CHECKED_;
 
 /* As cml_write_all, but calls cml_stream_write. Does not flush. */
 CML_API_ int cml_stream_write_all(cml_stream *stream, const void *buffer, size_t size, size_t *written) CML_CHECKED_;
+
+/* Formats text of any length as printf does, writes it to the stream, and returns CML_OK. The stream takes the whole
+ * text or none of it: after CML_CANCELED, CML_TIMEOUT or -ENOMEM nothing has been written, and in a branch taking the
+ * text is the commit. A text that is larger than the buffer is then flushed; if that flush is interrupted, the call
+ * returns CML_OK and the rest stays buffered. */
+CML_API_ int cml_stream_printf(cml_stream *stream, const char *format, ...) CML_CHECKED_
+    __attribute__((format(printf, 2, 3)));
+
+/* Like cml_stream_printf, with a va_list. */
+CML_API_ int cml_stream_vprintf(cml_stream *stream, const char *format, va_list arguments) CML_CHECKED_
+    __attribute__((format(printf, 2, 0)));
 
 /* Waits until the system has all that was written. After a flush that is interrupted or loses its choice, the next
  * flush goes on from there. */
@@ -62,6 +101,12 @@ CML_API_ cml_event cml_on_read_line(cml_stream *stream, char *line, size_t size)
 
 /* cml_read_exactly as an event. A part of the bytes does not make the event ready. */
 CML_API_ cml_event cml_on_read_exactly(cml_stream *stream, void *buffer, size_t size) CML_CHECKED_;
+
+/* cml_read_until as an event. A part of a line does not make the event ready. */
+CML_API_ cml_event cml_on_read_until(cml_stream *stream, cml_line *line) CML_CHECKED_;
+
+/* cml_stream_peek as an event. */
+CML_API_ cml_event cml_on_stream_peek(cml_stream *stream, const char **data, size_t at_least) CML_CHECKED_;
 
 /* cml_stream_write as an event. An event that is not chosen takes no byte. */
 CML_API_ cml_event cml_on_stream_write(cml_stream *stream, const void *buffer, size_t size) CML_CHECKED_;
@@ -101,6 +146,10 @@ CML_API_ int cml_stream_open_with_raw(size_t transport_size, cml_stream **out, c
 CML_API_ int cml_stream_open_with(cml_stream **out, cml_io *io, const cml_transport *transport,
                                   void *state) CML_CHECKED_;
 #define cml_stream_open_with(...) cml_stream_open_with_raw(sizeof(cml_transport), __VA_ARGS__)
+
+/* Returns the stream's state if the stream has this transport's read and write functions, and otherwise NULL. Takes no
+ * lock, so the stream's reader or writer may be using the state. */
+CML_API_ void *cml_transport_state(const cml_stream *stream, const cml_transport *transport);
 
 /* For transports: as cml_read, but returns CML_WANT_READ where that would block, or where other threads are due a turn.
  * It is not a wait. */

@@ -20,6 +20,12 @@ INLINE size_t bytes_length(const Bytes *bytes)
     return bytes->end - bytes->start;
 }
 
+/* The queue must have memory. */
+INLINE char *bytes_first(const Bytes *bytes)
+{
+    return bytes->memory + bytes->start;
+}
+
 INLINE size_t bytes_room(const Bytes *bytes)
 {
     return bytes->capacity - bytes->end;
@@ -39,21 +45,22 @@ static inline bool bytes_resize(Bytes *bytes, size_t capacity)
     if (!memory)
         return false;
     if (length > 0)
-        memcpy(memory, bytes->memory + bytes->start, length);
+        memcpy(memory, bytes_first(bytes), length);
     memory_free(bytes->memory);
     *bytes = (Bytes){memory, 0, length, capacity};
     return true;
 }
 
-/* Makes room for at least one more byte at the end. Returns false without memory. */
+/* Makes room for at least one more byte at the end. Returns false without memory. The bytes move to the front only if
+ * as many have been dropped, which keeps the total cost linear. */
 static inline bool bytes_make_room(Bytes *bytes)
 {
-    if (bytes_room(bytes) > 0)
-        return true;
     const size_t length = bytes_length(bytes);
-    if (length >= bytes->capacity / 2 || bytes->capacity < BYTES_CAPACITY)
-        return bytes_resize(bytes, MAX_OF(2 * bytes->capacity, BYTES_CAPACITY));
-    memmove(bytes->memory, bytes->memory + bytes->start, length);
+    if (bytes->capacity < BYTES_CAPACITY)
+        return bytes_resize(bytes, BYTES_CAPACITY);
+    if (length > bytes->start)
+        return bytes_room(bytes) > 0 || bytes_resize(bytes, MAX_OF(2 * length, BYTES_CAPACITY));
+    memmove(bytes->memory, bytes_first(bytes), length);
     bytes->start = 0;
     bytes->end = length;
     return true;

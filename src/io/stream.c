@@ -29,11 +29,11 @@ static void end_call(Host *host, cml_stream *stream, Direction direction)
 }
 
 /* Whether the call would return without the descriptor's help. */
-static bool is_settled(Host *host, const StreamCall *call, cml_stream *stream, size_t size)
+static bool is_settled(Host *host, const StreamCall *call, cml_stream *stream, const void *data, size_t size)
 {
     if (!begin_call(host, stream, call->gated.direction))
         return true;
-    const bool answer = call->is_settled(stream, size);
+    const bool answer = call->is_settled(stream, data, size);
     end_call(host, stream, call->gated.direction);
     return answer;
 }
@@ -53,12 +53,12 @@ static ssize_t step(const cml_event *event, bool has_committed)
 }
 
 /* What a transport holds cannot be seen from here. */
-bool cml_stream_peek(Host *host, const cml_event *event)
+bool cml_stream_may_be_ready(Host *host, const cml_event *event)
 {
     cml_stream *stream = event->object_;
     const StreamCall *call = call_of(event->source_);
     return has_transport(stream) || io_may_be_ready(host, stream->io, call->gated.direction) ||
-           is_settled(host, call, stream, (size_t)event->amount_);
+           is_settled(host, call, stream, event->data_, (size_t)event->amount_);
 }
 
 ssize_t cml_stream_attempt(Host *host, const cml_event *event)
@@ -91,13 +91,15 @@ bool cml_stream_enrol(Host *host, Offer *offer)
     cml_stream *stream = (cml_stream *)offer->object;
     const StreamCall *call = call_of(offer->source);
     Half *half = &stream->halves[call->gated.direction];
-    if (is_settled(host, call, stream, (size_t)offer->amount))
+    if (is_settled(host, call, stream, offer->data, (size_t)offer->amount))
         return false;
     if (half->wants_turn) {
         half->wants_turn = false;
         enrol_for_next_turn(host, offer);
         return true;
     }
+    if (call->gated.direction == READING)
+        bytes_trim(&half->bytes);
     return has_transport(stream) ? enrol_for_transport(host, stream, half, offer)
                                  : io_enrol(host, stream->io, half->stuck_on, offer);
 }
@@ -115,11 +117,10 @@ ssize_t cml_stream_finish(const cml_event *event)
 INLINE ssize_t try_call(Host *host, const Source *source, const cml_event *event)
 {
     (void)source;
-    return cml_stream_peek(host, event) ? cml_stream_attempt(host, event) : NOT_READY;
+    return cml_stream_may_be_ready(host, event) ? cml_stream_attempt(host, event) : NOT_READY;
 }
 
-ssize_t cml_stream_sync(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size)
+ssize_t cml_stream_sync(cml_event event)
 {
-    const cml_event event = buffer_event(&call->gated.source, stream, buffer, size);
-    return event.object_ ? sync_at_gate(&call->gated.source, &event, try_call) : cml_sync(event);
+    return event.object_ ? sync_at_gate(event.source_, &event, try_call) : cml_sync(event);
 }

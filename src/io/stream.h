@@ -10,6 +10,7 @@
 #define IO_STREAM_H
 
 #include "io/bytes.h"
+#include "io/search.h"
 #include "reactor/linger.h"
 #include "reactor/operation.h"
 
@@ -38,7 +39,7 @@ struct cml_stream {
     cml_transport transport;
     void *state;
     Half halves[DIRECTIONS];
-    size_t scanned;     /* the reader's: so many bytes of the input hold no newline */
+    Search *search;     /* the reader's: how far a long line has been searched, or NULL */
     bool has_unflushed; /* part of the output: the transport may hold bytes that it has taken */
     int known_error;    /* part of the output: the status of the writer's latest write to a plain descriptor */
 
@@ -56,25 +57,31 @@ struct cml_stream {
 
 typedef struct {
     GatedSource gated;
-    /* Returns the result, or the reason why the step is stuck. */
-    ssize_t (*step)(cml_stream *stream, void *buffer, size_t size);
+    /* Returns the result, or the reason why the step is stuck. `data` and `size` are the event's. */
+    ssize_t (*step)(cml_stream *stream, void *data, size_t size);
     /* Whether the buffers alone could give a result. */
-    bool (*is_settled)(cml_stream *stream, size_t size);
+    bool (*is_settled)(cml_stream *stream, const void *data, size_t size);
 } StreamCall;
 
-bool cml_stream_peek(Host *host, const cml_event *event);
+bool cml_stream_may_be_ready(Host *host, const cml_event *event);
 ssize_t cml_stream_attempt(Host *host, const cml_event *event);
 bool cml_stream_enrol(Host *host, Offer *offer);
 ssize_t cml_stream_finish(const cml_event *event);
 
-#define STREAM_SOURCE(purpose, direction)                                                                             \
-    {                                                                                                                 \
-        {cml_stream_peek, cml_stream_attempt, cml_stream_enrol, cml_gate_withdraw, purpose, cml_stream_finish, NULL}, \
-            direction                                                                                                 \
+#define STREAM_SOURCE(purpose, direction) \
+    {                                     \
+        {cml_stream_may_be_ready,         \
+         cml_stream_attempt,              \
+         cml_stream_enrol,                \
+         cml_gate_withdraw,               \
+         purpose,                         \
+         cml_stream_finish,               \
+         NULL},                           \
+            direction                     \
     }
 
-/* As cml_sync on the call's event, but without a general choice where all is usual. */
-ssize_t cml_stream_sync(const StreamCall *call, cml_stream *stream, const void *buffer, size_t size);
+/* Like cml_sync, for a stream's event or an invalid event, but avoids a general choice where it can. */
+ssize_t cml_stream_sync(cml_event event);
 
 /* One read or write of the transport, or of the descriptor if there is none. They return a count, a status, or the
  * reason why the step is stuck. `half` is the half on whose behalf the read is made. */
@@ -86,6 +93,16 @@ int cml_stream_call_transport(cml_stream *stream, int (*function)(void *state));
 
 /* The step of cml_stream_flush. */
 int cml_stream_flush_step(cml_stream *stream);
+
+INLINE Bytes *input_of(cml_stream *stream)
+{
+    return &stream->halves[READING].bytes;
+}
+
+INLINE Bytes *output_of(cml_stream *stream)
+{
+    return &stream->halves[WRITING].bytes;
+}
 
 INLINE bool has_transport(const cml_stream *stream)
 {

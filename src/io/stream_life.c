@@ -44,6 +44,7 @@ static void let_go(cml_stream *stream)
     cml_release(stream->io);
     bytes_clear(&stream->halves[READING].bytes);
     bytes_clear(&stream->halves[WRITING].bytes);
+    memory_free(stream->search);
     pthread_mutex_destroy(&stream->mutex);
     memory_free(stream);
 }
@@ -424,4 +425,11 @@ int(cml_stream_open_with)(cml_stream **out, cml_io *io, const cml_transport *tra
 cml_io *cml_stream_io(const cml_stream *stream)
 {
     return stream ? stream->io : NULL;
+}
+
+void *cml_transport_state(const cml_stream *stream, const cml_transport *transport)
+{
+    const bool matches =
+        stream && transport && stream->transport.read == transport->read && stream->transport.write == transport->write;
+    return matches ? stream->state : NULL;
 }

@@ -1,23 +1,25 @@
 /* The calls that write a stream. */
+#include <stdio.h>
 #include <sys/socket.h>
 
 #include "io/stream.h"
 #include "reactor/socket_close.h"
 
-static Bytes *output_of(cml_stream *stream)
-{
-    return &stream->halves[WRITING].bytes;
-}
-
 /* Returns CML_OK once the buffer is empty, or what the step is to pass on. */
 static int drain(cml_stream *stream)
 {
-    for (Bytes *output = output_of(stream); bytes_length(output) > 0;) {
-        const ssize_t result = cml_stream_push(stream, output->memory + output->start, bytes_length(output));
+    Bytes *output = output_of(stream);
+    for (size_t spent = 0; bytes_length(output) > 0;) {
+        if (spent >= STEP_BYTES && !stream->is_delivered)
+            return WANT_TURN;
+        const ssize_t result = cml_stream_push(stream, bytes_first(output), bytes_length(output));
         if (result <= 0)
             return result == 0 ? -EIO : (int)result;
         bytes_drop(output, (size_t)result);
+        spent += (size_t)result;
     }
+    if (output->capacity > BYTES_CAPACITY)
+        bytes_clear(output);
     return CML_OK;
 }
 
@@ -49,8 +51,9 @@ static bool is_full(cml_stream *stream)
     return bytes_room(output_of(stream)) == 0 && bytes_length(output_of(stream)) > 0;
 }
 
-static bool has_room(cml_stream *stream, size_t size)
+static bool has_room(cml_stream *stream, const void *buffer, size_t size)
 {
+    (void)buffer;
     return size == 0 || (!is_full(stream) && !is_held_back(stream));
 }
 
@@ -78,8 +81,55 @@ static ssize_t write_some(cml_stream *stream, void *buffer, size_t size)
     return (ssize_t)count;
 }
 
-static bool is_flushed(cml_stream *stream, size_t size)
+/* A call of cml_stream_vprintf. */
+typedef struct {
+    const char *format;
+    va_list arguments;
+    int error_number; /* the caller's errno, for %m */
+    size_t needed;    /* the room that the text is known to need, with vsnprintf's NUL */
+} Text;
+
+static bool has_room_for_text(cml_stream *stream, const void *data, size_t size)
 {
+    (void)size;
+    const Text *text = data;
+    const Bytes *output = output_of(stream);
+    return text->needed <= bytes_room(output) || (bytes_length(output) == 0 && !is_held_back(stream));
+}
+
+/* Formats the text into the room behind the output, and sets text->needed. Returns CML_OK or -errno. */
+static int format_text(const Bytes *output, Text *text)
+{
+    va_list arguments;
+    va_copy(arguments, text->arguments);
+    errno = text->error_number;
+    const int length = vsnprintf(output->memory + output->end, bytes_room(output), text->format, arguments);
+    va_end(arguments);
+    text->needed = (size_t)MAX_OF(length, 0) + 1;
+    return length < 0 ? -errno : CML_OK;
+}
+
+/* Takes the whole text or nothing. A text that does not fit waits for an empty buffer, which then grows to hold it. */
+static ssize_t write_text(cml_stream *stream, void *data, size_t size)
+{
+    (void)size;
+    Text *text = data;
+    Bytes *output = output_of(stream);
+    CML_TRY(hold_back(stream));
+    do {
+        if (text->needed > bytes_room(output))
+            CML_TRY(drain(stream));
+        if (text->needed > bytes_room(output) && !bytes_resize(output, MAX_OF(text->needed, BYTES_CAPACITY)))
+            return -ENOMEM;
+        CML_TRY(format_text(output, text));
+    } while (text->needed > bytes_room(output));
+    output->end += text->needed - 1;
+    return CML_OK;
+}
+
+static bool is_flushed(cml_stream *stream, const void *buffer, size_t size)
+{
+    (void)buffer;
     (void)size;
     return !has_transport(stream) && bytes_length(output_of(stream)) == 0;
 }
@@ -112,6 +162,7 @@ static ssize_t end_output(cml_stream *stream, void *buffer, size_t size)
 }
 
 static const StreamCall writing = {STREAM_SOURCE("to write to", WRITING), write_some, has_room};
+static const StreamCall formatting = {STREAM_SOURCE("to write to", WRITING), write_text, has_room_for_text};
 static const StreamCall flushing = {STREAM_SOURCE("to flush", WRITING), flush, is_flushed};
 static const StreamCall ending = {STREAM_SOURCE("to shut down", WRITING), end_output, is_flushed};
 
@@ -154,15 +205,16 @@ INLINE bool buffer_at_once(cml_stream *stream, const void *buffer, size_t size)
 
 ssize_t cml_stream_write(cml_stream *stream, const void *buffer, size_t size)
 {
-    return buffer_at_once(stream, buffer, size) ? (ssize_t)size : cml_stream_sync(&writing, stream, buffer, size);
+    return buffer_at_once(stream, buffer, size) ? (ssize_t)size
+                                                : cml_stream_sync(cml_on_stream_write(stream, buffer, size));
 }
 
 static NOINLINE int write_in_parts(cml_stream *stream, const char *bytes, size_t size, size_t *written)
 {
     size_t total = 0;
-    ssize_t result = cml_stream_sync(&writing, stream, bytes, size);
+    ssize_t result = cml_stream_sync(cml_on_stream_write(stream, bytes, size));
     while (result >= 0 && (total += (size_t)result) < size)
-        result = cml_stream_sync(&writing, stream, bytes + total, size - total);
+        result = cml_stream_sync(cml_on_stream_write(stream, bytes + total, size - total));
     if (written)
         *written = total;
     return (int)MIN_OF(result, CML_OK);
@@ -177,12 +229,35 @@ int cml_stream_write_all(cml_stream *stream, const void *buffer, size_t size, si
     return CML_OK;
 }
 
+int cml_stream_vprintf(cml_stream *stream, const char *format, va_list arguments)
+{
+    Text text = {.format = format, .error_number = errno, .needed = 1};
+    va_copy(text.arguments, arguments);
+    int status =
+        (int)cml_stream_sync(format ? buffer_event(&formatting.gated.source, stream, &text, 0) : invalid_event());
+    va_end(text.arguments);
+    if (status != CML_OK || text.needed <= BYTES_CAPACITY)
+        return status;
+    /* A close has only seconds to deliver the buffer. The stream has taken the text, however the flush ends. */
+    status = cml_stream_flush(stream);
+    return status == CML_CANCELED || status == CML_TIMEOUT ? CML_OK : status;
+}
+
+int cml_stream_printf(cml_stream *stream, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int status = cml_stream_vprintf(stream, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
 int cml_stream_flush(cml_stream *stream)
 {
-    return (int)cml_stream_sync(&flushing, stream, NULL, 0);
+    return (int)cml_stream_sync(cml_on_stream_flush(stream));
 }
 
 int cml_stream_shutdown(cml_stream *stream)
 {
-    return (int)cml_stream_sync(&ending, stream, NULL, 0);
+    return (int)cml_stream_sync(cml_on_stream_shutdown(stream));
 }

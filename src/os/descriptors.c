@@ -173,6 +173,14 @@ bool cml_fd_enlarge_buffer(int fd, int more)
            socket_option(fd, SOL_SOCKET, SO_SNDBUF) > size;
 }
 
+/* POLLERR is how a pipe tells its writer that the readers have gone. A socket reports lesser errors that way too. */
+int cml_fd_probe_hangup(int fd, bool is_socket)
+{
+    struct pollfd entry = {.fd = fd, .events = POLLRDHUP};
+    CML_TRY(poll_now(&entry, 1));
+    return entry.revents & ~(is_socket ? POLLERR : 0) ? CML_OK : -EAGAIN;
+}
+
 bool cml_fd_is_tcp(int fd)
 {
     const int domain = socket_option(fd, SOL_SOCKET, SO_DOMAIN);

@@ -56,6 +56,9 @@ bool cml_fd_is_controlling_terminal(int fd);
  */
 bool cml_fd_enlarge_buffer(int fd, int more);
 
+/* Returns CML_OK if fd's peer has hung up, -EAGAIN if it has not, or another -errno. */
+int cml_fd_probe_hangup(int fd, bool is_socket);
+
 /* Whether fd is a TCP connection or listener. */
 bool cml_fd_is_tcp(int fd);
 

@@ -105,9 +105,10 @@ static long fetch_by(int set, struct epoll_event events[static OWNED_SHARE], cml
 
 static unsigned news_of(uint32_t events)
 {
-    return (events & (EPOLLIN | EPOLLRDHUP | EPOLLHUP | EPOLLERR) ? NOTICE_READABLE : 0U) |
+    return (events & EPOLLIN ? NOTICE_READABLE : 0U) |
            (events & (EPOLLOUT | EPOLLHUP | EPOLLERR) ? NOTICE_WRITABLE : 0U) |
-           (events & (EPOLLPRI | EPOLLRDHUP | EPOLLHUP | EPOLLERR) ? NOTICE_IRREGULAR : 0U);
+           (events & EPOLLPRI ? NOTICE_IRREGULAR : 0U) |
+           (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR) ? NOTICE_READABLE | NOTICE_IRREGULAR | NOTICE_HANGUP : 0U);
 }
 
 unsigned cml_selector_wait(Selector *selector, cml_time deadline, Notice notices[static MOST_NOTICES])

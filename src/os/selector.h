@@ -11,6 +11,7 @@ enum {
     NOTICE_READABLE = 1,
     NOTICE_WRITABLE = 2,
     NOTICE_IRREGULAR = 4, /* a hang-up, an error or urgent data: a short read may leave something behind */
+    NOTICE_HANGUP = 8,    /* the peer may have hung up */
 };
 
 /* A number may be registered once in each of these sets, so a wait on a borrowed descriptor needs no duplicate. */

@@ -69,6 +69,7 @@ int cml_io_close(cml_io *io, Closer closer)
     }
     cml_gate_open_to_all(&io->readiness->gates[READING]);
     cml_gate_open_to_all(&io->readiness->gates[WRITING]);
+    cml_gate_open_to_all(&io->readiness->hangup);
     int status = is_first ? CML_OK : CML_CLOSED;
     if (end_streams) {
         status = end_streams(io, closer);

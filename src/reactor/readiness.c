@@ -68,8 +68,11 @@ void cml_gate_init(Gate *gate)
 static Readiness *allocate_record(void)
 {
     Readiness *readiness = memory_new(sizeof *readiness, 0, 0);
-    for (Direction direction = READING; readiness && direction < DIRECTIONS; direction++)
-        cml_gate_init(&readiness->gates[direction]);
+    if (!readiness)
+        return NULL;
+    cml_gate_init(&readiness->gates[READING]);
+    cml_gate_init(&readiness->gates[WRITING]);
+    cml_gate_init(&readiness->hangup);
     return readiness;
 }
 
@@ -82,6 +85,7 @@ Readiness *cml_readiness_new(void)
     store_relaxed(&readiness->is_exposed, false);
     gate_shut(&readiness->gates[READING], 0);
     gate_shut(&readiness->gates[WRITING], 0);
+    gate_shut(&readiness->hangup, 0);
     return readiness;
 }
 
@@ -127,6 +131,8 @@ void cml_readiness_notify(Host *host, Readiness *readiness, unsigned news, List 
     for (Direction direction = READING; direction < DIRECTIONS; direction++)
         if (news & news_for(direction))
             open_gate(host, &readiness->gates[direction], false, woken);
+    if (news & NOTICE_HANGUP)
+        open_gate(host, &readiness->hangup, false, woken);
 }
 
 static void open_and_wake(Gate *gate, bool to_all)

@@ -28,7 +28,8 @@ typedef struct Readiness {
     Gate gates[DIRECTIONS];
     atomic_bool is_irregular; /* NOTICE_IRREGULAR has come; set before the count of notices rises */
     atomic_bool is_exposed; /* the program knows the descriptor, and may take urgent data before a notice tells of it */
-    struct Readiness *next_free;
+    struct Readiness *next_free; /* under the lock of its free list */
+    Gate hangup;                 /* input does not open this gate, so unread input wakes none of its waiters */
 } Readiness;
 
 /* Makes an open gate. */
