@@ -84,13 +84,28 @@ static void empty_slot(Ready *ready)
         put_behind(ready, task);
 }
 
+static void enqueue_urgent(Ready *ready, Task *task, bool is_reprieve)
+{
+    task->was_reprieved = is_reprieve;
+    list_append(&ready->urgent, &task->link);
+    add_relaxed(&ready->urgent_count, 1);
+    add_relaxed(&ready->stealable, 1);
+}
+
 static NOINLINE Task *take_urgent_in_turn(Ready *ready)
 {
+    Task *woken = load_relaxed(&ready->slot);
+    if (ready->is_in_wave && woken && woken->kind == TASK_THREAD) {
+        store_relaxed(&ready->slot, NULL);
+        enqueue_urgent(ready, woken, true);
+    }
     empty_slot(ready);
-    ready->handoffs = 0;
     store_relaxed(&ready->serves_urgent, true);
     Task *task = take_urgent(ready);
-    if (load_relaxed(&ready->urgent_count) >= COLD_QUEUE)
+    const uint32_t left = load_relaxed(&ready->urgent_count);
+    ready->is_in_wave = left > 0 && left < COLD_QUEUE && !task->was_reprieved && !has_ordinary(ready);
+    ready->handoffs = ready->is_in_wave ? MOST_HANDOFFS : 0;
+    if (left >= COLD_QUEUE)
         prefetch_next(&ready->urgent);
     return task;
 }
@@ -98,8 +113,9 @@ static NOINLINE Task *take_urgent_in_turn(Ready *ready)
 Task *cml_ready_take_listed(Ready *ready)
 {
     if (unlikely(load_relaxed(&ready->urgent_count) > 0) &&
-        (!load_relaxed(&ready->serves_urgent) || ready->urgent_run > 0 || !has_ordinary(ready)))
+        (!load_relaxed(&ready->serves_urgent) || ready->urgent_run > 0 || ready->is_in_wave || !has_ordinary(ready)))
         return take_urgent_in_turn(ready);
+    ready->is_in_wave = false;
     store_relaxed(&ready->serves_urgent, false);
     Task *spent = load_relaxed(&ready->slot);
     if (spent) {
@@ -139,14 +155,6 @@ void cml_ready_append(Locker *locker, Ready *ready, List *tasks)
     unlock(locker, &ready->lock, RANK_LEAF);
 }
 
-static void enqueue_urgent(Ready *ready, Task *task, bool is_reprieve)
-{
-    task->was_reprieved = is_reprieve;
-    list_append(&ready->urgent, &task->link);
-    add_relaxed(&ready->urgent_count, 1);
-    add_relaxed(&ready->stealable, 1);
-}
-
 void cml_ready_append_urgent(Locker *locker, Ready *ready, List *threads)
 {
     lock(locker, &ready->lock, RANK_LEAF);
@@ -172,7 +180,7 @@ void cml_ready_rotate(Locker *locker, Ready *ready)
 {
     lock(locker, &ready->lock, RANK_LEAF);
     /* A thread that an urgent thread has just woken is part of the same response. */
-    const bool is_response = load_relaxed(&ready->serves_urgent) && ready->handoffs == 0;
+    const bool is_response = load_relaxed(&ready->serves_urgent) && (ready->handoffs == 0 || ready->is_in_wave);
     if (!is_response && (has_ordinary(ready) || !list_is_empty(&ready->urgent)))
         empty_slot(ready);
     /* Only after an ordinary task's turn, or urgent threads with long turns could starve the others. */

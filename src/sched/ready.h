@@ -9,6 +9,9 @@
  * The queue and `fresh` take turns, and the two together take turns with `urgent`. Where turns are long, all of the
  * urgent threads go first. A thread that "goes behind" waits for all that was ready.
  *
+ * Where only a few urgent threads are ready, they run as a wave: all of them have their turns before the threads that
+ * they wake, which become urgent. A server then answers requests in bursts, and so wakes its peers less often.
+ *
  * The monitor ends turns at arbitrary moments, and a heartbeat must not fall behind a thousand jobs for that. So an
  * urgent thread gets one reprieve: the first time that its turn is cut short, it stays urgent. */
 #ifndef SCHED_READY_H
@@ -32,6 +35,7 @@ typedef struct {
     _Atomic uint32_t departures;   /* the other tasks that have left the three lists */
     _Atomic uint32_t pinned;       /* the pinned threads in the queue */
     bool fresh_is_next;
+    bool is_in_wave;           /* the running thread makes no hand-off; the thread that it wakes joins `urgent` */
     atomic_bool serves_urgent; /* the running thread came from `urgent`, or by hand-offs from a thread that did */
 } Ready;
 
