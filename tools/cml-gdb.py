@@ -94,7 +94,7 @@ class Thread:
 
 def all_threads() -> list[Thread]:
     """The threads that have started, in every run."""
-    scope = library_scope("cml_each_run")
+    scope = library_scope("cml_registry_add")
     run_type = gdb.lookup_type("Run", scope).strip_typedefs()
     green_type = gdb.lookup_type("Green", library_scope("cml_each_thread")).strip_typedefs()
     threads: list[Thread] = []

@@ -49,7 +49,7 @@ CML_API_ int cml_read_counters_raw(cml_counters *out, size_t size) CML_CHECKED_;
 CML_API_ int cml_runtime_read_counters_raw(cml_runtime *runtime, cml_counters *out, size_t size) CML_CHECKED_;
 
 /* Stores the statistics of the caller's run in *out. Never waits, and takes well under a millisecond however many
- * threads there are. Must be called from a libcml thread; otherwise returns CML_NO_RUN. */
+ * threads there are. Must be called from a libcml thread or from on_stall; otherwise returns CML_NO_RUN. */
 CML_INLINE_ CML_CHECKED_ int cml_read_counters(cml_counters *out)
 {
     return cml_read_counters_raw(out, sizeof(cml_counters));

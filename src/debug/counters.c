@@ -68,7 +68,8 @@ int cml_read_counters_raw(cml_counters *out, size_t size)
 {
     if (!out)
         return -EINVAL;
-    Scheduler *scheduler = this_host()->scheduler;
+    const Host *host = this_host();
+    Scheduler *scheduler = host->scheduler ? host->scheduler : host->watches;
     if (!scheduler)
         return CML_NO_RUN;
     read_run(run_of(scheduler), out, size);

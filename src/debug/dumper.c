@@ -1,4 +1,4 @@
-/* The listener only notes the signal and rings a bell. Of the dumpers that wake, one takes the note and prints. */
+/* The handler only notes the signal and rings a bell. Every dumper wakes, and the first to take the note prints. */
 #include "debug/dumper.h"
 
 #include <stdio.h>
@@ -34,10 +34,10 @@ static void *serve(void *arg)
 {
     Dumper *dumper = arg;
     cml_os_thread_name("cml-dumper");
-    sigset_t others; /* the program's handlers have no business on a thread that counts as unable to wake anybody */
-    sigfillset(&others);
-    sigdelset(&others, dumper->signal);
-    pthread_sigmask(SIG_SETMASK, &others, NULL);
+    sigset_t own; /* the program may have blocked the signal on all of its threads */
+    sigemptyset(&own);
+    sigaddset(&own, dumper->signal);
+    pthread_sigmask(SIG_UNBLOCK, &own, NULL);
     for (;;) {
         const uint32_t rung = atomic_load(&bell);
         if (atomic_exchange(&is_pending[dumper->signal], false))
@@ -57,10 +57,11 @@ int cml_dumper_start(Dumper *dumper, int signal)
         return -EINVAL;
     dumper->listener = (SignalListener){.wanted = signal_bit(signal), .hear = note_signal};
     CML_TRY(cml_signal_listen(&dumper->listener));
-    const int error = pthread_create(&dumper->thread, NULL, serve, dumper);
-    if (error != 0)
+    /* The dumper counts as unable to wake any thread, so the program's handlers must not run on it. */
+    const int status = cml_os_thread_start_deaf(&dumper->thread, serve, dumper);
+    if (status != CML_OK)
         cml_signal_unlisten(&dumper->listener);
-    return -error;
+    return status;
 }
 
 void cml_dumper_stop(Dumper *dumper)

@@ -1,106 +1,39 @@
 #include "debug/report.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "debug/holders.h"
+#include "debug/text.h"
 #include "thread/registry.h"
 #include "thread/roster.h"
 
-enum { MOST_EVENTS_NAMED = 8 }; /* keeps the line for a choice of thousands readable */
+/* These keep the line for a choice of thousands readable. A mutex that is held is named even after the first limit. */
+enum { MOST_EVENTS_NAMED = 8, MOST_NAMED_WITH_MUTEXES = 16, MOST_HOLDINGS_NAMED = 4 };
 
-/* A text that grows. */
+/* One part of a report while it is being written: the threads of a run, or the outside threads. */
 typedef struct {
-    FILE *stream;
-    char *text;
-    size_t size;
-    bool has_failed;
-} Text;
+    Lines lines;
+    const Holders *holders;
+} Section;
 
-static bool text_open(Text *text)
+/* Down to describe_state, the caller holds the lock of the thread that is described. */
+
+static const Thread *holder_awaited_by(const Offer *offer)
 {
-    *text = (Text){0};
-    text->stream = open_memstream(&text->text, &text->size);
-    return text->stream != NULL;
+    const Object *mutex = cml_mutex_of_offer(offer);
+    return mutex ? mutex->kind->holder(mutex) : NULL;
 }
 
-/* Returns the text, or NULL if part of the text is missing. */
-static char *text_close(Text *text)
+static void describe_offer(const Section *section, const Offer *offer, const Thread *holder)
 {
-    const bool has_failed = text->has_failed || ferror(text->stream) != 0;
-    if (fclose(text->stream) == 0 && !has_failed)
-        return text->text;
-    free(text->text);
-    return NULL;
-}
-
-/* A thread that holds a mutex. A waiter's line finds the label by the address, since the thread may end at any time. */
-typedef struct {
-    const Thread *thread;
-    char *label;
-} Holder;
-
-/* The threads' lines, each ending in a NUL. */
-typedef struct {
-    Text text;
-    size_t count;
-    Holder *holders; /* sorted, once all are listed */
-    size_t holder_count, holder_room;
-} Lines;
-
-static void list_holder(Host *host, Green *green, void *arg)
-{
-    (void)host;
-    Lines *lines = arg;
-    if (!load_relaxed(&green->thread.wait.holds) || lines->text.has_failed)
+    FILE *out = section->lines.text.stream;
+    (void)fprintf(out, " %s %s", offer->source->purpose, offer->object ? offer->object->label : "a descriptor");
+    if (!holder)
         return;
-    if (lines->holder_count == lines->holder_room) {
-        const size_t room = 2 * lines->holder_room + 1;
-        Holder *holders = realloc(lines->holders, room * sizeof *holders);
-        lines->text.has_failed = !holders;
-        if (!holders)
-            return;
-        lines->holders = holders;
-        lines->holder_room = room;
-    }
-    char label[THREAD_LABEL_SIZE];
-    cml_thread_label(&green->thread, label);
-    char *copy = strdup(label);
-    lines->text.has_failed = !copy;
-    lines->holders[lines->holder_count++] = (Holder){&green->thread, copy};
-}
-
-static int compare_holders(const void *a, const void *b)
-{
-    const uintptr_t first = (uintptr_t)((const Holder *)a)->thread;
-    const uintptr_t second = (uintptr_t)((const Holder *)b)->thread;
-    return (first > second) - (first < second);
-}
-
-static void describe_holder(const Lines *lines, const Object *object)
-{
-    const Holder wanted = {object && object->kind->holder ? object->kind->holder(object) : NULL, NULL};
-    if (!wanted.thread)
-        return;
-    const Holder *holder = lines->holder_count > 0
-                               ? bsearch(&wanted, lines->holders, lines->holder_count, sizeof wanted, compare_holders)
-                               : NULL;
-    (void)fprintf(lines->text.stream, ", held by %s",
-                  holder && holder->label ? holder->label : "a thread outside this run");
-}
-
-static void begin_line(Lines *lines, const Thread *thread)
-{
-    char label[THREAD_LABEL_SIZE];
-    cml_thread_label(thread, label);
-    (void)fputs(label, lines->text.stream);
-}
-
-static void end_line(Lines *lines, const char *words)
-{
-    (void)fprintf(lines->text.stream, "%s%c", words, '\0');
-    lines->count++;
+    const Holding *holding = cml_holders_of(section->holders, holder); /* the mutex may have changed hands since */
+    (void)fprintf(out, ", %sheld by %s", cml_mutex_of_offer(offer) == offer->object ? "" : "whose mutex is ",
+                  holding && holding->holder_label ? holding->holder_label : "another thread");
 }
 
 static bool involves_timer(const Offer *offer)
@@ -108,155 +41,215 @@ static bool involves_timer(const Offer *offer)
     return offer->source ? offer->has_timer : offer->amount != 0 && offer->amount != CML_FOREVER;
 }
 
-static void describe_offers(const Lines *lines, const Thread *thread)
+static void describe_offers(const Section *section, const Thread *thread)
 {
-    FILE *text = lines->text.stream;
+    FILE *out = section->lines.text.stream;
     uint32_t events = 0;
+    uint32_t named = 0;
     bool has_timer = thread->wait.deadline != CML_FOREVER;
-    (void)fputs(" waits", text);
+    (void)fputs(" waits", out);
     for (uint32_t i = 0; i < thread->wait.offer_count; i++) {
         const Offer *offer = &thread->wait.offers[i];
+        const Thread *holder = holder_awaited_by(offer);
         has_timer |= involves_timer(offer);
-        if (offer->source && events++ < MOST_EVENTS_NAMED) {
-            (void)fprintf(text, "%s %s %s", events > 1 ? ", or" : "", offer->source->purpose,
-                          offer->object ? offer->object->label : "a descriptor");
-            describe_holder(lines, offer->object);
+        events += offer->source != NULL;
+        if (offer->source && named < (holder ? MOST_NAMED_WITH_MUTEXES : MOST_EVENTS_NAMED)) {
+            (void)fputs(named++ > 0 ? ", or" : "", out);
+            describe_offer(section, offer, holder);
         }
     }
-    if (events > MOST_EVENTS_NAMED)
-        (void)fprintf(text, ", or on %u more events", events - MOST_EVENTS_NAMED);
+    if (events > named)
+        (void)fprintf(out, ", or on %u more events", events - named);
     if (has_timer)
-        (void)fputs(events > 0 ? ", or for a timer" : " for a timer", text);
+        (void)fputs(events > 0 ? ", or for a timer" : " for a timer", out);
     else if (events == 0)
-        (void)fputs(" on cml_never or a timer of CML_FOREVER", text);
+        (void)fputs(" on cml_never or a timer of CML_FOREVER", out);
 }
 
-/* A thread's offers are whole once it has parked. The offers and their objects last until the thread is claimed, under
- * the thread's lock. */
-static void describe(Host *host, Green *green, void *arg)
+static void describe_state(const Section *section, const Thread *thread)
 {
-    Lines *lines = arg;
-    Thread *thread = &green->thread;
-    const char *state = "";
-    begin_line(lines, thread);
-    lock(&host->locker, &thread->lock, RANK_LEAF);
+    FILE *out = section->lines.text.stream;
     if (!context_is_saved(&thread->context))
-        state = " is running";
+        (void)fputs(" is running", out);
     else if (load_relaxed(&thread->life.is_in_blocking_call))
-        state = " is in cml_blocking";
-    else if (thread->task.waiting)
-        describe_offers(lines, thread);
+        (void)fputs(" is in cml_blocking", out);
+    else if (cml_has_whole_offers(thread))
+        describe_offers(section, thread);
     else
-        state = " is ready to run";
-    unlock(&host->locker, &thread->lock, RANK_LEAF);
-    end_line(lines, state);
+        (void)fputs(" is ready to run", out);
 }
 
-static void describe_newborns(Lines *lines, Scheduler *scheduler, List *tasks)
+/* This sets the holder's line apart from those of threads with the same name, which would otherwise absorb it. */
+static void describe_holdings(const Section *section, const Thread *thread)
+{
+    FILE *out = section->lines.text.stream;
+    const Holding *first = cml_holders_of(section->holders, thread);
+    if (!first)
+        return;
+    const Holding *end = section->holders->holdings + section->holders->count;
+    size_t count = 0;
+    for (; first + count < end && first[count].holder == thread; count++)
+        if (count < MOST_HOLDINGS_NAMED)
+            (void)fprintf(out, "%s %s", count == 0 ? "; it holds" : " and", first[count].mutex_label);
+    if (count > MOST_HOLDINGS_NAMED)
+        (void)fprintf(out, " and %zu more", count - MOST_HOLDINGS_NAMED);
+}
+
+static void begin_line(const Section *section, const Thread *thread)
+{
+    char label[THREAD_LABEL_SIZE];
+    cml_thread_label(thread, label);
+    (void)fputs(label, section->lines.text.stream);
+}
+
+static void describe_green(Host *host, Green *green, void *arg)
+{
+    Section *section = arg;
+    Thread *thread = &green->thread;
+    begin_line(section, thread);
+    lock(&host->locker, &thread->lock, RANK_LEAF);
+    describe_state(section, thread);
+    unlock(&host->locker, &thread->lock, RANK_LEAF);
+    describe_holdings(section, thread);
+    cml_lines_end_line(&section->lines);
+}
+
+static void describe_newborns(Section *section, Scheduler *scheduler, List *tasks)
 {
     LIST_FOR_EACH (link, tasks) {
         if (CONTAINER_OF(link, Task, link)->kind != TASK_NEWBORN)
             continue;
         const Newborn *newborn = CONTAINER_OF(link, Newborn, task.link);
-        begin_line(lines, &(Thread){.scheduler = scheduler, .name = newborn->name, .site = newborn->site});
-        end_line(lines, " has yet to start");
+        begin_line(section, &(Thread){.scheduler = scheduler, .name = newborn->name, .site = newborn->site});
+        (void)fputs(" has yet to start", section->lines.text.stream);
+        cml_lines_end_line(&section->lines);
     }
 }
 
-/* A thread that starts meanwhile may be missed, but is not listed twice. */
-static void describe_all(Host *host, Run *run, Lines *lines)
+/* The places are visited against the usual flow of threads, so a thread that moves on meanwhile may be missed rather
+ * than listed twice. */
+static void describe_run(Host *host, Run *run, Section *section)
 {
-    cml_each_thread(host, run, list_holder, lines);
-    if (lines->holder_count > 0)
-        qsort(lines->holders, lines->holder_count, sizeof *lines->holders, compare_holders);
-    cml_each_thread(host, run, describe, lines);
-    for (size_t i = 0; i < lines->holder_count; i++)
-        free(lines->holders[i].label);
-    free(lines->holders);
-    for (unsigned i = 0; i < load_acquire(&run->scheduler.on_duty); i++) {
-        Ready *ready = &crew_member(&run->scheduler, i)->ready;
+    Scheduler *scheduler = &run->scheduler;
+    cml_each_thread(host, run, describe_green, section);
+    for (unsigned i = 0; i < load_acquire(&scheduler->on_duty); i++) {
+        Ready *ready = &crew_member(scheduler, i)->ready;
         lock(&host->locker, &ready->lock, RANK_LEAF);
-        describe_newborns(lines, &run->scheduler, &ready->queue);
-        describe_newborns(lines, &run->scheduler, &ready->fresh);
+        describe_newborns(section, scheduler, &ready->queue);
+        describe_newborns(section, scheduler, &ready->fresh);
         unlock(&host->locker, &ready->lock, RANK_LEAF);
     }
+    pthread_mutex_lock(&scheduler->mutex);
+    describe_newborns(section, scheduler, &scheduler->inbox.threads);
+    describe_newborns(section, scheduler, &scheduler->pinned_newborns.threads);
+    describe_newborns(section, scheduler, &scheduler->handed_back);
+    pthread_mutex_unlock(&scheduler->mutex);
 }
 
-static int compare_lines(const void *a, const void *b)
+static bool open_section(Section *section, const Holders *holders, Text *report)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-/* Writes the lines in order, and equal lines once. Returns false without memory. */
-static bool fold(FILE *stream, char *text, size_t count)
-{
-    char **lines = calloc(count + 1, sizeof *lines);
-    if (!lines)
-        return false;
-    for (size_t i = 0; i < count; i++, text += strlen(text) + 1) {
-        cml_make_printable(text);
-        lines[i] = text;
-    }
-    qsort(lines, count, sizeof *lines, compare_lines);
-    (void)fprintf(stream, " (%zu in all)", count);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && strcmp(lines[end], lines[first]) == 0)
-            end++;
-        (void)fprintf(stream, "\n  %s", lines[first]);
-        if (end - first > 1)
-            (void)fprintf(stream, " (%zu such threads)", end - first);
-    }
-    free(lines);
-    return true;
+    *section = (Section){.holders = holders};
+    report->is_incomplete |= holders->lacks_memory || !cml_text_open(&section->lines.text);
+    return section->lines.text.stream != NULL;
 }
 
 /* Ends a heading with the count of the run's threads, and adds their lines. */
-static void list_threads(Host *host, Run *run, Text *report)
+static void list_run(Host *host, Run *run, const Holders *holders, Text *report)
 {
-    Lines lines = {0};
-    char *text = NULL;
-    if (text_open(&lines.text)) {
-        describe_all(host, run, &lines);
-        text = text_close(&lines.text);
-    }
-    report->has_failed |= !text || !fold(report->stream, text, lines.count);
-    free(text);
+    Section section;
+    if (!open_section(&section, holders, report))
+        return;
+    describe_run(host, run, &section);
+    cml_lines_fold_into(&section.lines, report);
 }
 
-char *cml_report_deadlock(Host *host, Run *run)
+static bool awaits_holder(const Thread *thread)
+{
+    for (uint32_t i = 0; i < thread->wait.offer_count; i++)
+        if (holder_awaited_by(&thread->wait.offers[i]))
+            return true;
+    return false;
+}
+
+static void describe_outside(Host *host, Host *other, void *arg)
+{
+    Section *section = arg;
+    Thread *thread = &other->outside;
+    lock(&host->locker, &thread->lock, RANK_LEAF);
+    if (cml_has_whole_offers(thread) && (awaits_holder(thread) || cml_holders_of(section->holders, thread))) {
+        char label[OUTSIDE_LABEL_SIZE];
+        cml_outside_label(other, label);
+        (void)fputs(label, section->lines.text.stream);
+        describe_offers(section, thread);
+        describe_holdings(section, thread);
+        cml_lines_end_line(&section->lines);
+    }
+    unlock(&host->locker, &thread->lock, RANK_LEAF);
+}
+
+/* Adds the outside threads that are links in a chain of waits for mutexes, if there are any. */
+static void list_outside(Host *host, const Holders *holders, Text *dump)
+{
+    Section section;
+    if (!open_section(&section, holders, dump))
+        return;
+    cml_each_host(host, describe_outside, &section);
+    if (section.lines.count == 0) {
+        free(cml_text_close(&section.lines.text));
+        return;
+    }
+    (void)fputs("outside threads that wait, and need or hold a mutex", dump->stream);
+    cml_lines_fold_into(&section.lines, dump);
+    (void)fputc('\n', dump->stream);
+}
+
+static void write_deadlock(Host *host, List *runs, Run *run, Text *report)
+{
+    Holders holders = cml_holders_find(host, runs, run);
+    (void)fputs("deadlock: every thread waits, and nothing can wake one", report->stream);
+    list_run(host, run, &holders, report);
+    cml_holders_free(&holders);
+}
+
+static void write_dump(Host *host, List *runs, Text *dump)
+{
+    Holders holders = cml_holders_find(host, runs, NULL);
+    if (list_is_empty(runs))
+        (void)fputs("no run is in progress\n", dump->stream);
+    LIST_FOR_EACH (link, runs) {
+        const Scheduler *scheduler = &run_at(link)->scheduler;
+        (void)fprintf(dump->stream, "the threads of a run with %u worker%s and seed %" PRIu64, scheduler->worker_count,
+                      scheduler->worker_count == 1 ? "" : "s", scheduler->seed);
+        list_run(host, run_at(link), &holders, dump);
+        (void)fputc('\n', dump->stream);
+    }
+    list_outside(host, &holders, dump);
+    cml_holders_free(&holders);
+}
+
+char *cml_report_deadlock(Host *host, List *runs, Run *run)
 {
     Text report;
     char *text = NULL;
     race_ignore_begin();
-    if (text_open(&report)) {
-        (void)fputs("deadlock: every thread waits, and nothing can wake one", report.stream);
-        list_threads(host, run, &report);
-        text = text_close(&report);
+    if (cml_text_open(&report)) {
+        write_deadlock(host, runs, run, &report);
+        text = cml_text_close(&report);
     }
     race_ignore_end();
     return text;
 }
 
-static void dump_run(Run *run, void *arg)
-{
-    Text *dump = arg;
-    const unsigned workers = run->scheduler.worker_count;
-    (void)fprintf(dump->stream, "the threads of a run with %u worker%s and seed %" PRIu64, workers,
-                  workers == 1 ? "" : "s", run->scheduler.seed);
-    list_threads(this_host(), run, dump);
-    (void)fputc('\n', dump->stream);
-}
-
 char *cml_dump(void)
 {
+    Host *host = this_host();
     Text dump;
     char *text = NULL;
     race_ignore_begin();
-    if (text_open(&dump)) {
-        cml_each_run(dump_run, &dump);
-        if (ftell(dump.stream) == 0)
-            (void)fputs("no run is in progress\n", dump.stream);
-        text = text_close(&dump);
+    if (cml_text_open(&dump)) {
+        write_dump(host, cml_registry_lock(), &dump);
+        cml_registry_unlock();
+        text = cml_text_close(&dump);
     }
     race_ignore_end();
     return text;

@@ -4,8 +4,8 @@
 
 #include "thread/run_state.h"
 
-/* Returns a line for each thread and what it waits on, with like threads folded together. The caller frees the text.
- * Returns NULL without memory. */
-char *cml_report_deadlock(Host *host, Run *run);
+/* Returns a line for each thread of the run and what it waits on, with equal lines merged, or NULL without memory. The
+ * caller frees the text. `runs` is the registry's list, which the caller has locked. */
+char *cml_report_deadlock(Host *host, List *runs, Run *run);
 
 #endif

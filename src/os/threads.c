@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -19,6 +20,17 @@ pid_t cml_os_thread_id(void)
 int cml_os_thread_core(void)
 {
     return sched_getcpu();
+}
+
+int cml_os_thread_start_deaf(pthread_t *thread, void *(*main)(void *arg), void *arg)
+{
+    sigset_t all;
+    sigset_t former;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &former);
+    const int error = pthread_create(thread, NULL, main, arg);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    return -error;
 }
 
 void cml_os_thread_name(const char *name)

@@ -4,6 +4,7 @@
 #include "run/deadlock.h"
 
 #include "debug/report.h"
+#include "debug/watchdog.h"
 #include "os/resources.h"
 #include "sched/sleepers.h"
 #include "thread/registry.h"
@@ -20,7 +21,8 @@ enum { PAUSE_PER_LOOK = 4 };
 static bool all_are_stuck(List *runs)
 {
     LIST_FOR_EACH (link, runs)
-        if (!cml_scheduler_is_quiet(&run_at(link)->scheduler, &run_at(link)->seen_era))
+        if (!cml_scheduler_is_quiet(&run_at(link)->scheduler, &run_at(link)->seen_era) ||
+            atomic_load(&run_at(link)->is_reporting_stalls))
             return false;
     const unsigned threads = cml_process_threads();
     perturb();
@@ -29,7 +31,7 @@ static bool all_are_stuck(List *runs)
         Run *run = run_at(link);
         explained +=
             cml_scheduler_os_threads(&run->scheduler) + cml_pool_threads(&run->pool) + atomic_load(&run->callers);
-        explained += run->options.dump_signal != 0;
+        explained += (unsigned)(run->options.dump_signal != 0) + wants_watchdog(&run->options);
         uint64_t era = 0;
         if (!cml_scheduler_is_quiet(&run->scheduler, &era) || era != run->seen_era)
             return false;
@@ -71,13 +73,13 @@ static void force_one(Host *host, Green *green, void *arg)
 }
 
 /* First the threads are canceled. If that does not end them, their shields are broken, the weakest first. */
-static void break_up(Host *host, Run *run, List *woken)
+static void break_up(Host *host, List *runs, Run *run, List *woken)
 {
     if (atomic_load(&run->nested) > 0 || awaits_spawns(run))
         return;
     if (!load_relaxed(&run->is_ending)) {
         run->is_deadlocked = true;
-        run->report = cml_report_deadlock(host, run);
+        run->report = cml_report_deadlock(host, runs, run);
         cml_cancel_all(host, run, woken);
         return;
     }
@@ -106,11 +108,11 @@ cml_time cml_deadlock_check(Run *run, cml_time quiet_since)
     List *runs = cml_registry_lock();
     if (run->options.isolated) {
         if (cml_scheduler_is_quiet(&run->scheduler, &run->seen_era))
-            break_up(host, run, &woken);
+            break_up(host, runs, run, &woken);
     } else if (look_unless_pausing(runs)) {
         /* Nobody is woken until all have been reported, since one run's clean-up could release another. */
         LIST_FOR_EACH (link, runs)
-            break_up(host, run_at(link), &woken);
+            break_up(host, runs, run_at(link), &woken);
     }
     while (!list_is_empty(&woken))
         cml_sleepers_post(thread_of(list_pop(&woken))); /* ends the quiet at once, before another run can look */

@@ -9,6 +9,7 @@
 #include "debug/dumper.h"
 #include "debug/observer.h"
 #include "debug/trace.h"
+#include "debug/watchdog.h"
 #include "run/deadlock.h"
 #include "run/environment.h"
 #include "sched/sleepers.h"
@@ -105,6 +106,27 @@ static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time qu
 
 static const SchedulerHooks hooks = {cml_thread_entry, on_quiet, on_failure, cml_sweep_step, cml_sweep_unsettle};
 
+/* The OS threads that the debugging options ask for. */
+typedef struct {
+    Dumper dumper;
+    Watchdog watchdog;
+} Aids;
+
+static int start_aids(Aids *aids, Run *run)
+{
+    CML_TRY(cml_dumper_start(&aids->dumper, run->options.dump_signal));
+    const int status = cml_watchdog_start(&aids->watchdog, run);
+    if (status != CML_OK)
+        cml_dumper_stop(&aids->dumper);
+    return status;
+}
+
+static void stop_aids(Aids *aids)
+{
+    cml_watchdog_stop(&aids->watchdog);
+    cml_dumper_stop(&aids->dumper);
+}
+
 int cml_run_perform(Run *run)
 {
     const bool is_observed = run->is_traced || run->options.shuffled;
@@ -112,10 +134,10 @@ int cml_run_perform(Run *run)
     Host *host = this_host();
     cml_custodian_shard(run->root, run->scheduler.worker_count);
     cml_pool_init(&run->pool, run->options.blocking_threads);
-    Dumper dumper;
+    Aids aids;
     Newborn *first = cml_newborn_for(host, "main", run_main, run);
     run->closer = first ? cml_newborn_for(host, "shutdown of the root custodian", shut_root_down, run) : NULL;
-    const int status = run->closer ? cml_dumper_start(&dumper, run->options.dump_signal) : -ENOMEM;
+    const int status = run->closer ? start_aids(&aids, run) : -ENOMEM;
     if (status == CML_OK) {
         first->group = run->main_group;
         group_admit(host, run->main_group);
@@ -125,7 +147,7 @@ int cml_run_perform(Run *run)
         host_note_wait(host, true);
         cml_scheduler_work(&run->scheduler);
         host_note_wait(host, false);
-        cml_dumper_stop(&dumper);
+        stop_aids(&aids);
     } else {
         cml_newborn_discard(host, run->closer);
         cml_newborn_discard(host, first);
@@ -149,7 +171,7 @@ int cml_run_configure(Run *run, const cml_options *options, size_t options_size)
     set_run_error(NULL);
     if (!run->main || !read_options(&run->options, sizeof run->options, options, options_size) ||
         run->options.workers > MOST_WORKERS || run->options.spare_workers > MOST_WORKERS ||
-        run->options.stack_size > LARGEST_STACK_SIZE)
+        run->options.stack_size > LARGEST_STACK_SIZE || run->options.stall_time < 0)
         return -EINVAL;
     return cml_environment_fill(&run->options);
 }
@@ -185,8 +207,8 @@ int cml_run_conclude(Run *run, int status)
 Run *cml_run_of_caller(void)
 {
     const Host *host = this_host();
-    if (host->scheduler)
-        return run_of(host->scheduler);
+    if (host->scheduler || host->watches)
+        return run_of(host->scheduler ? host->scheduler : host->watches);
     Pool *pool = cml_pool_of(host);
     return pool ? CONTAINER_OF(pool, Run, pool) : NULL;
 }

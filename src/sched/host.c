@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "os/fork.h"
 #include "os/module.h"
+#include "os/threads.h"
 #include "sched/signal_stack.h"
 
 /* Calls without a status need a host too, so the first ones cost no allocation. */
@@ -17,23 +18,34 @@ __attribute__((used)) __thread Host *cml_host __attribute__((tls_model("initial-
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next three */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next four */
 static Host static_hosts[STATIC_HOSTS];
 static uint32_t host_count;
 static Host *free_hosts;
+static List attached_hosts = {&attached_hosts, &attached_hosts};
 
 static bool is_stranded; /* the process was forked inside a run, whose other OS threads it lacks */
+
+/* Under the mutex, for the host's own OS thread. */
+static void enlist(Host *host)
+{
+    host->os_thread_id = cml_os_thread_id();
+    list_append(&attached_hosts, &host->link);
+}
 
 /* Without a host, a stranded child's next call comes to cml_host_attach. */
 IN_FORKED_CHILD(forget_other_hosts)
 {
     pthread_mutex_init(&mutex, NULL);
     free_hosts = NULL;
+    list_init(&attached_hosts);
     if (cml_host && (cml_host->worker || cml_host->listener)) {
         is_stranded = true;
         cml_host = NULL;
         pthread_setspecific(exit_key, NULL);
     }
+    if (cml_host)
+        enlist(cml_host);
 }
 
 static _Noreturn void give_up(const char *reason)
@@ -64,6 +76,7 @@ static void detach(void *arg)
     locker_sleep(&host->locker);
 
     pthread_mutex_lock(&mutex);
+    list_remove(&host->link);
     host->next_free = free_hosts;
     free_hosts = host;
     pthread_mutex_unlock(&mutex);
@@ -121,5 +134,16 @@ Host *cml_host_attach(void)
     host_begin_turn(host);
     pthread_setspecific(exit_key, host);
     cml_host = host;
+    pthread_mutex_lock(&mutex);
+    enlist(host);
+    pthread_mutex_unlock(&mutex);
     return host;
+}
+
+void cml_each_host(Host *host, void (*visit)(Host *host, Host *other, void *arg), void *arg)
+{
+    pthread_mutex_lock(&mutex);
+    LIST_FOR_EACH (link, &attached_hosts)
+        visit(host, CONTAINER_OF(link, Host, link), arg);
+    pthread_mutex_unlock(&mutex);
 }

@@ -58,11 +58,20 @@ typedef struct Host {
     Exceptions *exceptions; /* the OS thread's record, which is slow to look up */
     FreeBox *boxes;         /* see boxes.c */
     unsigned box_count;
+
+    /* For reports. */
+    List link; /* among the hosts that have an OS thread; host.c's mutex covers this and the next */
+    pid_t os_thread_id;
+    const Thread *caller; /* whose blocking call the OS thread is running, or NULL; under the lock of `outside` */
+    Scheduler *watches;   /* NULL unless the OS thread is that scheduler's watchdog */
 } Host;
 
 extern HIDDEN __thread Host *cml_host __attribute__((tls_model("initial-exec")));
 
 Host *cml_host_attach(void);
+
+/* Calls visit for each host that has an OS thread. No OS thread gains or loses its host meanwhile. */
+void cml_each_host(Host *host, void (*visit)(Host *host, Host *other, void *arg), void *arg);
 
 /* NULL if this OS thread has not used the library yet. Whatever may switch threads makes the result stale. */
 INLINE Host *host_if_any(void)

@@ -211,6 +211,8 @@ static void end_rest(Worker *worker, cml_time now)
         pthread_mutex_unlock(&scheduler->mutex);
     }
     cml_sleepers_rouse_monitor(scheduler, now);
+    if (unlikely(load_relaxed(&scheduler->watchdog_is_dormant)))
+        cml_sleepers_rouse_watchdog(scheduler);
     if (scheduler_sweeps(scheduler))
         cml_upkeep_plan(scheduler);
     if (worker->had_paying_steal)

@@ -403,12 +403,8 @@ static void *monitor_main(void *arg)
 /* The monitor counts as unable to wake any thread, so the program's signal handlers must not run on it. */
 int cml_monitor_start(Scheduler *scheduler)
 {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &scheduler->signal_mask);
-    const int error = pthread_create(&scheduler->monitor, NULL, monitor_main, scheduler);
-    pthread_sigmask(SIG_SETMASK, &scheduler->signal_mask, NULL);
-    return -error;
+    pthread_sigmask(SIG_SETMASK, NULL, &scheduler->signal_mask);
+    return cml_os_thread_start_deaf(&scheduler->monitor, monitor_main, scheduler);
 }
 
 void cml_monitor_stop(Scheduler *scheduler)

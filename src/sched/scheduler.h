@@ -264,6 +264,8 @@ struct Scheduler {
     _Alignas(CACHE_LINE) _Atomic cml_time monitor_looks_at; /* set under the mutex; whoever rouses it clears this */
     _Atomic uint32_t monitor_bell;                          /* a futex */
     pthread_t monitor;
+    atomic_bool watchdog_is_dormant; /* set under the mutex while every worker sleeps; see debug/watchdog.h */
+    _Atomic uint32_t watchdog_bell;  /* a futex */
 
     StackPool stacks; /* has its own mutex. Pools of other sizes follow it, on a list under the scheduler's. */
 };

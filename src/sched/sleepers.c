@@ -47,6 +47,13 @@ void cml_sleepers_rouse_monitor(Scheduler *scheduler, cml_time now)
     futex_wake(&scheduler->monitor_bell);
 }
 
+void cml_sleepers_rouse_watchdog(Scheduler *scheduler)
+{
+    store_relaxed(&scheduler->watchdog_is_dormant, false);
+    atomic_fetch_add(&scheduler->watchdog_bell, 1);
+    futex_wake(&scheduler->watchdog_bell);
+}
+
 static void put_in_inbox(Inbox *inbox, Task *task)
 {
     list_append(&inbox->threads, &task->link);

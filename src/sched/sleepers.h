@@ -38,6 +38,9 @@ void cml_sleepers_nudge(Worker *worker);
 /* Makes the monitor look within a period, if it has gone to sleep for longer. */
 void cml_sleepers_rouse_monitor(Scheduler *scheduler, cml_time now);
 
+/* Makes the run's watchdog look at once. */
+void cml_sleepers_rouse_watchdog(Scheduler *scheduler);
+
 INLINE bool worker_has_mail(const Worker *worker)
 {
     const Scheduler *scheduler = worker->scheduler;

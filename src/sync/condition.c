@@ -259,8 +259,13 @@ static void destroy(Object *object)
     memory_free(condition);
 }
 
+static const Object *mutex_of_condition(const Object *object)
+{
+    return &((const cml_condition *)object)->mutex->object;
+}
+
 static const Source waiting = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for a signal of"};
-static const Kind condition_kind = {.take = &waiting, .destroy = destroy};
+static const Kind condition_kind = {.take = &waiting, .destroy = destroy, .mutex = mutex_of_condition};
 
 cml_condition *cml_condition_new_raw(cml_mutex *mutex, const char *label)
 {

@@ -26,6 +26,7 @@ static int perform_job(void *arg)
         return job->fn(job->arg);
     }
     job->pool = &run_of(scheduler)->pool;
+    job->caller = this_thread();
     job->bindings = this_thread()->wait.strand.bindings;
     job->error_number = errno;
     note_call(true);

@@ -109,6 +109,14 @@ static void unlock_and_summon(Host *host, Pool *pool, List *woken)
         futex_wake(sleeper);
 }
 
+/* The lock keeps the job from ending, and so its caller, while a report reads the caller's name. */
+static void note_caller(Host *host, const Thread *caller)
+{
+    lock(&host->locker, &host->outside.lock, RANK_LEAF);
+    host->caller = caller;
+    unlock(&host->locker, &host->outside.lock, RANK_LEAF);
+}
+
 /* Runs the oldest job, with the mutex released meanwhile. The list holds the caller of the previous job, and afterwards
  * that of this one: a caller is woken only once this thread has settled what it does next, so that the caller's next
  * job makes no needless thread. */
@@ -120,6 +128,7 @@ static void run_next_job(Pool *pool, List *woken)
     pool->running++;
     unlock_and_summon(this_host(), pool, woken);
 
+    note_caller(this_host(), job->caller);
     this_thread()->wait.strand.bindings = job->bindings;
     errno = job->error_number;
     job->result = job->fn(job->arg);
@@ -128,6 +137,7 @@ static void run_next_job(Pool *pool, List *woken)
     Host *host = this_host();                   /* stops a child that the job has forked */
     thread_abandon_holds(host, &host->outside); /* the next job is a stranger to this one */
     host->outside.wait.strand.bindings = NULL;
+    note_caller(host, NULL);
     pthread_mutex_lock(&pool->mutex);
     pool->running--;
     end_job(host, job, woken);

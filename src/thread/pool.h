@@ -27,6 +27,7 @@ typedef struct {
     Pool *pool;
     cml_fn *fn;
     void *arg;
+    const Thread *caller;
     const struct Binding *bindings; /* the caller's scoped values */
     int error_number;               /* errno, which travels to the pool thread and back */
     int result;                     /* fn's result, or -errno if no OS thread could be made for the job */

@@ -36,11 +36,3 @@ void cml_registry_unlock(void)
 {
     pthread_mutex_unlock(&mutex);
 }
-
-void cml_each_run(void (*visit)(Run *run, void *arg), void *arg)
-{
-    pthread_mutex_lock(&mutex);
-    LIST_FOR_EACH (link, &runs)
-        visit(run_at(link), arg);
-    pthread_mutex_unlock(&mutex);
-}

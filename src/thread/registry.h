@@ -12,9 +12,6 @@ void cml_registry_remove(Run *run);
 List *cml_registry_lock(void);
 void cml_registry_unlock(void);
 
-/* Calls visit for each run, oldest first, with the registry locked. */
-void cml_each_run(void (*visit)(Run *run, void *arg), void *arg);
-
 INLINE Run *run_at(List *link)
 {
     return CONTAINER_OF(link, Run, link);

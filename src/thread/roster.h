@@ -15,8 +15,13 @@ typedef struct {
     void *heap_copy;
 } Green;
 
+typedef void ThreadVisitor(Host *host, Green *green, void *arg);
+
 /* Calls visit for each thread that has started and not ended, under a lock of RANK_SOURCE. */
-void cml_each_thread(Host *host, Run *run, void (*visit)(Host *host, Green *green, void *arg), void *arg);
+void cml_each_thread(Host *host, Run *run, ThreadVisitor *visit, void *arg);
+
+/* As cml_each_thread, but skips the threads that have been parked for some seconds; see sweep.h. */
+void cml_each_unsettled_thread(Host *host, Run *run, ThreadVisitor *visit, void *arg);
 
 /* Cancels every thread, and any that start later, by way of its caller where the thread is part of a call. The caller
  * then wakes those on the list. */

@@ -31,9 +31,10 @@ typedef struct Run {
     const struct Run *enclosing;
     Entrance entrance;
 
-    atomic_bool is_ending;    /* every thread is to be canceled; each roster's lock orders it */
-    _Atomic unsigned nested;  /* threads that wait on a run of their own */
-    _Atomic unsigned callers; /* outside threads that can only wait for this run */
+    atomic_bool is_ending;           /* every thread is to be canceled; each roster's lock orders it */
+    _Atomic unsigned nested;         /* threads that wait on a run of their own */
+    _Atomic unsigned callers;        /* outside threads that can only wait for this run */
+    atomic_bool is_reporting_stalls; /* the watchdog may be in on_stall, and so may wake a thread */
     int main_result;
     atomic_bool has_failed;
     char *failure; /* the line of whoever set has_failed */

@@ -70,6 +70,7 @@ typedef struct {
     /* For reports: the thread that holds the object, or NULL. The thread may have ended, so only compare the address.
      */
     const Thread *(*holder)(const Object *object);
+    const Object *(*mutex)(const Object *object); /* for reports: a condition's mutex */
     /* To enrol at `give` or `take` only queues the offer, and wait_list_claim meets the offer whenever its event could
      * be done; see lookout.h. */
     bool allows_lookouts;

@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <signal.h>
 
 #include "scenarios.h"
 #include "support/process.h"
@@ -31,7 +32,8 @@ int use_runtime(void *unused)
 {
     (void)unused;
     cml_runtime *runtime = NULL;
-    CML_TRY(cml_runtime_start(&runtime, &(cml_options){.workers = test_workers()}));
+    CML_TRY(cml_runtime_start(
+        &runtime, &(cml_options){.workers = test_workers(), .dump_signal = SIGUSR1, .stall_time = CML_SECONDS(3600)}));
     cml_chan(int) channel = cml_chan_new(int, 0);
     const int status = channel ? spawn_and_await(runtime, channel) : -ENOMEM;
     EXPECT_OK(cml_runtime_stop(runtime));

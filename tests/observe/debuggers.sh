@@ -13,7 +13,7 @@ run_gdb() {
 
 need_gdb() {
     gdb -nx -batch -ex 'python pass' 2>/dev/null || skip "there is no gdb with Python"
-    readelf --debug-dump=info "$SUBJECT" | grep -c cml_each_run >/dev/null || skip "the library was built without -g"
+    readelf --debug-dump=info "$SUBJECT" | grep -c cml_registry_add >/dev/null || skip "the library was built without -g"
 }
 
 # Usage: debug GDB_OPTION...

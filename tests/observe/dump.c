@@ -187,3 +187,29 @@ SINGLE_TEST(a_signal_that_cannot_be_caught_is_refused)
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
         EXPECT_EQ(cml_run(fail_with, "it ran", &(cml_options){.dump_signal = signals[i]}), -EINVAL);
 }
+
+static atomic_bool may_go_on;
+
+static int stay_stuck(void *has_begun)
+{
+    set_flag(has_begun);
+    spin_until(&may_go_on);
+    return CML_OK;
+}
+
+SINGLE_TEST(a_dump_lists_threads_that_were_spawned_into_a_stuck_runtime)
+{
+    static atomic_bool has_begun;
+    cml_runtime *runtime = NULL;
+    EXPECT_OK(cml_runtime_start(&runtime, &(cml_options){.workers = 1}));
+    EXPECT_OK(cml_spawn_with(&(cml_spawn_options){.runtime = runtime}, stay_stuck, &has_begun));
+    spin_until(&has_begun);
+    for (int pinned = 0; pinned < 2; pinned++)
+        EXPECT_OK((cml_spawn_with)(&(cml_spawn_options){.runtime = runtime, .name = "late", .pinned = pinned}, set_flag,
+                                   NULL));
+    char *dump = cml_dump();
+    EXPECT_CONTAINS(dump, "thread \"late\" has yet to start (2 such threads)\n");
+    free(dump);
+    atomic_store(&may_go_on, true);
+    EXPECT_OK(cml_runtime_stop(runtime));
+}
