@@ -16,10 +16,15 @@ need_gdb() {
     readelf --debug-dump=info "$SUBJECT" | grep -c cml_registry_add >/dev/null || skip "the library was built without -g"
 }
 
-# Usage: debug GDB_OPTION...
-debug() {
+# Usage: debug_scene SCENE GDB_OPTION...
+# A seed keeps the monitor from ending turns, so the scene's threads stand in the same places each time.
+debug_scene() {
     need_gdb
-    run_gdb -ex 'set print thread-events off' -ex 'break breakpoint' -ex 'run parked' "$@" "$SUBJECT"
+    CML_SEED=1 run_gdb -ex 'set print thread-events off' -ex 'break breakpoint' -ex "run $1" "${@:2}" "$SUBJECT"
+}
+
+debug() {
+    debug_scene parked "$@"
 }
 
 expect_frames() {
@@ -58,6 +63,142 @@ test_gdb_reads_a_core_file() {
     ! SUBJECT_ABORTS=1 "$SUBJECT" parked || fail "the program did not abort"
     run_gdb -ex 'echo #0 marker\n' -ex 'cml backtrace 3' "$SUBJECT" core*
     expect_frames ' marker .* cook cml_thread_entry$'
+}
+
+# Compares the headings in the output, and the frames of the subject's own functions, with standard input.
+expect_stacks() {
+    sed -En 's/^#[0-9]+ +([a-z_]+) at .*subject\.c:[0-9]+$/  \1/p; /^(Parked|The frames)/p' out | uniq >stacks
+    diff stacks - || fail "$(cat out)"
+}
+
+test_gdb_shows_the_frames_of_parked_branches() {
+    debug_scene branches -ex 'cml backtrace head waiter'
+    expect_stacks <<END
+  head_waiter
+Parked branch 0:
+  await_order
+  waiter
+Parked branch 2:
+  serve_two_tables
+Parked branch 2.0:
+  cook
+Parked branch 2.1:
+  await_order
+  waiter
+END
+}
+
+test_gdb_shows_the_chooser_behind_a_parked_winner() {
+    debug_scene branches -ex 'cml backtrace patron'
+    expect_stacks <<END
+  await_order
+  waiter
+  late_waiter
+The frames above are branch 1 of the choice at:
+  patron
+END
+}
+
+expect_running_branch() {
+    expect_stacks <<END
+  breakpoint
+The frames above are branch 0.1 of the choice at:
+  inner_chooser
+The frames above are branch 0 of the choice at:
+  outer_chooser
+Parked branch 0.0:
+  cook
+END
+}
+
+test_gdb_shows_the_choosers_behind_a_running_branch() {
+    debug_scene branches -ex 'cml backtrace -full -current' -ex delete -ex continue
+    sed -i '/^#[0-9]* *branches at /d' out # only a build without tail calls has this frame
+    expect_running_branch
+    expect_line out '^ +course = 7$'
+    expect_line out '^Success$'
+}
+
+test_gdb_shows_the_branches_of_a_blocking_call() {
+    debug_scene pooled_branches -ex 'cml backtrace -current'
+    expect_line out '^2 a blocking call of thread "main" is running$'
+    expect_running_branch
+}
+
+# Usage: expect_channels ARGUMENTS...
+# Compares what `cml channel` prints for each argument, less addresses and places, with standard input.
+expect_channels() {
+    local commands=() argument
+    for argument; do
+        commands+=(-ex "cml channel $argument")
+    done
+    debug_scene channels -ex 'set print address off' -ex 'set print elements 8' -ex 'echo BEGIN\n' "${commands[@]}" \
+        -ex 'echo END\n' </dev/null
+    sed -E '1,/^BEGIN$/d; /^END$/,$d; s/ \(spawned at [^)]*\)//; s/ made at [^ ]*:[0-9]+//; s/( 00){3}( ..){4}\.{3}$/ .../' out >channels
+    diff channels - || fail "$(cat out)"
+}
+
+test_gdb_shows_the_waiters_of_a_rendezvous_channel() {
+    expect_channels hatch orders <<END
+the hatch: rendezvous channel, 0 values
+  thread "guest" waits to send to it: {table = 9, dish = "soup"}
+orders: rendezvous channel, 0 values
+  thread "waiter" waits to receive from it
+END
+}
+
+test_gdb_shows_the_values_of_buffered_channels() {
+    expect_channels rail bills <<END
+the channel of Order: channel of capacity 3, 3 values
+  [0] {table = 2, dish = "rice"}
+  [1] {table = 3, dish = "stew"}
+  [2] {table = 4, dish = "tart"}
+  thread "latecomer" waits to send to it: {table = 9, dish = "soup"}
+the channel of long: unbounded channel, closed, 3766 values
+$(for i in {0..7}; do echo "  [$i] $((1234 + i))"; done)
+  ... (see "set print elements")
+END
+}
+
+test_gdb_shows_long_queues_whole_and_in_order() {
+    debug_scene channels -ex 'set print elements unlimited' -ex 'cml channel bills' -ex 'cml channel news' \
+        -ex 'cml channel late_reader'
+    sed -En 's/^  \[[0-9]+\] //p' out | diff - <(seq 1234 4999 && seq 10 999 && seq 10 999)
+}
+
+test_gdb_shows_subscriptions_ivars_and_mvars() {
+    expect_channels early_reader laggard alarms tip grade <<END
+the subscription: subscription to news, 2 values
+  [0] 998
+  [1] 999
+the subscription: subscription to alarms, cut off, 0 values
+alarms: broadcast of capacity 4, 0 values
+the ivar of double: ivar, 1 value
+  [0] 2.5
+the MVar of char: MVar, 1 value
+  [0] 65 'A'
+END
+}
+
+test_gdb_finds_the_type_of_the_values_or_prints_bytes() {
+    expect_channels 'the hatch' 'the hatch as Order' '(void *)tip' <<END
+the hatch: rendezvous channel, 0 values
+  thread "guest" waits to send to it: bytes 09 ...
+the hatch: rendezvous channel, 0 values
+  thread "guest" waits to send to it: {table = 9, dish = "soup"}
+the ivar of double: ivar, 1 value
+  [0] 2.5
+END
+}
+
+test_gdb_refuses_what_is_not_a_channel() {
+    expect_channels nothing 0 '&tip' 'rail as char' '' <<END
+No symbol "nothing" in current context. No thread waits on an object of that name either.
+0 is not a channel, an ivar or an MVar.
+That is not a channel, an ivar or an MVar.
+The values have 16 bytes, but char has 1.
+Usage: cml channel EXPRESSION | NAME [as TYPE]
+END
 }
 
 test_gdb_ends_backtraces_at_the_start_of_a_stack() {

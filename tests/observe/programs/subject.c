@@ -61,6 +61,122 @@ static int parked(void *arg)
     return (int)cml_choose(cml_branch(breakpoint, NULL)).result;
 }
 
+FRAME int serve_two_tables(void *arg)
+{
+    RETURN_IN_FRAME((int)cml_choose(cml_branch(cook, arg), cml_branch(waiter, arg)).result);
+}
+
+FRAME int head_waiter(void *arg)
+{
+    RETURN_IN_FRAME((int)cml_choose(cml_branch(waiter, arg), cml_never(), cml_branch(serve_two_tables, arg)).result);
+}
+
+FRAME int inner_chooser(void *arg)
+{
+    volatile int course = 7;
+    RETURN_IN_FRAME((int)cml_choose(cml_branch(cook, arg), cml_branch(breakpoint, arg)).result + course - course);
+}
+
+/* The branch has won by the time that it waits for an order. */
+FRAME int late_waiter(void *arg)
+{
+    CML_TRY(cml_sync(cml_always()));
+    RETURN_IN_FRAME(waiter(arg));
+}
+
+FRAME int patron(void *arg)
+{
+    RETURN_IN_FRAME((int)cml_choose(cml_never(), cml_branch(late_waiter, arg)).result);
+}
+
+FRAME int outer_chooser(void *arg)
+{
+    RETURN_IN_FRAME((int)cml_choose(cml_branch(inner_chooser, arg)).result);
+}
+
+static int branches(void *arg)
+{
+    CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "head waiter"}, head_waiter, NULL));
+    CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "patron"}, patron, NULL));
+    CML_TRY(cml_yield());
+    return outer_chooser(arg);
+}
+
+static int pooled_branches(void *arg)
+{
+    return cml_blocking(outer_chooser, arg);
+}
+
+typedef struct {
+    int table;
+    const char *dish;
+} Order;
+
+/* These have external linkage, so that the compiler keeps them for the debugger. */
+cml_chan(Order) hatch;
+cml_chan(Order) rail;
+cml_chan(long) bills;
+cml_chan(short) news, early_reader, late_reader, alarms, laggard;
+cml_ivar(double) tip;
+cml_mvar(char) grade;
+
+static int order_soup(void *channel)
+{
+    return cml_send((cml_chan(Order))channel, (Order){9, "soup"});
+}
+
+/* The ring's values wrap round its end, and the unbounded channel's span several segments. */
+static int fill_queues(void)
+{
+    static const char *const dishes[] = {"eggs", "fish", "rice", "stew", "tart"};
+    for (int i = 0; i < 5; i++) {
+        if (i >= 3)
+            CML_TRY(cml_recv(rail, NULL));
+        CML_TRY(cml_send(rail, (Order){i, dishes[i]}));
+    }
+    for (long i = 0; i < 5000; i++)
+        CML_TRY(cml_send(bills, i));
+    for (long i = 0; i < 1234; i++)
+        CML_TRY(cml_recv(bills, NULL));
+    return cml_close(bills);
+}
+
+static int fill_broadcasts(void)
+{
+    for (short i = 0; i < 1000; i++) {
+        CML_TRY(cml_send(news, i));
+        CML_TRY(cml_send(alarms, i));
+        if (i < 998)
+            CML_TRY(cml_recv(early_reader, NULL));
+        if (i < 10)
+            CML_TRY(cml_recv(late_reader, NULL));
+    }
+    return CML_OK;
+}
+
+static int channels(void *arg)
+{
+    hatch = cml_own(cml_named(cml_chan_new(Order, 0), "the hatch"));
+    rail = cml_own(cml_chan_new(Order, 3));
+    bills = cml_own(cml_chan_new(long, CML_UNBOUNDED));
+    news = cml_own(cml_named(cml_broadcast_new(short, CML_UNBOUNDED), "news"));
+    early_reader = cml_own(cml_subscribe(news));
+    late_reader = cml_own(cml_subscribe(news));
+    alarms = cml_own(cml_named(cml_broadcast_new(short, CML_CUT_OFF_AT(4)), "alarms"));
+    laggard = cml_own(cml_subscribe(alarms));
+    tip = cml_own(cml_ivar_new(double));
+    grade = cml_own(cml_mvar_new(char));
+    CML_TRY(fill_queues());
+    CML_TRY(fill_broadcasts());
+    cml_ivar_put(tip, 2.5);
+    CML_TRY(cml_mvar_put(grade, 'A'));
+    CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "guest"}, order_soup, hatch));
+    CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "latecomer"}, order_soup, rail));
+    CML_TRY(cml_spawn_with(&(cml_spawn_options){.name = "waiter"}, waiter, NULL));
+    CML_TRY(cml_yield());
+    return breakpoint(arg);
+}
+
 FRAME int burn(void *arg)
 {
     volatile unsigned steps = 0;
@@ -153,8 +269,12 @@ static int play(const char *name)
     static const struct {
         const char *name;
         cml_fn *fn;
-    } scenes[] = {{"parked", parked},       {"busy", busy}, {"chat", chat},     {"exit_midway", exit_midway},
-                  {"odd_names", odd_names}, {"idle", idle}, {"parent", parent}, {"several_runs", several_runs}};
+    } scenes[] = {{"parked", parked},       {"busy", busy},
+                  {"chat", chat},           {"exit_midway", exit_midway},
+                  {"odd_names", odd_names}, {"idle", idle},
+                  {"parent", parent},       {"several_runs", several_runs},
+                  {"branches", branches},   {"pooled_branches", pooled_branches},
+                  {"channels", channels}};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(scenes[i].name, name) == 0)
             return cml_run(scenes[i].fn, NULL, NULL);
