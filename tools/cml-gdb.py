@@ -410,8 +410,10 @@ KINDS = {
 }
 
 
-def find_handle(words: str) -> gdb.Value:
-    """Evaluates an expression, or else finds the object of that name among those that threads wait on."""
+def find_handle(words: str) -> tuple[gdb.Value, bool]:
+    """Evaluates an expression, or else finds the object of that name among those that threads wait on.
+
+    Also returns whether the values are pointers to boxes, as they are in most channels of C++ objects."""
     try:
         handle = gdb.parse_and_eval(words)
     except gdb.error as error:
@@ -421,11 +423,14 @@ def find_handle(words: str) -> gdb.Value:
             raise gdb.GdbError(f"{error} No thread waits on an object of that name either.") from None
     if handle.type.strip_typedefs().code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF):
         handle = handle.referenced_value()
+    is_boxed = False
     if (handle.type.strip_typedefs().tag or "").startswith("cml::channel<"):
+        declared = handle.type.strip_typedefs().template_argument(0).strip_typedefs()
         handle = handle["channel_"]["object_"]
+        is_boxed = declared.code != type_of_handle(handle).strip_typedefs().code
     if handle.type.strip_typedefs().code not in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT) or not handle:
         raise gdb.GdbError(f"{words} is not a channel, an ivar or an MVar.")
-    return handle
+    return handle, is_boxed
 
 
 def type_of_handle(handle: gdb.Value) -> gdb.Type | None:
@@ -450,9 +455,10 @@ def type_in_label(label: str) -> gdb.Type | None:
         return None
 
 
-def format_value(address: int, size: int, value_type: gdb.Type | None) -> str:
+def format_value(address: int, size: int, value_type: gdb.Type | None, is_boxed: bool) -> str:
     if value_type is not None:
-        return str(value_at(address, value_type))
+        value = value_at(address, value_type)
+        return str(value.dereference() if is_boxed and value else value)
     shown = min(size, gdb.parameter("print elements") or size)
     return f"bytes {bytes(gdb.selected_inferior().read_memory(address, shown)).hex(' ')}{'...' * (shown < size)}"
 
@@ -474,7 +480,7 @@ def print_limited(lines: Iterator[str]) -> None:
         print('  ... (see "set print elements")')
 
 
-def print_channel(handle: gdb.Value, given_type: gdb.Type | None) -> None:
+def print_channel(handle: gdb.Value, is_boxed: bool, given_type: gdb.Type | None) -> None:
     header = value_at(handle, Module("cml_retain_raw").type("Object"))
     symbol = re.match(r"\w+", gdb.execute(f"info symbol {int(header['kind'])}", to_string=True))
     if not symbol or symbol[0] not in KINDS:
@@ -488,16 +494,19 @@ def print_channel(handle: gdb.Value, given_type: gdb.Type | None) -> None:
     candidates = (given_type, type_of_handle(handle), type_in_label(label))
     value_type = next((t for t in candidates if t is not None and t.sizeof == size), None)
 
+    def show(address: int) -> str:
+        return format_value(address, size, value_type, is_boxed and given_type is None)
+
     def describe_waiter(offer: gdb.Value) -> str:
         purpose = text(offer["source"]["purpose"])
         has_value = purpose in ("to send to", "to put into", "to swap with")
-        value = f": {format_value(int(offer['data']), size, value_type)}" if has_value else ""
+        value = f": {show(int(offer['data']))}" if has_value else ""
         return f"{thread_label(offer['thread'].dereference())} waits {purpose} it{value}"
 
     contents = read(channel, size)
     closed = ", closed" if contents.is_closed else ""
     print(f"{label}: {contents.kind}{closed}, {contents.length} value{'s' * (contents.length != 1)}")
-    print_limited(f"[{i}] {format_value(address, size, value_type)}" for i, address in enumerate(contents.addresses))
+    print_limited(f"[{i}] {show(address)}" for i, address in enumerate(contents.addresses))
     print_limited(map(describe_waiter, waiting_offers(channel, module)))
 
 
@@ -569,7 +578,7 @@ class ShowChannel(gdb.Command):
         if not words:
             raise gdb.GdbError("Usage: cml channel EXPRESSION | NAME [as TYPE]")
         try:
-            print_channel(find_handle(words), type_named(type_name) if type_name else None)
+            print_channel(*find_handle(words), type_named(type_name) if type_name else None)
         except gdb.error as error:
             raise gdb.GdbError(str(error)) from None
 

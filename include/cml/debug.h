@@ -17,7 +17,7 @@ CML_API_ char *cml_dump(void) CML_CHECKED_;
 /* The statistics of a run. A total counts from the start of the run and never falls; a gauge describes the present.
  * Times are nanoseconds of real time. The run does not stop for a reading, so the fields may be a moment apart. */
 typedef struct {
-    uint64_t spawns;   /* total: threads started, including main */
+    uint64_t spawns;   /* total: threads spawned, including main or a runtime's stand-in for it */
     uint64_t switches; /* total: times that a thread blocked, gave up its worker or ended */
     uint64_t steals;   /* total: times that a worker took threads from another */
 

@@ -1,4 +1,4 @@
-/* The OS thread that answers a run's dump_signal. The thread is apart from the workers, which may all be stuck. */
+/* The OS thread that answers a run's dump_signal. It is not a worker, since the workers may all be stuck. */
 #ifndef DEBUG_DUMPER_H
 #define DEBUG_DUMPER_H
 

@@ -42,6 +42,7 @@ static void divert(Host *host)
     ready_hand_off(&host->locker, ready, &observer->decoy.task);
 }
 
+/* Stands in for a new thread's function, and makes every later wake of the thread take the slow path. */
 static int start_observed(void *arg)
 {
     Host *host = this_host();
@@ -83,8 +84,8 @@ static Task *end_turn(Host *host)
     if (observer->traces)
         cml_track_end_turn(&observer->track);
     cml_ready_swap_handoffs(&host->locker, &host->worker->ready, observer->handoffs);
-    cml_worker_glance(host); /* a glance between turns keeps any thread from seeming to wake the threads that timers and
-                                descriptors wake */
+    /* No thread is running now, so none seems to be the waker of the threads that timers and descriptors wake. */
+    cml_worker_glance(host);
     return observer->aside;
 }
 

@@ -1,9 +1,9 @@
-/* A run that is traced or shuffled must see every turn and every wake. The run does so by way of slow paths that exist
+/* The observer sees every turn and every wake of a run that is traced or shuffled. It uses slow paths that exist
  * anyway, so that other runs pay nothing:
  *
- * - Its workers glance at the end of each turn. The glance takes the next task aside, and leaves in the slot a decoy
- *   that looks like a thread still on its stack. So each turn begins and ends in the worker's loop.
- * - Its threads have no `roams_in`, so each wake goes by cml_wake_distant or cml_wake_all. */
+ * - The run's workers glance at the end of each turn. The glance takes the next task aside, and leaves in the slot a
+ * decoy that looks like a thread still on its stack. So each turn begins and ends in the worker's loop.
+ * - The run's threads have no `roams_in`, so each wake goes by cml_wake_distant or cml_wake_all. */
 #ifndef DEBUG_OBSERVER_H
 #define DEBUG_OBSERVER_H
 
@@ -17,8 +17,8 @@ struct Observer {
     uint32_t handoffs;
     cml_fn *first_fn; /* of the thread that is about to start */
     bool shuffles, traces;
-    Random random; /* apart from the host's, whose draws belong to choices */
-    uint32_t turn_kinds;
+    Random random;       /* separate from the host's generator, whose draws belong to choices */
+    uint32_t turn_kinds; /* how many of the turn lengths in observer.c the worker draws from */
     Track track;
 };
 

@@ -7,7 +7,7 @@
 /* Who woke a thread, and when, for a trace. */
 typedef struct {
     cml_time at;
-    uint32_t track; /* 0: no thread did */
+    uint32_t track; /* the waker's; 0 if a timer or a descriptor woke the thread */
 } Waker;
 
 #endif

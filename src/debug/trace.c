@@ -122,7 +122,7 @@ void cml_trace_close(void)
     pthread_mutex_unlock(&mutex);
 }
 
-/* Keeps what was whole before the write that failed. */
+/* Cuts the file back to its last complete state, and ends the trace. */
 static void give_up(int status)
 {
     file.has_failed = true;

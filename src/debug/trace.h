@@ -2,7 +2,7 @@
 #ifndef DEBUG_TRACE_H
 #define DEBUG_TRACE_H
 
-#include "base/json.h"
+#include "debug/json.h"
 #include "sched/thread.h"
 
 enum {
@@ -10,7 +10,7 @@ enum {
     TRACK_BUFFER_SIZE = 64 << 10, /* spreads the cost of a write over hundreds of turns */
 };
 
-/* The turns of one worker, until they are written. */
+/* The turns of one worker that have yet to be written. Only that worker touches a Track. */
 typedef struct {
     uint32_t number, run;
     uint32_t arrows;

@@ -191,6 +191,26 @@ the ivar of double: ivar, 1 value
 END
 }
 
+test_gdb_shows_the_objects_in_a_cxx_channel() {
+    [ -z "$SANITIZE" ] || skip "the library needs a sanitizer's runtime"
+    command -v c++ >/dev/null || skip "there is no C++ compiler"
+    need_gdb
+    c++ -std=c++17 -g -pthread -I"$INCLUDE" -x c++ - -x none "$LIBRARY" -o boxes <<END
+#include <cml.hpp>
+struct Dish { int price; ~Dish() {} };
+void breakpoint(const cml::channel<int> &numbers, const cml::channel<Dish> &dishes) {}
+int main() {
+    cml::channel<int> numbers(1);
+    cml::channel<Dish> dishes(1);
+    if (numbers.send(5) == CML_OK && dishes.send(Dish{12}) == CML_OK)
+        breakpoint(numbers, dishes);
+}
+END
+    run_gdb -ex 'break breakpoint' -ex run -ex 'cml channel numbers' -ex 'cml channel dishes' boxes
+    expect_line out '^  \[0\] 5$'
+    expect_line out '^  \[0\] \{price = 12\}$'
+}
+
 test_gdb_refuses_what_is_not_a_channel() {
     expect_channels nothing 0 '&tip' 'rail as char' '' <<END
 No symbol "nothing" in current context. No thread waits on an object of that name either.

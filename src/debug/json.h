@@ -1,6 +1,6 @@
-/* Any bytes, as the inside of a JSON string. */
-#ifndef BASE_JSON_H
-#define BASE_JSON_H
+/* Escapes any bytes for use inside a JSON string. */
+#ifndef DEBUG_JSON_H
+#define DEBUG_JSON_H
 
 enum { JSON_TEXT_SIZE = 512 }; /* holds any usual label with its path, and fits on a small stack */
 

@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "debug/json.h"
 
 #include "base/compiler.h"
 
