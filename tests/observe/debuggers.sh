@@ -20,7 +20,8 @@ need_gdb() {
 # A seed keeps the monitor from ending turns, so the scene's threads stand in the same places each time.
 debug_scene() {
     need_gdb
-    CML_SEED=1 run_gdb -ex 'set print thread-events off' -ex 'break breakpoint' -ex "run $1" "${@:2}" "$SUBJECT"
+    CML_SEED=1 run_gdb -ex 'set print thread-events off' -ex 'break breakpoint' -ex "run $1" "${@:2}" \
+        "$SUBJECT"
 }
 
 debug() {
@@ -134,7 +135,8 @@ expect_channels() {
     done
     debug_scene channels -ex 'set print address off' -ex 'set print elements 8' -ex 'echo BEGIN\n' "${commands[@]}" \
         -ex 'echo END\n' </dev/null
-    sed -E '1,/^BEGIN$/d; /^END$/,$d; s/ \(spawned at [^)]*\)//; s/ made at [^ ]*:[0-9]+//; s/( 00){3}( ..){4}\.{3}$/ .../' out >channels
+    sed -E -e '1,/^BEGIN$/d; /^END$/,$d; s/ \(spawned at [^)]*\)//; s/ made at [^ ]*:[0-9]+//' \
+        -e 's/( 00){3}( ..){4}\.{3}$/ .../' out >channels
     diff channels - || fail "$(cat out)"
 }
 
