@@ -1,4 +1,4 @@
-/* libcml: Concurrent ML for C, on all cores. Programs include only this header.
+/* libcml: Concurrent ML for C, on all cores. Programs include only cml.h.
  *
  * A "wait" is a call that may block; a "try" is not a wait. Any wait can return CML_CANCELED or CML_TIMEOUT, and has
  * then had no effect. Any call returns -EINVAL for a NULL object or function, and -ENOMEM if memory runs out. Calls

@@ -113,11 +113,11 @@ template <class T> struct Parcel {
 /* Whether a handler is to get a result<T> rather than a T. A parameter of a type such as std::any accepts both, and
  * gets the T. The braces keep a generic handler from being tried with a T. */
 template <class T, class Handler, class = void>
-constexpr bool takes_result = std::is_invocable_v<Handler &, cml::result<T>>;
+inline constexpr bool takes_result = std::is_invocable_v<Handler &, cml::result<T>>;
 template <class T, class Handler>
-constexpr bool takes_result<T, Handler,
-                            decltype(void(std::enable_if_t<std::is_convertible_v<cml::result<T>, T>, int>()),
-                                     void(std::declval<Handler &>()({std::declval<T>()})))> = false;
+inline constexpr bool takes_result<T, Handler,
+                                   decltype(void(std::enable_if_t<std::is_convertible_v<cml::result<T>, T>, int>()),
+                                            void(std::declval<Handler &>()({std::declval<T>()})))> = false;
 
 template <class T, class Handler> struct Receiving : Case {
     void *channel;
