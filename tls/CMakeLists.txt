@@ -9,12 +9,14 @@ endif()
 
 foreach(kind static shared)
     string(TOUPPER ${kind} type)
-    add_library(cml_tls_${kind} ${type} side.c status.c transport.c wire.c)
+    add_library(cml_tls_${kind} ${type}
+        config.c connection.c context.c host_index.c identity.c info.c names.c protocols.c resumption.c session_cache.c
+        side.c status.c ticket_keys.c transport.c trust.c wire.c)
     add_library(cml::tls_${kind} ALIAS cml_tls_${kind})
     set_target_properties(cml_tls_${kind} PROPERTIES
         OUTPUT_NAME cml-tls EXPORT_NAME tls_${kind} C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
     target_include_directories(cml_tls_${kind} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
-    target_include_directories(cml_tls_${kind} PRIVATE "${PROJECT_SOURCE_DIR}/src") # for base/options.h
+    target_include_directories(cml_tls_${kind} PRIVATE "${PROJECT_SOURCE_DIR}/src") # for the inline code of base/
     target_link_libraries(cml_tls_${kind} PUBLIC cml_${kind} PRIVATE OpenSSL::SSL)
 endforeach()
 

@@ -1,24 +1,12 @@
-/* A side: the settings from which its connections are made. */
+/* A side: the object from which a client's or a server's connections are made. */
 #ifndef TLS_SIDE_H
 #define TLS_SIDE_H
 
-#include <cml/tls.h>
-#include <openssl/ssl.h>
+#include "config.h"
 
-/* What a cml_tls points to. */
-typedef struct {
-    CML_OBJECT_HEADER;
-    SSL_CTX *context;
-    bool is_server;
-} Side;
+bool cml_tls_is_server(const cml_tls *tls);
 
-static inline const Side *side_of(const cml_tls *tls)
-{
-    return (const Side *)tls;
-}
-
-/* Makes a connection of this side, with no BIO yet. The host name is as for cml_tls_open. The caller frees the
- * connection. */
-int cml_tls_make_ssl(SSL **out, const cml_tls *tls, const char *host_name);
+/* Returns the config for a new connection. The caller releases it. */
+Config *cml_tls_current_config(const cml_tls *tls);
 
 #endif

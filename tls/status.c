@@ -7,14 +7,17 @@ static bool is_error(unsigned long error, int library, int reason)
     return ERR_GET_LIB(error) == library && ERR_GET_REASON(error) == reason;
 }
 
+bool cml_tls_lacked_memory(void)
+{
+    return ERR_GET_REASON(ERR_peek_error()) == ERR_R_MALLOC_FAILURE;
+}
+
 int cml_tls_setup_failure(void)
 {
     const unsigned long error = ERR_peek_error();
     if (ERR_SYSTEM_ERROR(error))
         return -ERR_GET_REASON(error);
-    if (ERR_GET_REASON(error) == ERR_R_MALLOC_FAILURE)
-        return -ENOMEM;
-    return is_error(error, ERR_LIB_X509, X509_R_KEY_VALUES_MISMATCH) ? CML_TLS_WRONG_KEY : CML_TLS_BAD_FILE;
+    return cml_tls_lacked_memory() ? -ENOMEM : CML_TLS_BAD_FILE;
 }
 
 static int certificate_fault(long verdict)
@@ -48,7 +51,7 @@ int cml_tls_connection_failure(const SSL *ssl)
         return CML_TLS_NO_CERTIFICATE;
     if (ERR_GET_REASON(error) == ERR_R_MALLOC_FAILURE)
         return -ENOMEM;
-    /* Before the handshake is through, even an orderly end from the peer is a refusal. */
+    /* Before the handshake is complete, even an orderly end from the peer is a refusal. */
     return SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN ? CML_TLS_REFUSED : CML_TLS_PROTOCOL;
 }
 

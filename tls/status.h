@@ -8,13 +8,16 @@
 #include <cml/tls.h>
 #include <openssl/ssl.h>
 
-/* Why a call that loads files has just failed. */
+/* Returns whether the call that has just failed ran out of memory. */
+bool cml_tls_lacked_memory(void);
+
+/* Returns the reason why a call that loads files has just failed. */
 int cml_tls_setup_failure(void);
 
-/* Why a call on a connection has just failed for good. */
+/* Returns the reason why a call on a connection has just failed for good. */
 int cml_tls_connection_failure(const SSL *ssl);
 
-/* Makes the statuses of TLS known to cml_strerror. It may be called again. Returns a status. */
+/* Makes the statuses of TLS known to cml_strerror. Further calls are harmless. Returns a status. */
 int cml_tls_define_statuses(void);
 
 #endif

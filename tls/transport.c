@@ -1,34 +1,50 @@
 /* TLS as a stream's transport. OpenSSL reaches the descriptor through a Wire. */
 #include <openssl/err.h>
-#include <stdlib.h>
+#include <string.h>
 
+#include "info.h"
+#include "resumption.h"
 #include "side.h"
 #include "status.h"
-#include "wire.h"
 
-/* The stream makes one call at a time, so nothing here needs a lock. */
-typedef struct {
-    SSL *ssl;
-    Wire wire;
-    bool is_established; /* the handshake is done, and all of it sent */
-    int failure;         /* once set, OpenSSL allows no more calls */
-} Connection;
-
-/* Returns the status for a call of OpenSSL that did not succeed, or CML_OK if the call is to be made again. */
+/* Returns the status for a call of OpenSSL that did not succeed, or CML_OK if the call is to be repeated. */
 static int explain(Connection *connection, int result)
 {
     Wire *wire = &connection->wire;
     if (SSL_get_error(connection->ssl, result) != SSL_ERROR_WANT_READ) {
         connection->failure = wire->failure != CML_OK ? wire->failure : cml_tls_connection_failure(connection->ssl);
         ERR_clear_error();
-        (void)cml_tls_wire_flush(wire); /* the alert that tells the peer why, if the socket takes it */
+        (void)cml_tls_wire_flush(wire); /* sends the alert that tells the peer why, if the socket has room */
         return connection->failure;
     }
     if (wire->input_status == CML_TLS_TRUNCATED)
         connection->failure = CML_TLS_TRUNCATED;
-    /* In a handshake the peer waits for what is unsent. Afterwards, a full socket must not stop the reader. */
+    /* In a handshake the peer waits for the unsent bytes. Afterwards, a full socket must not stop the reader. */
     const int status = cml_tls_wire_flush(wire);
-    return status == CML_OK || connection->is_established ? wire->input_status : status;
+    return status == CML_OK || info_of(connection) ? wire->input_status : status;
+}
+
+/* OpenSSL allocates both of its buffers for any handshake message, a ticket included, and would keep the buffer for
+ * output until the next write. Before version 3.0.14 it does not notice that a record is partly read. */
+static void free_idle_buffers(SSL *ssl)
+{
+    if (!SSL_has_pending(ssl) && SSL_is_init_finished(ssl) && strcmp(SSL_rstate_string(ssl), "RH") == 0)
+        (void)SSL_free_buffers(ssl);
+}
+
+static int shake_hands(Connection *connection)
+{
+    if (SSL_in_before(connection->ssl))
+        cml_tls_resumption_begin(connection);
+    for (int result; (result = SSL_do_handshake(connection->ssl)) != 1;)
+        CML_TRY(explain(connection, result));
+    CML_TRY(cml_tls_wire_flush(&connection->wire));
+    cml_tls_info *info = NULL;
+    const int status = cml_tls_info_new(&info, connection->ssl, connection->host);
+    ERR_clear_error();
+    store_release(&connection->info, info); /* pairs with info_of */
+    free_idle_buffers(connection->ssl);
+    return status;
 }
 
 /* Every call of the transport starts here. */
@@ -37,20 +53,16 @@ static int establish(Connection *connection)
     CML_TRY(connection->failure);
     if (ERR_peek_error() != 0) /* much cheaper than clearing an empty queue */
         ERR_clear_error();
-    if (connection->is_established)
+    if (info_of(connection))
         return CML_OK;
-    for (int result; (result = SSL_do_handshake(connection->ssl)) != 1;)
-        CML_TRY(explain(connection, result));
-    CML_TRY(cml_tls_wire_flush(&connection->wire));
-    connection->is_established = true;
-    (void)SSL_free_buffers(connection->ssl); /* refuses if the buffers hold input */
-    return CML_OK;
+    const int status = shake_hands(connection);
+    if (connection->failure != CML_OK)
+        cml_tls_resumption_give_up(connection);
+    return status;
 }
 
-static ssize_t read_plaintext(void *state, void *buffer, size_t size)
+static ssize_t read_record(Connection *connection, void *buffer, size_t size)
 {
-    Connection *connection = state;
-    CML_TRY(establish(connection));
     size_t count = 0;
     while (!SSL_read_ex(connection->ssl, buffer, size, &count)) {
         if (SSL_get_error(connection->ssl, 0) == SSL_ERROR_ZERO_RETURN)
@@ -58,6 +70,15 @@ static ssize_t read_plaintext(void *state, void *buffer, size_t size)
         CML_TRY(explain(connection, 0));
     }
     return (ssize_t)count;
+}
+
+static ssize_t read_plaintext(void *state, void *buffer, size_t size)
+{
+    Connection *connection = state;
+    CML_TRY(establish(connection));
+    const ssize_t result = read_record(connection, buffer, size);
+    free_idle_buffers(connection->ssl);
+    return result;
 }
 
 static int flush(void *state)
@@ -80,29 +101,37 @@ static ssize_t write_plaintext(void *state, const void *buffer, size_t size)
     CML_TRY(cml_tls_wire_make_room(&connection->wire));
     if (has_ended_output(connection))
         return -EPIPE;
+    cml_tls_resumption_send_ticket(connection);
     size_t count = 0;
     while (!SSL_write_ex(connection->ssl, buffer, size, &count))
         CML_TRY(explain(connection, 0));
     return (ssize_t)count;
 }
 
-/* A second SSL_shutdown would read, and discard what the reader has yet to get. */
+static int send_close_notify(Connection *connection)
+{
+    /* SSL_shutdown refuses to run while a ticket is due. */
+    cml_tls_resumption_send_ticket(connection);
+    for (int result; connection->wire.is_gathering && (result = SSL_do_handshake(connection->ssl)) != 1;)
+        CML_TRY(explain(connection, result));
+    for (int result; (result = SSL_shutdown(connection->ssl)) < 0;)
+        CML_TRY(explain(connection, result));
+    return CML_OK;
+}
+
+/* A second SSL_shutdown would read, and discard input that the reader has not yet received. */
 static int end_output(void *state)
 {
     Connection *connection = state;
     CML_TRY(flush(connection));
     if (!has_ended_output(connection))
-        for (int result; (result = SSL_shutdown(connection->ssl)) < 0;)
-            CML_TRY(explain(connection, result));
+        CML_TRY(send_close_notify(connection));
     return cml_tls_wire_flush(&connection->wire);
 }
 
 static void release(void *state)
 {
-    Connection *connection = state;
-    SSL_free(connection->ssl);
-    cml_tls_wire_clear(&connection->wire);
-    free(connection);
+    cml_tls_connection_free(state);
 }
 
 static const cml_transport transport = {
@@ -113,35 +142,18 @@ static const cml_transport transport = {
     .release = release,
 };
 
-static int prepare(Connection *connection, const cml_tls *tls, const char *host)
-{
-    CML_TRY(cml_tls_make_ssl(&connection->ssl, tls, host));
-    BIO *bio = cml_tls_wire_bio(&connection->wire);
-    if (!bio)
-        return -ENOMEM;
-    SSL_set_bio(connection->ssl, bio, bio);
-    return CML_OK;
-}
-
 int cml_tls_open(cml_stream **out, const cml_tls *tls, cml_io *io, const char *host)
 {
     if (!tls)
         return -EINVAL;
-    Connection *connection = malloc(sizeof *connection);
-    if (!connection)
-        return -ENOMEM;
-    *connection = (Connection){.wire.io = io};
-    const int status = prepare(connection, tls, host);
-    ERR_clear_error();
-    if (status == CML_OK)
-        return cml_stream_open_with(out, io, &transport, connection);
-    release(connection);
-    return status;
+    Connection *connection = NULL;
+    CML_TRY(cml_tls_connection_new(&connection, tls, io, host));
+    return cml_stream_open_with(out, io, &transport, connection);
 }
 
 int cml_tls_connect(cml_stream **out, const cml_tls *tls, const char *host, uint16_t port)
 {
-    if (!out || !tls || side_of(tls)->is_server)
+    if (!out || !tls || cml_tls_is_server(tls))
         return -EINVAL;
     cml_io *socket = NULL;
     CML_TRY(cml_tcp_connect(&socket, host, port));
@@ -155,4 +167,26 @@ int cml_tls_connect(cml_stream **out, const cml_tls *tls, const char *host, uint
     else
         cml_release(stream);
     return status;
+}
+
+int cml_tls_handshake(cml_stream *stream, const cml_tls_info **info)
+{
+    Connection *connection = cml_transport_state(stream, &transport);
+    if (!connection)
+        return -EINVAL;
+    if (!info_of(connection))
+        CML_TRY(cml_stream_flush(stream));
+    if (info)
+        *info = info_of(connection);
+    return CML_OK;
+}
+
+SSL *cml_tls_stream_openssl(cml_stream *stream)
+{
+    Connection *connection = cml_transport_state(stream, &transport);
+    if (!connection)
+        return NULL;
+    if (!info_of(connection))
+        connection->may_resume = false;
+    return connection->ssl;
 }

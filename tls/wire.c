@@ -17,6 +17,7 @@ void cml_tls_wire_clear(Wire *wire)
     free(wire->unsent);
     wire->unsent = NULL;
     wire->length = wire->capacity = 0;
+    wire->is_gathering = false;
 }
 
 static int send_unsent(Wire *wire)
@@ -59,12 +60,12 @@ static int keep(Wire *wire, const char *bytes, size_t size)
     return CML_OK;
 }
 
-/* An error of the descriptor is left for the next flush to meet. OpenSSL would refuse to read after seeing it. */
+/* The next flush reports an error of the descriptor. OpenSSL would refuse to read after seeing that error. */
 static int write_bytes(BIO *bio, const char *bytes, size_t size, size_t *written)
 {
     Wire *wire = BIO_get_data(bio);
-    const ssize_t result =
-        wire->length == 0 && size < SSL3_RT_MAX_PLAIN_LENGTH ? cml_transport_write(wire->io, bytes, size) : 0;
+    const bool is_sent_now = wire->length == 0 && size < SSL3_RT_MAX_PLAIN_LENGTH && !wire->is_gathering;
+    const ssize_t result = is_sent_now ? cml_transport_write(wire->io, bytes, size) : 0;
     const size_t sent = result > 0 ? (size_t)result : 0;
     BIO_clear_retry_flags(bio);
     if (sent < size && wire->failure == CML_OK)
@@ -94,7 +95,7 @@ static long control(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
-/* Made on first use, and kept for the life of the process. Returns NULL without memory. */
+/* The method is made on first use, and kept for the life of the process. Returns NULL without memory. */
 static const BIO_METHOD *wire_method(void)
 {
     static BIO_METHOD *_Atomic shared;

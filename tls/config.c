@@ -1,0 +1,138 @@
+#include "config.h"
+
+#include <stdlib.h>
+
+#include "trust.h"
+
+static int load_identities(Config *config, const cml_tls_options *options, SSL_CTX *context, const char **path)
+{
+    if (!options->certificate)
+        return CML_OK;
+    config->identities = calloc(options->identity_count + 1, sizeof(Identity));
+    if (!config->identities)
+        return -ENOMEM;
+    config->identity_count = options->identity_count + 1;
+    for (size_t i = 0; i < config->identity_count; i++) {
+        const cml_tls_identity files =
+            i == 0 ? (cml_tls_identity){options->certificate, options->key} : options->identities[i - 1];
+        CML_TRY(cml_tls_identity_load(&config->identities[i], files, context, path));
+        if (config->identity_count == 1)
+            break;
+        const int name_count = cml_tls_host_index_add(&config->hosts, &config->identities[i]);
+        CML_TRY(name_count);
+        if (name_count == 0 && i > 0)
+            return CML_TLS_BAD_FILE; /* no client could ask for this certificate */
+    }
+    cml_tls_host_index_sort(&config->hosts);
+    return CML_OK;
+}
+
+static int load_trust(Config *config, const cml_tls_options *options, const Config *predecessor)
+{
+    if (options->insecure || (options->server && !options->trusted))
+        return CML_OK;
+    config->trust = X509_STORE_new();
+    if (!config->trust)
+        return -ENOMEM;
+    CML_TRY(cml_tls_trust_load(config->trust, options->trusted));
+    return predecessor ? cml_tls_trust_inherit(config->trust, predecessor->trust) : CML_OK;
+}
+
+static int install(Config *config, SSL_CTX *context, bool is_server)
+{
+    const Identity *identity = config->identities;
+    if (identity &&
+        !SSL_CTX_use_cert_and_key(context, identity->certificate, identity->key, identity->intermediates, 1))
+        return -ENOMEM;
+    if (config->trust) {
+        SSL_CTX_set1_cert_store(context, config->trust);
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (is_server ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), NULL);
+        /* Any trusted certificate may end a chain, even one that is not self-signed, such as an intermediate. */
+        X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
+    }
+    config->is_installed = true;
+    return CML_OK;
+}
+
+static int fill(Config *config, const cml_tls_options *options, SSL_CTX *context, const Config *predecessor,
+                const char **path)
+{
+    CML_TRY(cml_tls_protocols_parse(&config->protocols, options->protocols));
+    CML_TRY(load_identities(config, options, context, path));
+    *path = options->trusted;
+    CML_TRY(load_trust(config, options, predecessor));
+    *path = NULL;
+    return predecessor ? CML_OK : install(config, context, options->server);
+}
+
+int cml_tls_config_load(Config **out, const cml_tls_options *options, SSL_CTX *context, const Config *predecessor)
+{
+    Config *config = malloc(sizeof *config);
+    if (!config)
+        return -ENOMEM;
+    *config = (Config){
+        .resumes = !options->no_resumption,
+        .ticket_keys.mutex = PTHREAD_MUTEX_INITIALIZER,
+        .references = 1,
+    };
+    cml_tls_cache_init(&config->sessions);
+    const char *path = NULL;
+    const int status = fill(config, options, context, predecessor, &path);
+    if (options->failed_file)
+        *options->failed_file = path;
+    if (status == CML_OK)
+        *out = config;
+    else
+        cml_tls_config_release(config);
+    return status;
+}
+
+int cml_tls_config_apply(const Config *config, SSL *ssl)
+{
+    const Protocols *protocols = &config->protocols;
+    if (protocols->length > 0 && !SSL_is_server(ssl) && SSL_set_alpn_protos(ssl, protocols->bytes, protocols->length))
+        return -ENOMEM;
+    if (config->is_installed)
+        return CML_OK;
+    if (config->identities) {
+        SSL_certs_clear(ssl);
+        if (!cml_tls_identity_use(config->identities, ssl))
+            return -ENOMEM;
+    }
+    /* OpenSSL completes a certificate that has no intermediates from the second store. */
+    if (config->trust &&
+        !(SSL_set1_verify_cert_store(ssl, config->trust) && SSL_set1_chain_cert_store(ssl, config->trust)))
+        return -ENOMEM;
+    return CML_OK;
+}
+
+Config *cml_tls_config_retain(Config *config)
+{
+    atomic_fetch_add(&config->references, 1);
+    return config;
+}
+
+void cml_tls_config_release(Config *config)
+{
+    if (!config || atomic_fetch_sub(&config->references, 1) > 1)
+        return;
+    cml_tls_cache_destroy(&config->sessions);
+    cml_tls_ticket_keys_erase(&config->ticket_keys);
+    pthread_mutex_destroy(&config->ticket_keys.mutex);
+    free(config->protocols.bytes);
+    X509_STORE_free(config->trust);
+    cml_tls_host_index_clear(&config->hosts);
+    for (size_t i = 0; i < config->identity_count; i++)
+        cml_tls_identity_clear(&config->identities[i]);
+    free(config->identities);
+    free(config);
+}
+
+void cml_tls_config_retire(Config *config)
+{
+    if (!config)
+        return;
+    cml_tls_cache_close(&config->sessions);
+    cml_tls_ticket_keys_erase(&config->ticket_keys);
+    cml_tls_config_release(config);
+}

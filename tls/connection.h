@@ -1,0 +1,42 @@
+/* The state of one TLS stream, and the way to it from OpenSSL's callbacks. */
+#ifndef TLS_CONNECTION_H
+#define TLS_CONNECTION_H
+
+#include "config.h"
+#include "wire.h"
+
+/* The stream makes one call at a time, so only `info` needs protection. */
+typedef struct {
+    Wire wire; /* first, since the BIO points to the wire */
+    SSL *ssl;
+    Config *config;
+    /* NULL until the handshake is done and all of it sent, and constant from then on. The release in shake_hands pairs
+     * with the acquire in info_of. */
+    cml_tls_info *_Atomic info;
+    time_t session_deadline; /* of the session that a cache has supplied for the handshake */
+    int failure;             /* once set, OpenSSL allows no more calls */
+    uint16_t port;           /* a client's: the server's port, or 0 */
+    bool may_resume : 1;     /* the connection may resume a session, and leave its own session for others */
+    bool is_name_bound : 1;  /* a server's: OpenSSL will refuse a session that was made for another server name */
+    bool owes_ticket : 1;    /* a server's: a TLS 1.3 ticket is to go out with the first output */
+    char host[];             /* a client's: the folded host name or the address that it verifies; empty on a server */
+} Connection;
+
+/* Returns the connection that owns the SSL object. The object's application data is left to the user. */
+static inline Connection *connection_of(const SSL *ssl)
+{
+    return BIO_get_data(SSL_get_rbio(ssl));
+}
+
+/* Returns NULL until the handshake is complete. Any thread may call this. */
+static inline cml_tls_info *info_of(Connection *connection)
+{
+    return atomic_load_explicit(&connection->info, memory_order_acquire);
+}
+
+/* Makes a connection of the side. The host is as for cml_tls_open. Returns a status. */
+int cml_tls_connection_new(Connection **out, const cml_tls *tls, cml_io *io, const char *host);
+
+void cml_tls_connection_free(Connection *connection);
+
+#endif

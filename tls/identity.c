@@ -1,0 +1,85 @@
+#include "identity.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <string.h>
+
+#include "status.h"
+
+int cml_tls_refuse_passphrase(char *buffer, int size, int is_writing, void *arg)
+{
+    (void)is_writing;
+    (void)arg;
+    memset(buffer, 0, (size_t)size);
+    return -1;
+}
+
+static int read_certificates(Identity *identity, BIO *file)
+{
+    identity->certificate = PEM_read_bio_X509_AUX(file, NULL, cml_tls_refuse_passphrase, NULL);
+    if (!identity->certificate)
+        return cml_tls_setup_failure();
+    for (X509 *next; (next = PEM_read_bio_X509(file, NULL, cml_tls_refuse_passphrase, NULL));) {
+        if (!identity->intermediates)
+            identity->intermediates = sk_X509_new_null();
+        if (!identity->intermediates || !sk_X509_push(identity->intermediates, next)) {
+            X509_free(next);
+            return -ENOMEM;
+        }
+    }
+    /* Any other error means a damaged block, as in a file that is still being written. */
+    const unsigned long error = ERR_peek_last_error();
+    const bool is_at_end = ERR_GET_LIB(error) == ERR_LIB_PEM && ERR_GET_REASON(error) == PEM_R_NO_START_LINE;
+    return is_at_end ? CML_OK : cml_tls_setup_failure();
+}
+
+static int read_key(Identity *identity, BIO *file)
+{
+    identity->key = PEM_read_bio_PrivateKey(file, NULL, cml_tls_refuse_passphrase, NULL);
+    if (!identity->key)
+        return cml_tls_setup_failure();
+    return X509_check_private_key(identity->certificate, identity->key) ? CML_OK : CML_TLS_WRONG_KEY;
+}
+
+static int read_file(Identity *identity, const char *path, int (*read)(Identity *identity, BIO *file))
+{
+    BIO *file = BIO_new_file(path, "re");
+    const int status = file ? read(identity, file) : cml_tls_setup_failure();
+    BIO_free(file);
+    ERR_clear_error();
+    return status;
+}
+
+/* OpenSSL judges the strength of keys and signatures only when they are given to a connection or a context. */
+static int check_usable(const Identity *identity, SSL_CTX *context)
+{
+    SSL *trial = SSL_new(context);
+    if (!trial)
+        return -ENOMEM;
+    SSL_certs_clear(trial);
+    const int status = cml_tls_identity_use(identity, trial) ? CML_OK : cml_tls_setup_failure();
+    SSL_free(trial);
+    return status;
+}
+
+int cml_tls_identity_load(Identity *identity, cml_tls_identity files, SSL_CTX *context, const char **path)
+{
+    *path = files.certificate;
+    CML_TRY(read_file(identity, *path, read_certificates));
+    *path = files.key ? files.key : files.certificate;
+    CML_TRY(read_file(identity, *path, read_key));
+    *path = files.certificate;
+    return check_usable(identity, context);
+}
+
+bool cml_tls_identity_use(const Identity *identity, SSL *ssl)
+{
+    return SSL_use_cert_and_key(ssl, identity->certificate, identity->key, identity->intermediates, 0) == 1;
+}
+
+void cml_tls_identity_clear(Identity *identity)
+{
+    X509_free(identity->certificate);
+    sk_X509_pop_free(identity->intermediates, X509_free);
+    EVP_PKEY_free(identity->key);
+}
