@@ -31,7 +31,7 @@
 #if defined __x86_64__ && !defined __clang__
 #define step_relaxed(object, step) __asm__("add%z0 %1, %0" : "+m"(*(object)) : "i"(step))
 #else
-#define step_relaxed(object, step) add_relaxed(object, step)
+#define step_relaxed(object, step) add_relaxed(object, (__typeof__(load_relaxed(object)))(step))
 #endif
 
 enum { CACHE_LINE = 64 };

@@ -182,7 +182,7 @@ static void name_all(Host *host, List *runs, Run *run, Holders *holders)
     if (holders->unnamed > 0)
         cml_each_host(host, name_outside, holders);
     LIST_FOR_EACH (link, runs)
-        if (holders->unnamed > 0 && run_at(link) != run)
+        if (holders->unnamed > 0 && (!run || link != &run->link))
             cml_each_thread(host, run_at(link), name_green, holders);
 }
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Neither inlined nor left by a jump, so that each has a frame. */
-#define FRAME static __attribute__((noinline))
+/* Neither inlined nor left by a jump, so that each has a frame, and with its variables in that frame. */
+#define FRAME static __attribute__((noinline, no_sanitize_address))
 #define RETURN_IN_FRAME(...)                 \
     do {                                     \
         volatile int result = (__VA_ARGS__); \
