@@ -56,6 +56,23 @@ CML_API_ cml_event cml_on_lookup(const cml_lookup_request *request) CML_CHECKED_
  * listener. It waits only to look up a name. Needs a run. */
 CML_API_ int cml_tcp_listen(cml_io **out, const char *host, uint16_t port) CML_CHECKED_;
 
+/* Options for cml_tcp_listen_with. A field left at zero takes its default. */
+typedef struct {
+    bool reuse_port; /* sets SO_REUSEPORT: listeners that all set it can share a port, and each gets a part of the load
+                      */
+    int backlog;     /* the most connections that may wait to be accepted; 0: as many as the system allows */
+} cml_listen_options;
+
+CML_API_ int cml_tcp_listen_raw(cml_io **out, const char *host, uint16_t port, const cml_listen_options *options,
+                                size_t options_size) CML_CHECKED_;
+
+/* Like cml_tcp_listen, with options, which may be NULL. Returns -EINVAL for a negative backlog. */
+CML_INLINE_ CML_CHECKED_ int cml_tcp_listen_with(cml_io **out, const char *host, uint16_t port,
+                                                 const cml_listen_options *options)
+{
+    return cml_tcp_listen_raw(out, host, port, options, sizeof(cml_listen_options));
+}
+
 /* Listens on a Unix socket; the caller releases it, and removes the file. Returns -EADDRINUSE if that exists. Never
  * waits. Needs a run. */
 CML_API_ int cml_unix_listen(cml_io **out, const char *path) CML_CHECKED_;

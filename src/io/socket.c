@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#include "base/options.h"
 #include "base/spin.h"
 #include "io/lookup.h"
 #include "os/clock.h"
@@ -67,8 +68,11 @@ int cml_socket_for(const cml_address *address, int type)
     return fd;
 }
 
-/* Binds or connects a new socket. Returns CML_OK or -errno. */
-typedef int Setup(int fd, const cml_address *address);
+/* What a new socket is for. */
+typedef struct {
+    enum { TO_LISTEN, TO_BIND_UDP, TO_CONNECT_UDP } purpose;
+    cml_listen_options listening;
+} Setup;
 
 /* A Unix socket's file stays until somebody removes it. */
 static bool is_freed_by_close(const cml_address *address)
@@ -88,11 +92,14 @@ static int bind_to(int fd, const cml_address *address)
     }
 }
 
-static int listen_on(int fd, const cml_address *address)
+static int listen_on(int fd, const cml_address *address, const cml_listen_options *options)
 {
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
+    if (options->reuse_port)
+        CML_TRY(or_errno(setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){true}, sizeof(int))));
     CML_TRY(bind_to(fd, address));
-    return (int)or_errno(listen(fd, INT_MAX)); /* the kernel lowers that to its own limit */
+    /* The kernel lowers a backlog to its own limit. */
+    return (int)or_errno(listen(fd, options->backlog > 0 ? options->backlog : INT_MAX));
 }
 
 /* Disconnecting gives the source port up, and the kernel draws the next one at random. */
@@ -108,11 +115,19 @@ static int aim_at(int fd, const cml_address *address)
     return -ECONNREFUSED;
 }
 
-static int open_at(cml_io **out, const cml_address *address, int type, Setup *setup)
+static int set_up(int fd, const cml_address *address, const Setup *setup)
+{
+    if (setup->purpose == TO_LISTEN)
+        return listen_on(fd, address, &setup->listening);
+    return setup->purpose == TO_BIND_UDP ? bind_to(fd, address) : aim_at(fd, address);
+}
+
+static int open_at(cml_io **out, const cml_address *address, const Setup *setup)
 {
     CML_TRY(cml_reactor_start());
+    const int type = setup->purpose == TO_LISTEN ? SOCK_STREAM : SOCK_DGRAM;
     const int fd = cml_socket_for(address, type);
-    const int status = fd < 0 ? fd : setup(fd, address);
+    const int status = fd < 0 ? fd : set_up(fd, address, setup);
     const Traits traits = {
         .is_socket = true, .is_tcp = is_tcp(address, type), .has_messages = type == SOCK_DGRAM, .holds_address = true};
     if (status == CML_OK)
@@ -135,7 +150,7 @@ static void prefer_ipv4_loopback(cml_address *addresses, int count)
     }
 }
 
-static int open_at_host(cml_io **out, const char *host, uint16_t port, int type, Setup *setup)
+static int open_at_host(cml_io **out, const char *host, uint16_t port, const Setup *setup)
 {
     cml_address addresses[CML_MOST_ADDRESSES];
     const int count = out ? cml_lookup_aside(host, port, addresses) : -EINVAL;
@@ -143,30 +158,39 @@ static int open_at_host(cml_io **out, const char *host, uint16_t port, int type,
     prefer_ipv4_loopback(addresses, count);
     int status = -EADDRNOTAVAIL;
     for (int i = 0; i < count && is_unusable_address(status); i++)
-        status = open_at(out, &addresses[i], type, setup);
+        status = open_at(out, &addresses[i], setup);
     return status;
+}
+
+int cml_tcp_listen_raw(cml_io **out, const char *host, uint16_t port, const cml_listen_options *options,
+                       size_t options_size)
+{
+    Setup setup = {.purpose = TO_LISTEN};
+    if (!read_options(&setup.listening, sizeof setup.listening, options, options_size) || setup.listening.backlog < 0)
+        return -EINVAL;
+    return open_at_host(out, host, port, &setup);
 }
 
 int cml_tcp_listen(cml_io **out, const char *host, uint16_t port)
 {
-    return open_at_host(out, host, port, SOCK_STREAM, listen_on);
+    return cml_tcp_listen_with(out, host, port, NULL);
 }
 
 int cml_udp_bind(cml_io **out, const char *host, uint16_t port)
 {
-    return open_at_host(out, host, port, SOCK_DGRAM, bind_to);
+    return open_at_host(out, host, port, &(Setup){.purpose = TO_BIND_UDP});
 }
 
 int cml_udp_connect(cml_io **out, const char *host, uint16_t port)
 {
-    return host ? open_at_host(out, host, port, SOCK_DGRAM, aim_at) : -EINVAL;
+    return host ? open_at_host(out, host, port, &(Setup){.purpose = TO_CONNECT_UDP}) : -EINVAL;
 }
 
 int cml_unix_listen(cml_io **out, const char *path)
 {
     cml_address address;
     CML_TRY(cml_unix_address(&address, path));
-    return out ? open_at(out, &address, SOCK_STREAM, listen_on) : -EINVAL;
+    return out ? open_at(out, &address, &(Setup){.purpose = TO_LISTEN}) : -EINVAL;
 }
 
 int cml_socket_pair(cml_io **one, cml_io **other)
