@@ -58,13 +58,20 @@ bool cml_operation_peek(Host *host, const cml_event *event)
     return io_may_be_ready(host, event->object_, direction_of(event->source_));
 }
 
+/* Shuts the gate as an attempt would. Otherwise a choice in order could not enrol the event, and would attempt it
+ * without another look at the earlier events. */
 bool cml_operation_probe(Host *host, const cml_event *event)
 {
     cml_io *io = event->object_;
+    const Direction direction = direction_of(event->source_);
+    Gate *gate = &io->readiness->gates[direction];
+    const uint64_t notices = gate_notices(gate);
     if (!host->worker || io->traits.access == ACCESS_FILE || !io_enter(io))
         return true;
     /* A FIFO's hang-up may show only on its original description. */
-    const int status = probe(io->fd, poll_kind(direction_of(event->source_)));
+    const int status = probe(io->fd, poll_kind(direction));
+    if (status == -EAGAIN && cml_io_register(host, io) == CML_OK)
+        gate_shut(gate, notices);
     io_leave(io);
     return status != -EAGAIN;
 }
