@@ -4,7 +4,7 @@
  * returns either the call's result or the reason why it is stuck. Only a step with a result touches the caller's bytes.
  *
  * The input is the reader's alone. The output is the writer's until the stream is closed or released, and then the
- * delivery's (stream_life.c). The stream's lock orders that hand-over: the writer touches the output only under the
+ * delivery's (delivery.c). The stream's lock orders that hand-over: the writer touches the output only under the
  * lock or while `is_writing`, and begins neither once the descriptor is closed. */
 #ifndef IO_STREAM_H
 #define IO_STREAM_H
@@ -102,6 +102,12 @@ INLINE Bytes *input_of(cml_stream *stream)
 INLINE Bytes *output_of(cml_stream *stream)
 {
     return &stream->halves[WRITING].bytes;
+}
+
+INLINE void release_transport_state(const cml_transport *transport, void *state)
+{
+    if (transport->release)
+        transport->release(state);
 }
 
 INLINE bool has_transport(const cml_stream *stream)

@@ -1,4 +1,4 @@
-/* Opening a stream, and ending it without losing its output.
+/* Delivering the output of a stream that has been closed or released.
  *
  * An open stream is a call in progress on its descriptor, so the system's descriptor stays open until the stream's
  * output has been delivered. The delivery begins at the descriptor's close or at the stream's last release, whichever
@@ -6,10 +6,10 @@
  * its descriptor, so the order in which a custodian reaches the two does not matter.
  *
  * A descriptor has one delivery at a time. Later ones queue, and whoever ends a delivery goes on with the next. */
+#include "io/delivery.h"
+
 #include <stdio.h>
 
-#include "base/options.h"
-#include "io/stream.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "reactor/socket_close.h"
@@ -28,19 +28,13 @@ static cml_stream *stream_of(Linger *delivery)
     return CONTAINER_OF(delivery, cml_stream, delivery);
 }
 
-static void release_state(const cml_transport *transport, void *state)
-{
-    if (transport->release)
-        transport->release(state);
-}
-
 static void let_go(cml_stream *stream)
 {
     race_release(&stream->holders);
     if (atomic_fetch_sub(&stream->holders, 1) > 1)
         return;
     race_acquire(&stream->holders);
-    release_state(&stream->transport, stream->state);
+    release_transport_state(&stream->transport, stream->state);
     cml_release(stream->io);
     bytes_clear(&stream->halves[READING].bytes);
     bytes_clear(&stream->halves[WRITING].bytes);
@@ -331,105 +325,25 @@ static bool set_membership(cml_stream *stream, bool is_member)
     return is_open;
 }
 
-static int close_stream(Object *object)
+void cml_delivery_attach(cml_stream *stream)
 {
-    return cml_close(((cml_stream *)object)->io);
+    cml_io *io = stream->io;
+    atomic_init(&stream->holders, 1);
+    atomic_store(&io->streams.end_all, end_all);
+    if (!io_enter(io))
+        return;
+    if (has_transport(stream))
+        atomic_fetch_or(&io->streams.history, SOCKET_STREAM_WROTE | SOCKET_HAD_TRANSPORT);
+    atomic_store(&stream->holders, 2);
+    if (set_membership(stream, true))
+        return;
+    atomic_store(&stream->holders, 1);
+    io_leave(io);
 }
 
-static void shut_down(void *object)
+void cml_delivery_release(cml_stream *stream)
 {
-    (void)cml_io_close(((cml_stream *)object)->io, CLOSER_GETS_NO_STATUS);
-}
-
-static void destroy(Object *object)
-{
-    cml_stream *stream = (cml_stream *)object;
     if (set_membership(stream, false))
         (void)deliver(stream, CLOSER_GETS_NO_STATUS);
     let_go(stream); /* NOLINT(clang-analyzer-unix.Malloc): the delivery was only one of two holders */
-}
-
-static const Kind stream_kind = {.close = close_stream, .destroy = destroy, .shut_down = shut_down};
-
-int cml_stream_abort(cml_stream *stream)
-{
-    if (!stream)
-        return -EINVAL;
-    atomic_store(&stream->is_aborted, true);
-    return cml_close(stream);
-}
-
-/* Returns false if the descriptor is closed. */
-static bool attach(cml_stream *stream)
-{
-    cml_io *io = stream->io;
-    atomic_store(&io->streams.end_all, end_all);
-    if (!io_enter(io))
-        return false;
-    if (has_transport(stream))
-        atomic_fetch_or(&io->streams.history, SOCKET_STREAM_WROTE | SOCKET_HAD_TRANSPORT);
-    if (set_membership(stream, true))
-        return true;
-    io_leave(io);
-    return false;
-}
-
-static int open_stream(cml_stream **out, cml_io *io, const cml_transport *transport, void *state)
-{
-    if (!out || !io)
-        return -EINVAL;
-    if (transport->read && io->traits.access != ACCESS_DIRECT)
-        return -ENOTSUP;
-    cml_stream *stream = memory_new(sizeof *stream, 0, 0);
-    if (!stream)
-        return -ENOMEM;
-    *stream = (cml_stream){
-        .io = cml_retain(io),
-        .transport = *transport,
-        .state = state,
-        .halves = {{.stuck_on = READING}, {.stuck_on = WRITING}},
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .holders = 2,
-    };
-    object_init(&stream->object, &stream_kind, "a stream");
-    lock_init(&this_host()->locker, &stream->lock);
-    if (!attach(stream))
-        atomic_store(&stream->holders, 1);
-    *out = stream;
-    return CML_OK;
-}
-
-int cml_stream_open(cml_stream **out, cml_io *io)
-{
-    return open_stream(out, io, &(cml_transport){0}, NULL);
-}
-
-int cml_stream_open_with_raw(size_t transport_size, cml_stream **out, cml_io *io, const cml_transport *transport,
-                             void *state)
-{
-    cml_transport known;
-    const bool is_valid = read_options(&known, sizeof known, transport, transport_size) && known.read && known.write;
-    const int status = is_valid ? open_stream(out, io, &known, state) : -EINVAL;
-    if (status != CML_OK)
-        release_state(&known, state);
-    return status;
-}
-
-/* A caller that bypasses the macro passes no size, and so gets the first five functions, however the struct grows. */
-int(cml_stream_open_with)(cml_stream **out, cml_io *io, const cml_transport *transport, void *state)
-{
-    return cml_stream_open_with_raw(offsetof(cml_transport, release) + sizeof transport->release, out, io, transport,
-                                    state);
-}
-
-cml_io *cml_stream_io(const cml_stream *stream)
-{
-    return stream ? stream->io : NULL;
-}
-
-void *cml_transport_state(const cml_stream *stream, const cml_transport *transport)
-{
-    const bool matches =
-        stream && transport && stream->transport.read == transport->read && stream->transport.write == transport->write;
-    return matches ? stream->state : NULL;
 }
