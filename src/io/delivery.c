@@ -64,6 +64,7 @@ static int flush_as_deliverer(void *arg)
     cml_stream *stream = arg;
     cml_io *io = stream->io;
     stream->halves[WRITING].surplus = 0;
+    stream->halves[WRITING].mode = STEP_IN_CHOICE; /* a delivery waits at no gate */
     stream->is_delivered = true;
     store_relaxed(&io->streams.deliverer, this_thread());
     const int status = cml_stream_flush_step(stream);
@@ -98,8 +99,8 @@ static int flush_or_enlarge(cml_stream *stream)
 {
     const cml_io *io = stream->io;
     const int status = flush_without_blocking(stream);
-    const bool is_stuck = status == CML_WANT_WRITE && stream->delivery.spent >= WAIT_BEFORE_ENLARGING;
-    return is_stuck && !io->traits.is_tcp && cml_fd_enlarge_buffer(io->own_fd, 2 * BYTES_CAPACITY)
+    const bool is_overdue = status == CML_WANT_WRITE && stream->delivery.spent >= WAIT_BEFORE_ENLARGING;
+    return is_overdue && !io->traits.is_tcp && cml_fd_enlarge_buffer(io->own_fd, 2 * BYTES_CAPACITY)
                ? flush_without_blocking(stream)
                : status;
 }
@@ -128,7 +129,7 @@ static int deliver_some(Linger *delivery)
     const int status = flush_or_enlarge(stream);
     if (bytes_length(&stream->halves[WRITING].bytes) < length)
         note_progress(stream);
-    return status == CML_WANT_READ || status == CML_WANT_WRITE || status == WANT_TURN ? CML_AGAIN : status;
+    return is_stuck(status) ? CML_AGAIN : status;
 }
 
 /* Prints a line if output is lost, and neither the program nor the reader would know otherwise. */

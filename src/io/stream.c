@@ -38,40 +38,53 @@ static bool is_settled(Host *host, const StreamCall *call, cml_stream *stream, c
     return answer;
 }
 
-static ssize_t step(const cml_event *event, bool has_committed)
+static ssize_t step(const cml_event *event, StepMode mode)
 {
     cml_stream *stream = event->object_;
     const StreamCall *call = call_of(event->source_);
     Half *half = &stream->halves[call->gated.direction];
     if (!begin_call(this_host(), stream, call->gated.direction))
         return CML_CLOSED;
-    half->has_committed = has_committed;
+    half->mode = mode;
     half->surplus = 0;
     const ssize_t result = call->step(stream, event->data_, (size_t)event->amount_);
     end_call(this_host(), stream, call->gated.direction);
     return result;
 }
 
-/* What a transport holds cannot be seen from here. */
+/* Whether the transport could go on though the gate is shut. A transport holds nothing for the reader once it has asked
+ * for input, until the gate has been opened. */
+static bool may_transport_go_on(const cml_stream *stream, Direction direction)
+{
+    const Half *half = &stream->halves[direction];
+    return direction == WRITING || !half->wants_input ||
+           load_relaxed(&stream->io->readiness->gates[READING].shut_at) != half->shut_at;
+}
+
 bool cml_stream_may_be_ready(Host *host, const cml_event *event)
 {
     cml_stream *stream = event->object_;
     const StreamCall *call = call_of(event->source_);
-    return has_transport(stream) || io_may_be_ready(host, stream->io, call->gated.direction) ||
+    const Direction direction = call->gated.direction;
+    return io_may_be_ready(host, stream->io, direction) ||
+           (has_transport(stream) && may_transport_go_on(stream, direction)) ||
            is_settled(host, call, stream, event->data_, (size_t)event->amount_);
 }
 
-ssize_t cml_stream_attempt(Host *host, const cml_event *event)
+INLINE ssize_t attempt(const cml_event *event, StepMode mode)
 {
-    if (!host->worker)
-        return CML_NO_RUN;
-    const ssize_t result = step(event, false);
-    if (result != CML_WANT_READ && result != CML_WANT_WRITE && result != WANT_TURN)
+    const ssize_t result = step(event, mode);
+    if (!is_stuck(result))
         return result == WANT_COMMIT ? AFTER_COMMIT : result;
     Half *half = &((cml_stream *)event->object_)->halves[direction_of(event->source_)];
     half->wants_turn = result == WANT_TURN;
     half->stuck_on = result == CML_WANT_WRITE ? WRITING : READING;
     return NOT_READY;
+}
+
+ssize_t cml_stream_attempt(Host *host, const cml_event *event)
+{
+    return host->worker ? attempt(event, STEP_IN_CHOICE) : CML_NO_RUN;
 }
 
 /* If the other half has shut the gate anew, that half may have moved the very bytes that this half was stuck on. */
@@ -108,7 +121,7 @@ bool cml_stream_enrol(Host *host, Offer *offer)
 ssize_t cml_stream_finish(const cml_event *event)
 {
     ssize_t result = 0;
-    while ((result = step(event, true)) == WANT_TURN)
+    while ((result = step(event, STEP_AFTER_COMMIT)) == WANT_TURN)
         CML_TRY(cml_yield());
     cml_notice_time(this_thread());
     return result;
@@ -117,7 +130,7 @@ ssize_t cml_stream_finish(const cml_event *event)
 INLINE ssize_t try_call(Host *host, const Source *source, const cml_event *event)
 {
     (void)source;
-    return cml_stream_may_be_ready(host, event) ? cml_stream_attempt(host, event) : NOT_READY;
+    return cml_stream_may_be_ready(host, event) ? attempt(event, STEP_BEFORE_WAIT) : NOT_READY;
 }
 
 ssize_t cml_stream_sync(cml_event event)

@@ -20,8 +20,24 @@ enum {
     WANT_TURN = CML_WANT_WRITE - 2,   /* the step has done its share, and timers and other threads come first */
 };
 
+/* Whether a step's result is a reason to make the step again later. */
+INLINE bool is_stuck(ssize_t result)
+{
+    return result == CML_WANT_READ || result == CML_WANT_WRITE || result == WANT_TURN;
+}
+
+/* The value of `deferred_end` while there is none. */
+enum { NO_END = 1 };
+
 /* A step moves about this many bytes at most, so that limits and other threads wait a millisecond or less. */
 enum { STEP_BYTES = 1024 * 1024 };
+
+/* The circumstances in which a step is made. */
+typedef enum {
+    STEP_IN_CHOICE,    /* the choice may give up afterwards, so the step must ask the kernel (E1) */
+    STEP_BEFORE_WAIT,  /* the caller waits if the step is stuck, so a shut gate is answer enough */
+    STEP_AFTER_COMMIT, /* the step may make calls that are served after the commit */
+} StepMode;
 
 /* The reader's or the writer's own state. */
 typedef struct {
@@ -29,8 +45,9 @@ typedef struct {
     uint64_t shut_at;   /* of the gate for which the transport last told this half to wait */
     int32_t surplus;    /* bytes that the transport has read in this step, less those that it has delivered */
     Direction stuck_on; /* a transport may need to read in order to write, and the reverse */
-    bool has_committed; /* so it may make calls that are served after the commit */
+    StepMode mode;      /* of the present step */
     bool wants_turn;    /* the latest step returned WANT_TURN */
+    bool wants_input;   /* this half's latest call of the transport returned CML_WANT_READ; written under the mutex */
 } Half;
 
 struct cml_stream {
@@ -40,6 +57,7 @@ struct cml_stream {
     void *state;
     Half halves[DIRECTIONS];
     Search *search;     /* the reader's: how far a long line has been searched, or NULL */
+    int deferred_end;   /* the reader's: the end or error that the transport returned behind some bytes, or NO_END */
     bool has_unflushed; /* part of the output: the transport may hold bytes that it has taken */
     int known_error;    /* part of the output: the status of the writer's latest write to a plain descriptor */
 

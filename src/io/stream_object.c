@@ -42,6 +42,7 @@ static int open_stream(cml_stream **out, cml_io *io, const cml_transport *transp
         .transport = *transport,
         .state = state,
         .halves = {{.stuck_on = READING}, {.stuck_on = WRITING}},
+        .deferred_end = NO_END,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     object_init(&stream->object, &stream_kind, "a stream");

@@ -20,8 +20,10 @@ typedef struct {
     _Atomic unsigned begun, ended; /* deliveries; `begun` rises under the lock */
     const void *_Atomic deliverer; /* the Thread that is making a step of a delivery, if any */
     atomic_bool is_abandoned;      /* the descriptor is closed, and not by cml_io_detach */
-    /* Half.surplus, during a call of a transport. The stream's mutex orders the accesses. */
-    _Atomic int32_t surplus;
+    /* These two fields tell cml_transport_read about the stream's present call of its transport. The stream's mutex
+     * orders the accesses. */
+    atomic_bool trusts_gate; /* a read at a shut gate is to make no system call */
+    _Atomic int32_t surplus; /* see Half.surplus */
     /* The arguments of cml_socket_close. They are written inside calls, and the system's close follows all calls. */
     _Atomic unsigned history;
     _Atomic cml_time lingered;

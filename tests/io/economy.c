@@ -13,7 +13,7 @@ ssize_t recv(int fd, void *buffer, size_t size, int flags);
 int accept4(int fd, void *address, void *size, int flags);
 int epoll_ctl(int epoll, int operation, int fd, void *event);
 
-static atomic_int receives, accepts, registrations;
+static atomic_int receives, failed_receives, accepts, registrations;
 static atomic_bool must_hold, is_held, may_go_on;
 
 static void hold_if_asked(void)
@@ -28,7 +28,9 @@ ssize_t recv(int fd, void *buffer, size_t size, int flags)
 {
     receives++;
     hold_if_asked();
-    return syscall(SYS_recvfrom, fd, buffer, size, flags, NULL, NULL);
+    const ssize_t result = syscall(SYS_recvfrom, fd, buffer, size, flags, NULL, NULL);
+    failed_receives += result < 0;
+    return result;
 }
 
 int accept4(int fd, void *address, void *size, int flags)
@@ -69,6 +71,61 @@ ONE_WORKER_TEST(a_request_costs_one_receive_and_no_registration)
     EXPECT_OK(peer_join(&server));
     EXPECT(receives >= 2 * ROUNDS && receives <= 2 * ROUNDS + 4);
     EXPECT_EQ(registrations, 2);
+}
+
+static ssize_t read_through(void *io, void *buffer, size_t size)
+{
+    return cml_transport_read(io, buffer, size);
+}
+
+static ssize_t write_through(void *io, const void *buffer, size_t size)
+{
+    return cml_transport_write(io, buffer, size);
+}
+
+/* Waits for a request in a choice, and for the second half of the request in a plain call. */
+static int answer_halves(void *stream)
+{
+    for (int i = 0; i < ROUNDS; i++) {
+        EXPECT_CHOICE(cml_choose(cml_on_stream_peek(stream, NULL, 1), cml_after(CML_SECONDS(60))), 0, 1);
+        EXPECT_OK(cml_stream_printf(stream, "more"));
+        EXPECT_OK(cml_stream_flush(stream));
+        EXPECT_EQ(cml_stream_peek(stream, NULL, 3), 3);
+        EXPECT_OK(cml_stream_consume(stream, 3));
+        EXPECT_EQ(cml_stream_peek(stream, NULL, 0), 0);
+        EXPECT_OK(cml_stream_printf(stream, "done"));
+        EXPECT_OK(cml_stream_flush(stream));
+    }
+    return CML_OK;
+}
+
+static void expect_no_needless_receive(const cml_transport *transport)
+{
+    const Link link = link_new(LINK_TCP);
+    cml_stream *stream = NULL;
+    EXPECT_OK(transport ? cml_stream_open_with(&stream, link.reader, transport, link.reader)
+                        : cml_stream_open(&stream, link.reader));
+    Peer server;
+    failed_receives = 0;
+    peer_start(&server, answer_halves, cml_own(stream));
+    for (int i = 0; i < ROUNDS; i++) {
+        char reply[64];
+        write_text(link.writer, "a");
+        EXPECT_EQ(cml_read(link.writer, reply, sizeof reply), 4);
+        write_text(link.writer, "b");
+        if (i % 50 == 0)
+            let_others_run();
+        write_text(link.writer, "c");
+        EXPECT_EQ(cml_read(link.writer, reply, sizeof reply), 4);
+    }
+    EXPECT_OK(peer_join(&server));
+    EXPECT(failed_receives <= 4);
+}
+
+ONE_WORKER_TEST(no_receive_follows_a_short_one_with_or_without_a_transport)
+{
+    expect_no_needless_receive(NULL);
+    expect_no_needless_receive(&(cml_transport){.read = read_through, .write = write_through});
 }
 
 static int silent_fd;

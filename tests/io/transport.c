@@ -208,6 +208,27 @@ GREEN_TEST(e8_a_part_of_a_record_commits_nothing_and_errors_pass_through)
     EXPECT_EQ(cml_read_line(stream, line, sizeof line), -EPROTO);
 }
 
+/* Fails only once, where its input has a '!'. */
+static ssize_t read_until_bang(void *state, void *buffer, size_t size)
+{
+    Records *records = state;
+    (void)size;
+    if (records->received == 0)
+        CML_TRY(receive_more(records));
+    const char byte = *(char *)buffer = (char)records->in[0];
+    drop_received(records, 1);
+    return byte == '!' ? -EBADMSG : 1;
+}
+
+GREEN_TEST(an_error_that_comes_right_behind_some_bytes_is_returned_after_them)
+{
+    const Link link = link_new(LINK_TCP);
+    cml_stream *stream = records_through(&(cml_transport){read_until_bang, write_record, .release = free}, link.reader);
+    write_text(link.writer, "ab\n!");
+    expect_line(stream, "ab\n");
+    EXPECT_CHOICE(cml_choose(cml_on_stream_peek(stream, NULL, 1), cml_never()), 0, -EBADMSG);
+}
+
 GREEN_TEST(m1_the_state_is_released_even_where_the_open_fails)
 {
     const cml_transport traced = {.read = read_record, .write = write_record, .release = trace};
