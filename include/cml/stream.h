@@ -23,6 +23,14 @@ typedef struct cml_stream cml_stream;
  * waits. */
 CML_API_ int cml_stream_open(cml_stream **out, cml_io *io) CML_CHECKED_;
 
+/* Opens a stream on STDIN_FILENO, STDOUT_FILENO or STDERR_FILENO that can be mixed with stdio; the caller releases the
+ * stream. The stream uses a duplicate, so it never closes fd or changes its flags. Returns -EINVAL for any other fd.
+ * Never waits.
+ *
+ * Output shares stdio's buffer, so it stays in order with printf's and is buffered in the same way; a flush of either
+ * flushes both. Input starts with what stdio has buffered, and the last release returns unread input to stdin. */
+CML_API_ int cml_stream_open_standard(cml_stream **out, int fd) CML_CHECKED_;
+
 /* Returns the stream's descriptor, which the caller borrows. */
 CML_API_ cml_io *cml_stream_io(const cml_stream *stream);
 

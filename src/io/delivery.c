@@ -68,7 +68,7 @@ static int flush_as_deliverer(void *arg)
     stream->is_delivered = true;
     store_relaxed(&io->streams.deliverer, this_thread());
     const int status = cml_stream_flush_step(stream);
-    if (status == CML_WANT_WRITE && io->traits.is_socket && is_last_user(stream))
+    if (status == CML_WANT_WRITE && io->traits.is_socket && !io->traits.is_standard && is_last_user(stream))
         drop_input(stream);
     store_relaxed(&io->streams.deliverer, NULL);
     return status;

@@ -3,6 +3,8 @@
  * O_NONBLOCK belongs to a description, which a shell or another process may share, so it is never left set on a
  * description that came from outside (D2). Sockets have a flag for each call. Pipes and terminals are opened a second
  * time, or failing that are served on the pool. Listeners and other devices have the flag just during a call. */
+#include "io/files.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -17,9 +19,9 @@ static void classify_socket(cml_io *io)
 {
     Traits *traits = &io->traits;
     const bool is_listener = socket_option(io->fd, SOL_SOCKET, SO_ACCEPTCONN) > 0;
-    traits->is_tcp = cml_fd_is_tcp(io->fd);
+    traits->is_tcp = !traits->is_standard && cml_fd_is_tcp(io->fd);
     traits->has_messages = !traits->is_tcp && socket_option(io->fd, SOL_SOCKET, SO_TYPE) > SOCK_STREAM;
-    traits->holds_address = is_listener || traits->has_messages;
+    traits->holds_address = !traits->is_standard && (is_listener || traits->has_messages);
     store_relaxed(&io->readiness->is_exposed, true);
     if (is_listener)
         traits->is_blocking = !cml_is_nonblocking(io->fd, true);
@@ -40,7 +42,8 @@ static int choose_access(cml_io *io)
     if (traits->is_adopted && !traits->is_pipe)
         traits->is_blocking = !cml_is_nonblocking(io->fd, false);
     /* A shell may make its own descriptors blocking again at any time. */
-    const int own_fd = traits->is_blocking || io->fd <= STDERR_FILENO ? cml_fd_reopen(io->fd) : -1;
+    const bool is_shells = traits->is_standard || io->fd <= STDERR_FILENO;
+    const int own_fd = traits->is_blocking || is_shells ? cml_fd_reopen(io->fd) : -1;
     if (own_fd >= 0)
         io->own_fd = own_fd;
     const int status = cml_io_register(this_host(), io);
@@ -75,10 +78,10 @@ static int classify(cml_io *io, int flags)
 }
 
 /* Takes fd over, which may be a status. */
-static int wrap_and_classify(cml_io **out, int fd, int flags, bool is_adopted)
+static int wrap_and_classify(cml_io **out, int fd, int flags, Traits traits)
 {
     cml_io *io = NULL;
-    CML_TRY(cml_io_wrap(&io, fd, (Traits){.is_adopted = is_adopted}));
+    CML_TRY(cml_io_wrap(&io, fd, traits));
     const int status = classify(io, flags);
     if (status == CML_OK)
         *out = io;
@@ -87,16 +90,29 @@ static int wrap_and_classify(cml_io **out, int fd, int flags, bool is_adopted)
     return status;
 }
 
+/* The descriptor is examined first, or the reactor might get the very number of a descriptor that is not open. */
+static int adopt(cml_io **out, int fd, bool is_standard)
+{
+    const int flags = (int)or_errno(fcntl(fd, F_GETFL));
+    if (flags >= 0)
+        return wrap_and_classify(out, fd, flags, (Traits){.is_adopted = true, .is_standard = is_standard});
+    if (flags != -EBADF)
+        close_fd(fd);
+    return flags;
+}
+
 int cml_io_adopt(cml_io **out, int fd)
 {
-    if (!out) {
-        close_fd(fd);
-        return -EINVAL;
-    }
-    /* The descriptor is examined first, or the reactor might get the very number of a descriptor that is not open. */
-    const int flags = (int)or_errno(fcntl(fd, F_GETFL));
-    CML_TRY(flags);
-    return wrap_and_classify(out, fd, flags, true);
+    if (out)
+        return adopt(out, fd, false);
+    close_fd(fd);
+    return -EINVAL;
+}
+
+int cml_io_share_standard(cml_io **out, int fd)
+{
+    const int duplicate = cml_fd_duplicate(fd);
+    return duplicate < 0 ? duplicate : adopt(out, duplicate, true);
 }
 
 int cml_pipe(cml_io **reader, cml_io **writer)
@@ -131,5 +147,5 @@ int cml_file_open(cml_io **out, const char *path, int flags, mode_t mode)
     if (may_block && !count_usual_wait(this_host(), false))
         CML_TRY(cml_sync(cml_always())); /* the commit point, as in cml_blocking */
     const int fd = may_block ? open_file(&opening) : cml_blocking(open_file, &opening);
-    return wrap_and_classify(out, fd, opening.flags, false);
+    return wrap_and_classify(out, fd, opening.flags, (Traits){0});
 }

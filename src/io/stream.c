@@ -66,7 +66,7 @@ bool cml_stream_may_be_ready(Host *host, const cml_event *event)
     cml_stream *stream = event->object_;
     const StreamCall *call = call_of(event->source_);
     const Direction direction = call->gated.direction;
-    return io_may_be_ready(host, stream->io, direction) ||
+    return io_may_be_ready(host, stream->io, direction) || stream->halves[direction].stdio ||
            (has_transport(stream) && may_transport_go_on(stream, direction)) ||
            is_settled(host, call, stream, event->data_, (size_t)event->amount_);
 }

@@ -9,6 +9,8 @@
 #ifndef IO_STREAM_H
 #define IO_STREAM_H
 
+#include <stdio.h>
+
 #include "io/bytes.h"
 #include "io/search.h"
 #include "reactor/linger.h"
@@ -42,6 +44,7 @@ typedef enum {
 /* The reader's or the writer's own state. */
 typedef struct {
     Bytes bytes;
+    FILE *stdio;        /* constant: the FILE that shares this direction of a standard stream, or NULL */
     uint64_t shut_at;   /* of the gate for which the transport last told this half to wait */
     int32_t surplus;    /* bytes that the transport has read in this step, less those that it has delivered */
     Direction stuck_on; /* a transport may need to read in order to write, and the reverse */
@@ -105,6 +108,10 @@ ssize_t cml_stream_sync(cml_event event);
  * reason why the step is stuck. `half` is the half on whose behalf the read is made. */
 ssize_t cml_stream_pull(cml_stream *stream, Half *half, void *buffer, size_t size);
 ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size);
+
+/* Does an operation that writes to the stream's descriptor, for a stream that has no transport. Returns as
+ * cml_stream_push does. */
+ssize_t cml_stream_write_descriptor(cml_stream *stream, cml_event event);
 
 /* Calls the transport's `flush` or `shutdown`, which may be NULL. */
 int cml_stream_call_transport(cml_stream *stream, int (*function)(void *state));

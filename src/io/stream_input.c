@@ -1,5 +1,5 @@
 /* The calls that read a stream. Each call has a quick path, for input that is already buffered, and a StreamCall. */
-#include "io/stream.h"
+#include "io/standard.h"
 
 enum {
     LEAST_FILL =
@@ -14,7 +14,9 @@ static size_t buffered(cml_stream *stream)
 
 static ssize_t pull(cml_stream *stream, void *buffer, size_t size)
 {
-    return cml_stream_pull(stream, &stream->halves[READING], buffer, size);
+    Half *half = &stream->halves[READING];
+    return unlikely(half->stdio) ? cml_standard_pull(stream, buffer, size)
+                                 : cml_stream_pull(stream, half, buffer, size);
 }
 
 /* Returns the count of bytes added, or what the step is to pass on. `spent` counts the step's bytes so far. A call that

@@ -1,6 +1,10 @@
 /* A stream as a counted object: opening, closing and releasing it. */
+#include <unistd.h>
+
 #include "base/options.h"
 #include "io/delivery.h"
+#include "io/files.h"
+#include "io/standard.h"
 
 static int close_stream(Object *object)
 {
@@ -15,6 +19,8 @@ static void shut_down(void *object)
 static void destroy(Object *object)
 {
     cml_stream *stream = (cml_stream *)object;
+    if (stream->halves[READING].stdio)
+        cml_standard_give_back(stream);
     cml_delivery_release(stream);
 }
 
@@ -55,6 +61,23 @@ static int open_stream(cml_stream **out, cml_io *io, const cml_transport *transp
 int cml_stream_open(cml_stream **out, cml_io *io)
 {
     return open_stream(out, io, &(cml_transport){0}, NULL);
+}
+
+/* Nobody else has the descriptor yet, so no close can be using the stream while its FILE is set. */
+int cml_stream_open_standard(cml_stream **out, int fd)
+{
+    if (!out || fd < STDIN_FILENO || fd > STDERR_FILENO)
+        return -EINVAL;
+    cml_io *io = NULL;
+    CML_TRY(cml_io_share_standard(&io, fd));
+    const int status = cml_stream_open(out, io);
+    cml_release(io);
+    CML_TRY(status);
+    if (fd == STDIN_FILENO)
+        (*out)->halves[READING].stdio = stdin;
+    else
+        (*out)->halves[WRITING].stdio = fd == STDOUT_FILENO ? stdout : stderr;
+    return CML_OK;
 }
 
 int cml_stream_open_with_raw(size_t transport_size, cml_stream **out, cml_io *io, const cml_transport *transport,

@@ -2,8 +2,18 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "io/stream.h"
+#include "io/standard.h"
 #include "reactor/socket_close.h"
+
+INLINE bool writes_to_stdio(const cml_stream *stream)
+{
+    return unlikely(stream->halves[WRITING].stdio);
+}
+
+static ssize_t push(cml_stream *stream, const void *buffer, size_t size)
+{
+    return (writes_to_stdio(stream) ? cml_standard_push : cml_stream_push)(stream, buffer, size);
+}
 
 /* Returns CML_OK once the buffer is empty, or what the step is to pass on. */
 static int drain(cml_stream *stream)
@@ -12,7 +22,7 @@ static int drain(cml_stream *stream)
     for (size_t spent = 0; bytes_length(output) > 0;) {
         if (spent >= STEP_BYTES && !stream->is_delivered)
             return WANT_TURN;
-        const ssize_t result = cml_stream_push(stream, bytes_first(output), bytes_length(output));
+        const ssize_t result = push(stream, bytes_first(output), bytes_length(output));
         if (result <= 0)
             return result == 0 ? -EIO : (int)result;
         bytes_drop(output, (size_t)result);
@@ -54,7 +64,7 @@ static bool is_full(cml_stream *stream)
 static bool has_room(cml_stream *stream, const void *buffer, size_t size)
 {
     (void)buffer;
-    return size == 0 || (!is_full(stream) && !is_held_back(stream));
+    return size == 0 || (!writes_to_stdio(stream) && !is_full(stream) && !is_held_back(stream));
 }
 
 /* A transport may have begun on bytes that it has not taken yet, so it never sees the bytes of an event that can lose.
@@ -65,11 +75,13 @@ static ssize_t write_some(cml_stream *stream, void *buffer, size_t size)
     if (size == 0)
         return 0;
     CML_TRY(hold_back(stream));
-    if (is_full(stream))
+    if (is_full(stream) || writes_to_stdio(stream))
         CML_TRY(drain(stream));
+    if (writes_to_stdio(stream))
+        return push(stream, buffer, size);
     if (!has_transport(stream) && size >= BYTES_CAPACITY && bytes_length(output) == 0) {
         bytes_clear(output);
-        const ssize_t result = cml_stream_push(stream, buffer, size);
+        const ssize_t result = push(stream, buffer, size);
         if (result != CML_WANT_WRITE)
             return result;
     }
@@ -109,7 +121,9 @@ static int format_text(const Bytes *output, Text *text)
     return length < 0 ? -errno : CML_OK;
 }
 
-/* Takes the whole text or nothing. A text that does not fit waits for an empty buffer, which then grows to hold it. */
+/* Takes the whole text or nothing. A text that does not fit waits for an empty buffer, which then grows to hold it.
+ * Returns CML_OK, or the count of buffered bytes if they should go on at once: a close has only seconds to deliver a
+ * large buffer, and a later printf would overtake a standard stream's buffer. */
 static ssize_t write_text(cml_stream *stream, void *data, size_t size)
 {
     (void)size;
@@ -124,21 +138,36 @@ static ssize_t write_text(cml_stream *stream, void *data, size_t size)
         CML_TRY(format_text(output, text));
     } while (text->needed > bytes_room(output));
     output->end += text->needed - 1;
-    return CML_OK;
+    if (writes_to_stdio(stream) && cml_standard_put(stream, bytes_first(output), bytes_length(output)))
+        bytes_drop(output, bytes_length(output));
+    return writes_to_stdio(stream) || output->capacity > BYTES_CAPACITY ? (ssize_t)bytes_length(output) : CML_OK;
+}
+
+static bool is_drained(cml_stream *stream, const void *buffer, size_t size)
+{
+    (void)buffer;
+    (void)size;
+    return bytes_length(output_of(stream)) == 0;
+}
+
+static ssize_t drain_step(cml_stream *stream, void *buffer, size_t size)
+{
+    (void)buffer;
+    (void)size;
+    return drain(stream);
 }
 
 static bool is_flushed(cml_stream *stream, const void *buffer, size_t size)
 {
-    (void)buffer;
-    (void)size;
-    return !has_transport(stream) && bytes_length(output_of(stream)) == 0;
+    return !has_transport(stream) && !writes_to_stdio(stream) && is_drained(stream, buffer, size);
 }
 
 int cml_stream_flush_step(cml_stream *stream)
 {
     CML_TRY(drain(stream));
     bytes_clear(output_of(stream));
-    CML_TRY(cml_stream_call_transport(stream, stream->transport.flush));
+    CML_TRY(writes_to_stdio(stream) ? cml_standard_flush(stream)
+                                    : cml_stream_call_transport(stream, stream->transport.flush));
     stream->has_unflushed = false;
     return CML_OK;
 }
@@ -163,6 +192,7 @@ static ssize_t end_output(cml_stream *stream, void *buffer, size_t size)
 
 static const StreamCall writing = {STREAM_SOURCE("to write to", WRITING), write_some, has_room};
 static const StreamCall formatting = {STREAM_SOURCE("to write to", WRITING), write_text, has_room_for_text};
+static const StreamCall draining = {STREAM_SOURCE("to write to", WRITING), drain_step, is_drained};
 static const StreamCall flushing = {STREAM_SOURCE("to flush", WRITING), flush, is_flushed};
 static const StreamCall ending = {STREAM_SOURCE("to shut down", WRITING), end_output, is_flushed};
 
@@ -189,7 +219,8 @@ INLINE bool buffer_at_once(cml_stream *stream, const void *buffer, size_t size)
         return false;
     Bytes *output = output_of(stream);
     const bool biased = lock(&host->locker, &stream->lock, RANK_LEAF);
-    const bool fits = !io_is_closed(stream->io) && size < bytes_room(output) && may_skip_choice(host);
+    const bool fits =
+        !io_is_closed(stream->io) && size < bytes_room(output) && !writes_to_stdio(stream) && may_skip_choice(host);
     if (likely(fits)) {
         char *end = output->memory + output->end;
         output->end += size;
@@ -233,14 +264,14 @@ int cml_stream_vprintf(cml_stream *stream, const char *format, va_list arguments
 {
     Text text = {.format = format, .error_number = errno, .needed = 1};
     va_copy(text.arguments, arguments);
-    int status =
-        (int)cml_stream_sync(format ? buffer_event(&formatting.gated.source, stream, &text, 0) : invalid_event());
+    ssize_t result =
+        cml_stream_sync(format ? buffer_event(&formatting.gated.source, stream, &text, 0) : invalid_event());
     va_end(text.arguments);
-    if (status != CML_OK || text.needed <= BYTES_CAPACITY)
-        return status;
-    /* A close has only seconds to deliver the buffer. The stream has taken the text, however the flush ends. */
-    status = cml_stream_flush(stream);
-    return status == CML_CANCELED || status == CML_TIMEOUT ? CML_OK : status;
+    if (likely(result <= 0))
+        return (int)result;
+    /* The stream has taken the text, however this wait ends. */
+    result = cml_stream_sync(buffer_event(&draining.gated.source, stream, NULL, 0));
+    return result == CML_CANCELED || result == CML_TIMEOUT ? CML_OK : (int)result;
 }
 
 int cml_stream_printf(cml_stream *stream, const char *format, ...)

@@ -160,16 +160,19 @@ ssize_t cml_stream_pull(cml_stream *stream, Half *half, void *buffer, size_t siz
                       : result;
 }
 
+ssize_t cml_stream_write_descriptor(cml_stream *stream, cml_event event)
+{
+    const ssize_t result = transfer_plainly(stream, event, WRITING);
+    if (!stream->is_delivered)
+        stream->known_error = (int)MIN_OF(result, CML_OK);
+    return result;
+}
+
 NOINLINE ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size)
 {
     streams_note(&stream->io->streams, SOCKET_STREAM_WROTE);
-    if (!has_transport(stream)) {
-        const ssize_t result =
-            transfer_plainly(stream, cml_on_write(stream->io, buffer, MIN_OF(size, STEP_BYTES)), WRITING);
-        if (!stream->is_delivered)
-            stream->known_error = (int)MIN_OF(result, CML_OK);
-        return result;
-    }
+    if (!has_transport(stream))
+        return cml_stream_write_descriptor(stream, cml_on_write(stream->io, buffer, MIN_OF(size, STEP_BYTES)));
     Half *half = &stream->halves[WRITING];
     stream->has_unflushed = true;
     enter_transport(stream, half, false);

@@ -19,24 +19,46 @@ static ssize_t transfer_with(long number, int fd, const struct iovec *pieces, in
     return result == -ENOSYS || result == -EPERM ? -ENOTSUP : result; /* a sandbox may refuse the call either way */
 }
 
-/* The signal goes to the OS thread that wrote, so that thread blocks the signal and takes it. */
-static ssize_t write_with_signal_blocked(int fd, const struct iovec *pieces, int count, int flag)
-{
+/* SIGPIPE goes to the OS thread that wrote, so that thread blocks the signal during the write and then takes it. */
+typedef struct {
     sigset_t broken;
+    bool was_blocked, was_pending;
+} Muffle;
+
+static void muffle_begin(Muffle *muffle)
+{
     sigset_t former;
     sigset_t pending;
-    sigemptyset(&broken);
-    sigaddset(&broken, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken, &former);
-    const bool was_blocked = sigismember(&former, SIGPIPE);
-    const bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
-    const ssize_t result =
-        flag ? transfer_with(SYS_pwritev2, fd, pieces, count, flag) : or_errno(writev(fd, pieces, count));
-    if (result == -EPIPE && !was_pending)
-        sigtimedwait(&broken, NULL, &(struct timespec){0});
-    if (!was_blocked)
-        pthread_sigmask(SIG_UNBLOCK, &broken, NULL);
+    sigemptyset(&muffle->broken);
+    sigaddset(&muffle->broken, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &muffle->broken, &former);
+    muffle->was_blocked = sigismember(&former, SIGPIPE);
+    muffle->was_pending = muffle->was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+}
+
+/* Returns the result of the write. */
+static ssize_t muffle_end(const Muffle *muffle, ssize_t result)
+{
+    if (result == -EPIPE && !muffle->was_pending)
+        sigtimedwait(&muffle->broken, NULL, &(struct timespec){0});
+    if (!muffle->was_blocked)
+        pthread_sigmask(SIG_UNBLOCK, &muffle->broken, NULL);
     return result;
+}
+
+static ssize_t write_with_signal_blocked(int fd, const struct iovec *pieces, int count, int flag)
+{
+    Muffle muffle;
+    muffle_begin(&muffle);
+    return muffle_end(&muffle, flag ? transfer_with(SYS_pwritev2, fd, pieces, count, flag)
+                                    : or_errno(writev(fd, pieces, count)));
+}
+
+int cml_flush_to_pipe(FILE *file)
+{
+    Muffle muffle;
+    muffle_begin(&muffle);
+    return (int)muffle_end(&muffle, fflush(file) == 0 ? CML_OK : -errno);
 }
 
 ssize_t cml_write_to_pipe(int fd, const struct iovec *pieces, int count)

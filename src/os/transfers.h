@@ -3,10 +3,14 @@
 #define OS_TRANSFERS_H
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/uio.h>
 
 /* As writev, but a broken pipe raises no SIGPIPE. */
 ssize_t cml_write_to_pipe(int fd, const struct iovec *pieces, int count);
+
+/* Like fflush, but a broken pipe or socket raises no SIGPIPE. Returns 0 or -errno. */
+int cml_flush_to_pipe(FILE *file);
 
 /* For a pipe without O_NONBLOCK. These functions return -EAGAIN instead of blocking, where the kernel has a way. */
 ssize_t cml_write_to_blocking_pipe(int fd, const struct iovec *pieces, int count);

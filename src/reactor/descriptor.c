@@ -36,7 +36,7 @@ void cml_io_close_now(cml_io *io)
         return;
     if (io->traits.holds_address)
         cml_address_close(io->fd, io->traits.is_tcp && is_private(io));
-    else if (io->traits.is_socket)
+    else if (io->traits.is_socket && !io->traits.is_standard)
         cml_socket_close(io->fd, io->traits.is_tcp, history_of(io), load_relaxed(&io->streams.lingered));
     else
         close_fd(io->fd);

@@ -26,6 +26,7 @@ typedef struct {
     bool holds_address; /* a socket whose address the program may bind again right after the close */
     bool is_blocking;   /* O_NONBLOCK is not set */
     bool is_adopted;    /* so other descriptors may keep the description open */
+    bool is_standard;   /* a duplicate of 0, 1 or 2, which outlasts it. A socket then counts as no TCP socket. */
     bool lends_flag;    /* a blocking device, which has O_NONBLOCK just during each call */
 } Traits;
 

@@ -10,7 +10,7 @@
 
 /* These are a run's main thread. */
 cml_fn use_threads, use_channels, use_other_os_threads, use_pipes_and_files, use_tcp, use_datagrams, use_children;
-cml_fn use_lingering, use_toolkit, use_calls, use_extensions;
+cml_fn use_lingering, use_lines, use_toolkit, use_calls, use_extensions;
 
 /* These run outside any run. */
 cml_fn use_choices, use_failing_runs, use_runtime;

@@ -1,4 +1,6 @@
+#include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "scenarios.h"
 
@@ -61,4 +63,56 @@ static int linger_on_tcp(void *unused)
 int use_lingering(void *unused)
 {
     return cml_contained(linger_on_tcp, unused);
+}
+
+enum { LONG_LINE = 40000 }; /* makes both buffers grow */
+
+static int parse_lines(void *stream)
+{
+    const char *data = NULL;
+    CML_TRY(cml_stream_peek(stream, &data, 6));
+    EXPECT_EQ(memcmp(data, "head\r\n", 6), 0);
+    EXPECT_OK(cml_stream_consume(stream, 6));
+    cml_line line = {.delimiter = "\r\n"};
+    CML_TRY(cml_read_until(stream, &line));
+    EXPECT_EQ(line.length, LONG_LINE);
+    CML_TRY(cml_sync(cml_on_hangup(cml_stream_io(stream))));
+    CML_TRY(cml_read_until(stream, &line));
+    EXPECT_EQ(strcmp(line.text, "tail"), 0);
+    return CML_OK;
+}
+
+static int print_lines(cml_group *group, void *arg)
+{
+    cml_stream *const *streams = arg;
+    CML_TRY(cml_group_spawn(group, parse_lines, streams[0]));
+    CML_TRY(cml_stream_printf(streams[1], "head\r\n"));
+    CML_TRY(cml_stream_printf(streams[1], "%*d\r\n", LONG_LINE, 0));
+    CML_TRY(cml_stream_printf(streams[1], "tail"));
+    return cml_stream_shutdown(streams[1]);
+}
+
+static int pass_lines(void *unused)
+{
+    (void)unused;
+    cml_io *ends[2] = {NULL, NULL};
+    cml_stream *streams[3] = {NULL, NULL, NULL};
+    CML_TRY(cml_tcp_listen_with(&ends[0], "127.0.0.1", 0, &(cml_listen_options){.reuse_port = true, .backlog = 1}));
+    cml_release(ends[0]);
+    CML_TRY(cml_stream_open_standard(&streams[2], STDERR_FILENO));
+    cml_release(streams[2]);
+
+    CML_TRY(cml_socket_pair(&ends[0], &ends[1]));
+    const bool has_reader = cml_own(ends[0]) != NULL;
+    NEED(cml_own(ends[1]) && has_reader);
+    for (int i = 0; i < 2; i++) {
+        CML_TRY(cml_stream_open(&streams[i], ends[i]));
+        NEED(cml_own(streams[i]));
+    }
+    return cml_with_group(CML_TOGETHER, print_lines, streams);
+}
+
+int use_lines(void *unused)
+{
+    return cml_contained(pass_lines, unused);
 }

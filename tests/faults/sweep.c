@@ -81,6 +81,7 @@ SWEEP(use_runtime)
 SWEEP(use_pipes_and_files)
 SWEEP(use_tcp)
 SWEEP(use_lingering)
+SWEEP(use_lines)
 SWEEP(use_datagrams)
 SWEEP(use_children)
 

@@ -1,0 +1,265 @@
+/* Streams on standard input and output, mixed with stdio. Each test has a process of its own to redirect. */
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "support/net.h"
+#include "support/process.h"
+
+typedef enum { TO_PIPE, TO_SOCKET, TO_TERMINAL, TO_FILE } Redirection;
+
+/* Redirects the standard descriptor, and returns the other end. A file's other end has an offset of its own. */
+static cml_io *redirect(int fd, Redirection kind)
+{
+    int ends[2] = {-1, -1}; /* the program's end comes first */
+    if (kind == TO_PIPE) {
+        int pipe_ends[2];
+        EXPECT_EQ(pipe(pipe_ends), 0);
+        ends[0] = pipe_ends[fd != STDIN_FILENO];
+        ends[1] = pipe_ends[fd == STDIN_FILENO];
+    } else if (kind == TO_SOCKET) {
+        EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    } else if (kind == TO_TERMINAL) {
+        struct termios modes;
+        ends[1] = posix_openpt(O_RDWR | O_NOCTTY);
+        EXPECT_EQ(unlockpt(ends[1]), 0);
+        ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY);
+        EXPECT_EQ(tcgetattr(ends[0], &modes), 0);
+        cfmakeraw(&modes);
+        EXPECT_EQ(tcsetattr(ends[0], TCSANOW, &modes), 0);
+    } else {
+        char path[] = "/tmp/cml-standard-XXXXXX";
+        ends[0] = mkstemp(path);
+        ends[1] = open(path, O_RDWR);
+        EXPECT_EQ(unlink(path), 0);
+    }
+    EXPECT_EQ(dup2(ends[0], fd), fd);
+    EXPECT_EQ(close(ends[0]), 0);
+    return adopted(ends[1]);
+}
+
+static cml_io *redirect_output(Redirection kind)
+{
+    static char buffer[BUFSIZ];
+    EXPECT_EQ(fflush(stdout), 0);
+    EXPECT_EQ(setvbuf(stdout, buffer, kind == TO_TERMINAL ? _IOLBF : _IOFBF, sizeof buffer), 0);
+    return redirect(STDOUT_FILENO, kind);
+}
+
+static cml_stream *standard_stream(int fd)
+{
+    cml_stream *stream = NULL;
+    EXPECT_OK(cml_stream_open_standard(&stream, fd));
+    return stream;
+}
+
+#define REDIRECTED_TEST(name)           \
+    static void name(Redirection kind); \
+    GREEN_TEST(name##_on_a_pipe)        \
+    {                                   \
+        name(TO_PIPE);                  \
+    }                                   \
+    GREEN_TEST(name##_on_a_socket)      \
+    {                                   \
+        name(TO_SOCKET);                \
+    }                                   \
+    GREEN_TEST(name##_on_a_terminal)    \
+    {                                   \
+        name(TO_TERMINAL);              \
+    }                                   \
+    GREEN_TEST(name##_on_a_file)        \
+    {                                   \
+        name(TO_FILE);                  \
+    }                                   \
+    static void name(Redirection kind)
+
+REDIRECTED_TEST(output_keeps_its_order_with_stdio)
+{
+    cml_io *peer = redirect_output(kind);
+    const int flags = fcntl(STDOUT_FILENO, F_GETFL);
+    printf("1");
+    cml_stream *stream = standard_stream(STDOUT_FILENO);
+    EXPECT_OK(cml_stream_write_all(stream, "2", 1, NULL));
+    printf("3\n4");
+    EXPECT_OK(cml_stream_printf(stream, "%d", 5));
+    putchar('6');
+    EXPECT_OK(cml_stream_write_all(stream, "7", 1, NULL));
+    EXPECT_EQ(fflush(stdout), 0);
+    expect_text(peer, "123\n4567");
+    putchar('8');
+    EXPECT_OK(cml_stream_flush(stream));
+    expect_text(peer, "8");
+    EXPECT_OK(cml_stream_printf(stream, "9"));
+    EXPECT_EQ(fcntl(STDOUT_FILENO, F_GETFL), flags);
+    EXPECT_OK(cml_close(stream));
+    expect_text(peer, "9");
+    cml_release(stream);
+    EXPECT_EQ(fcntl(STDOUT_FILENO, F_GETFL), flags);
+}
+
+enum { BULK = 400000 };
+
+static int write_bulk(void *stream)
+{
+    const char *pattern = pattern_new(BULK);
+    for (size_t done = 0, size = 1; done < BULK; done += size) {
+        size = size * 7 % 9001;
+        size = size < BULK - done ? size : BULK - done;
+        CML_TRY(cml_stream_write_all(stream, pattern + done, size, NULL));
+    }
+    return cml_stream_flush(stream);
+}
+
+/* On one worker, a write that blocked in stdio would keep the reader from running. */
+REDIRECTED_TEST(bulk_output_holds_no_worker)
+{
+    cml_stream *peer = stream_on(redirect_output(kind));
+    cml_stream *stream = cml_own(standard_stream(STDOUT_FILENO));
+    Peer writer;
+    peer_start(&writer, write_bulk, stream);
+    if (kind == TO_FILE)
+        EXPECT_OK(peer_join(&writer));
+    const char *data = NULL;
+    EXPECT_EQ(cml_stream_peek(peer, &data, BULK), BULK);
+    EXPECT_EQ(memcmp(data, pattern_new(BULK), BULK), 0);
+    if (kind != TO_FILE)
+        EXPECT_OK(peer_join(&writer));
+}
+
+static int print_line(void *stream)
+{
+    return cml_stream_printf(stream, "%99d\n", 0);
+}
+
+GREEN_TEST(k4_a_limit_ends_a_write_to_a_full_pipe_and_the_close_delivers_the_rest)
+{
+    cml_io *peer = redirect_output(TO_PIPE);
+    cml_stream *stream = standard_stream(STDOUT_FILENO);
+    const size_t filling = fill_link((Link){peer, cml_stream_io(stream)});
+    EXPECT_OK(print_line(stream));
+    EXPECT_BLOCKS(cml_on_stream_flush(stream));
+    EXPECT_BLOCKS(cml_on_stream_write(stream, pattern_new(BULK), BULK));
+    cml_release(stream);
+    discard_bytes(peer, filling + 98);
+    expect_text(peer, "0\n");
+}
+
+GREEN_TEST(d2_a_broken_pipe_returns_a_status_and_raises_no_signal)
+{
+    EXPECT_OK(cml_close(redirect_output(TO_PIPE)));
+    cml_stream *stream = cml_own(standard_stream(STDOUT_FILENO));
+    EXPECT_OK(print_line(stream));
+    EXPECT_EQ(cml_stream_flush(stream), -EPIPE);
+    EXPECT_EQ(cml_stream_write(stream, pattern_new(BULK), BULK), -EPIPE);
+}
+
+GREEN_TEST(output_that_stdio_has_lost_fails_the_flush)
+{
+    redirect_output(TO_FILE);
+    EXPECT_EQ(dup2(cml_io_fd(adopted(open("/dev/full", O_WRONLY))), STDOUT_FILENO), STDOUT_FILENO);
+    cml_stream *stream = cml_own(standard_stream(STDOUT_FILENO));
+    EXPECT_OK(print_line(stream));
+    EXPECT_EQ(cml_stream_flush(stream), -ENOSPC);
+    EXPECT_OK(print_line(stream));
+    EXPECT_EQ(fflush(stdout), EOF);
+    EXPECT_EQ(cml_close(stream), -EIO);
+}
+
+GREEN_TEST(standard_error_is_not_buffered)
+{
+    stderr_capture_begin();
+    cml_stream *stream = cml_own(standard_stream(STDERR_FILENO));
+    EXPECT_OK(cml_stream_printf(stream, "one "));
+    EXPECT_EQ(write(STDERR_FILENO, "two", 3), 3);
+    EXPECT_CONTAINS(stderr_capture_end(), "one two");
+}
+
+static void expect_stdio_line(const char *expected)
+{
+    char line[32];
+    EXPECT(fgets(line, sizeof line, stdin));
+    EXPECT_EQ(strcmp(line, expected), 0);
+}
+
+REDIRECTED_TEST(input_passes_from_stdio_to_the_stream_and_back)
+{
+    cml_io *peer = redirect(STDIN_FILENO, kind);
+    const int flags = fcntl(STDIN_FILENO, F_GETFL);
+    write_text(peer, "one\ntwo\nthr");
+    expect_stdio_line("one\n");
+    EXPECT_EQ(ungetc('>', stdin), '>');
+    cml_stream *stream = standard_stream(STDIN_FILENO);
+    expect_line(stream, ">two\n");
+    if (kind != TO_FILE)
+        EXPECT_BLOCKS(cml_on_read_until(stream, &(cml_line){0}));
+    write_text(peer, "ee\nfour\nfive\n");
+    expect_line(stream, "three\n");
+    cml_release(stream);
+    expect_stdio_line("four\n");
+    stream = standard_stream(STDIN_FILENO);
+    expect_line(stream, "five\n");
+    EXPECT_OK(cml_close(stream));
+    cml_release(stream);
+    EXPECT_EQ(fcntl(STDIN_FILENO, F_GETFL), flags);
+}
+
+GREEN_TEST(input_that_stdio_takes_in_later_makes_a_read_ready)
+{
+    cml_io *peer = redirect(STDIN_FILENO, TO_PIPE);
+    cml_stream *stream = cml_own(standard_stream(STDIN_FILENO));
+    EXPECT_BLOCKS(cml_on_stream_peek(stream, NULL, 1));
+    write_text(peer, "one\ntwo\n");
+    expect_stdio_line("one\n");
+    expect_line(stream, "two\n");
+}
+
+GREEN_TEST(a_read_shows_the_prompt)
+{
+    cml_io *screen = redirect_output(TO_TERMINAL);
+    redirect(STDIN_FILENO, TO_TERMINAL);
+    printf("Name: ");
+    EXPECT_BLOCKS(cml_on_stream_peek(cml_own(standard_stream(STDIN_FILENO)), NULL, 1));
+    expect_text(screen, "Name: ");
+}
+
+GREEN_TEST(d2_a_connection_on_standard_input_and_output_keeps_its_options_and_input)
+{
+    const Link link = link_new(LINK_TCP);
+    int value = 0;
+    redirect_output(TO_PIPE);
+    EXPECT_EQ(dup2(cml_io_fd(link.reader), STDOUT_FILENO), STDOUT_FILENO);
+    EXPECT_EQ(setsockopt(STDOUT_FILENO, IPPROTO_TCP, TCP_NODELAY, &value, sizeof value), 0);
+    write_text(link.writer, "request");
+    cml_stream *stream = standard_stream(STDOUT_FILENO);
+    EXPECT_OK(cml_stream_write_all(stream, pattern_new(5000), 5000, NULL));
+    cml_release(stream);
+    discard_bytes(link.writer, 5000);
+    expect_text(link.reader, "request");
+    EXPECT_BLOCKS(cml_on_hangup(link.writer));
+    EXPECT_EQ(getsockopt(STDOUT_FILENO, IPPROTO_TCP, TCP_NODELAY, &value, &(socklen_t){sizeof value}), 0);
+    EXPECT_EQ(value, 0);
+}
+
+GREEN_TEST(m1_only_an_open_standard_descriptor_makes_a_standard_stream)
+{
+    cml_stream *stream = NULL;
+    EXPECT_EQ(cml_stream_open_standard(&stream, 3), -EINVAL);
+    EXPECT_EQ(cml_stream_open_standard(&stream, -1), -EINVAL);
+    EXPECT_EQ(cml_stream_open_standard(NULL, STDIN_FILENO), -EINVAL);
+    close(STDIN_FILENO);
+    EXPECT_EQ(cml_stream_open_standard(&stream, STDIN_FILENO), -EBADF);
+    EXPECT(!stream);
+}
+
+SINGLE_TEST(r7_a_standard_stream_needs_a_run)
+{
+    const int descriptors = process_descriptor_count();
+    EXPECT_EQ(cml_stream_open_standard(&(cml_stream *){NULL}, STDOUT_FILENO), CML_NO_RUN);
+    EXPECT_EQ(process_descriptor_count(), descriptors);
+}
