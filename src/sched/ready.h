@@ -119,7 +119,7 @@ INLINE bool ready_hand_off(Locker *locker, Ready *ready, Task *task)
     const bool biased = lock(locker, &ready->lock, RANK_LEAF);
     Task *displaced = load_relaxed(&ready->slot);
     store_relaxed(&ready->slot, task);
-    if (displaced)
+    if (unlikely(displaced))
         ready_enqueue(ready, displaced);
     unlock_as(locker, &ready->lock, RANK_LEAF, biased);
     return displaced != NULL;
