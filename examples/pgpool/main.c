@@ -101,28 +101,17 @@ static int start_statement(cml_group *group, Script *script, long number, const 
     return status;
 }
 
-static int open_input(cml_stream **out)
-{
-    cml_io *io = NULL;
-    CML_TRY(cml_io_adopt(&io, STDIN_FILENO));
-    const int status = cml_stream_open(out, io);
-    cml_release(io);
-    CML_TRY(status);
-    return cml_own(*out) ? CML_OK : -ENOMEM;
-}
-
 static int start_statements(cml_group *group, void *script)
 {
     cml_stream *input = NULL;
-    CML_TRY(open_input(&input));
-    char *line = cml_own_with(malloc(LONGEST_LINE), free);
-    if (!line)
-        return -ENOMEM;
+    CML_DEFER_RELEASE(input);
+    CML_TRY(cml_stream_open_standard(&input, STDIN_FILENO));
     for (long number = 1;; number++) {
-        const ssize_t length = cml_read_line(input, line, LONGEST_LINE);
+        cml_line line = {.limit = LONGEST_LINE};
+        const ssize_t length = cml_read_until(input, &line);
         if (length <= 0)
             return (int)length;
-        CML_TRY(start_statement(group, script, number, line));
+        CML_TRY(start_statement(group, script, number, line.text));
     }
 }
 
