@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 
+#include "io/stream_output.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "reactor/socket_close.h"

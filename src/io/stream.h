@@ -116,9 +116,6 @@ ssize_t cml_stream_write_descriptor(cml_stream *stream, cml_event event);
 /* Calls the transport's `flush` or `shutdown`, which may be NULL. */
 int cml_stream_call_transport(cml_stream *stream, int (*function)(void *state));
 
-/* The step of cml_stream_flush. */
-int cml_stream_flush_step(cml_stream *stream);
-
 INLINE Bytes *input_of(cml_stream *stream)
 {
     return &stream->halves[READING].bytes;
