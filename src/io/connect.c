@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "io/lookup.h"
 #include "io/socket.h"
+#include "os/socket_queues.h"
 #include "os/syscalls.h"
 
 #define DEFAULT_STAGGER CML_MS(250)   /* the head start that RFC 8305 recommends */
@@ -86,8 +87,7 @@ static int refuse_self_connection(int fd, const cml_address *address)
 {
     if (!cml_socket_meets_itself(fd, address))
         return CML_OK;
-    const struct linger not_at_all = {.l_onoff = true};
-    (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &not_at_all, sizeof not_at_all);
+    cml_tcp_doom(fd);
     return -ECONNREFUSED;
 }
 
@@ -106,8 +106,8 @@ static int judge(Race *race, size_t index)
     return -EAGAIN;
 }
 
-/* Drops the runners that have failed. Returns CML_OK once there is a winner, and else NOT_READY or an error of its own.
- */
+/* Drops the runners that have failed. Returns CML_OK once there is a winner, and otherwise NOT_READY or the error of
+ * poll. */
 static ssize_t find_winner(Race *race)
 {
     if (race->running > 0)

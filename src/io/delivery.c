@@ -29,6 +29,7 @@ static cml_stream *stream_of(Linger *delivery)
     return CONTAINER_OF(delivery, cml_stream, delivery);
 }
 
+/* Frees the stream if the caller is its last holder. */
 static void let_go(cml_stream *stream)
 {
     race_release(&stream->holders);

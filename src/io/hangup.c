@@ -23,14 +23,15 @@ static bool may_have_hung_up(Host *host, const cml_event *event)
 /* The caller is inside a call on the descriptor. */
 static ssize_t ask_kernel(const Host *host, cml_io *io, uint64_t notices)
 {
-    if (io->traits.access != ACCESS_FILE) {
-        /* A FIFO's hang-up may show only on its original description. */
-        const int status = cml_fd_probe_hangup(io->fd, io->traits.is_socket);
-        if (status != -EAGAIN)
-            return status;
-        CML_TRY(cml_io_register(host, io));
+    if (io->traits.access == ACCESS_FILE) {
+        gate_shut(gate_of(io), notices);
+        return NOT_READY;
     }
-    gate_shut(gate_of(io), notices);
+    /* A FIFO's hang-up may show only on its original description. */
+    const int status = cml_fd_probe_hangup(io->fd, io->traits.is_socket);
+    if (status != -EAGAIN)
+        return status;
+    CML_TRY(io_shut_gate(host, io, gate_of(io), notices));
     return NOT_READY;
 }
 

@@ -12,8 +12,8 @@ typedef struct {
     cml_io *pipes[STDIO_COUNT]; /* the parent's ends, or NULL */
 } Child;
 
-/* Fills in a child that starts out zeroed. The caller releases its descriptors, even on failure; no process is left
- * then. */
+/* Fills in a child that starts out zeroed. The caller releases its descriptors, even on failure. A failure leaves
+ * no process. */
 int cml_launch(Child *child, const char *const *argv, const cml_process_options *options);
 
 #endif

@@ -1,4 +1,4 @@
-/* Sockets that are set up at once: listeners, pairs and UDP. */
+/* Making the sockets that need no wait (listeners, pairs and UDP), and the calls on a socket that never wait. */
 #include "io/socket.h"
 
 #include <limits.h>

@@ -55,7 +55,7 @@ typedef struct {
 
 struct cml_stream {
     Object object;
-    cml_io *io; /* constant, as are the next two */
+    cml_io *io; /* constant, as are the next two fields */
     cml_transport transport;
     void *state;
     Half halves[DIRECTIONS];
@@ -64,7 +64,7 @@ struct cml_stream {
     bool has_unflushed; /* part of the output: the transport may hold bytes that it has taken */
     int known_error;    /* part of the output: the status of the writer's latest write to a plain descriptor */
 
-    Lock lock;
+    Lock lock;             /* orders the hand-over of the output */
     bool is_writing;       /* under the lock */
     pthread_mutex_t mutex; /* covers calls of the transport */
 
@@ -84,6 +84,7 @@ typedef struct {
     bool (*is_settled)(cml_stream *stream, const void *data, size_t size);
 } StreamCall;
 
+/* The functions of every StreamCall's Source. */
 bool cml_stream_may_be_ready(Host *host, const cml_event *event);
 ssize_t cml_stream_attempt(Host *host, const cml_event *event);
 bool cml_stream_enrol(Host *host, Offer *offer);
@@ -104,8 +105,8 @@ ssize_t cml_stream_finish(const cml_event *event);
 /* Like cml_sync, for a stream's event or an invalid event, but avoids a general choice where it can. */
 ssize_t cml_stream_sync(cml_event event);
 
-/* One read or write of the transport, or of the descriptor if there is none. They return a count, a status, or the
- * reason why the step is stuck. `half` is the half on whose behalf the read is made. */
+/* Make one read or write of the transport, or of the descriptor if there is no transport. They return a count, a
+ * status, or the reason why the step is stuck. `half` is the half on whose behalf the read is made. */
 ssize_t cml_stream_pull(cml_stream *stream, Half *half, void *buffer, size_t size);
 ssize_t cml_stream_push(cml_stream *stream, const void *buffer, size_t size);
 

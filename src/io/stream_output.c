@@ -42,8 +42,7 @@ int cml_stream_hold_back(cml_stream *stream)
     const uint64_t notices = gate_notices(gate);
     if (!cml_stream_is_held_back(stream))
         return CML_OK;
-    CML_TRY(cml_io_register(this_host(), stream->io));
-    gate_shut(gate, notices);
+    CML_TRY(io_shut_gate(this_host(), stream->io, gate, notices));
     return CML_WANT_WRITE;
 }
 

@@ -85,6 +85,15 @@ INLINE bool io_is_registered(const Host *host, const cml_io *io)
     return reactor && reactor->serial == load_relaxed(&io->reactor);
 }
 
+/* Shuts one of the descriptor's gates as gate_shut does, once the caller's run is sure to hear when to open it again.
+ * The caller must be inside a call. Returns a status. */
+INLINE int io_shut_gate(const Host *host, cml_io *io, Gate *gate, uint64_t notices)
+{
+    CML_TRY(cml_io_register(host, io));
+    gate_shut(gate, notices);
+    return CML_OK;
+}
+
 /* Begins a call, or returns false if the descriptor is closed. */
 INLINE bool io_enter(cml_io *io)
 {

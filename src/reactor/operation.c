@@ -70,8 +70,8 @@ bool cml_operation_probe(Host *host, const cml_event *event)
         return true;
     /* A FIFO's hang-up may show only on its original description. */
     const int status = probe(io->fd, poll_kind(direction));
-    if (status == -EAGAIN && cml_io_register(host, io) == CML_OK)
-        gate_shut(gate, notices);
+    if (status == -EAGAIN)
+        (void)io_shut_gate(host, io, gate, notices);
     io_leave(io);
     return status != -EAGAIN;
 }

@@ -114,9 +114,7 @@ INLINE ssize_t operation_attempt(Host *host, const Operation *operation, const c
         result = cml_io_probe_with_baton(io, operation->gated.direction);
 
     if (result == -EAGAIN || has_drained(operation, event, result)) {
-        const int status = cml_io_register(host, io);
-        if (likely(status == CML_OK))
-            gate_shut(gate, notices);
+        const int status = io_shut_gate(host, io, gate, notices);
         if (result == -EAGAIN)
             result = status == CML_OK ? NOT_READY : status;
     }

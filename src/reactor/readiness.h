@@ -38,7 +38,7 @@ void cml_gate_init(Gate *gate);
 /* Returns a readiness record with open gates, or NULL without memory. */
 Readiness *cml_readiness_new(void);
 
-/* Ignores NULL. Nobody may be waiting. */
+/* Frees a readiness record, at which nobody may be waiting. Ignores NULL. */
 void cml_readiness_free(Readiness *readiness);
 
 /* Opens the gates that the news names. The caller then wakes the threads on the list. */

@@ -13,7 +13,7 @@ typedef struct {
     /* Set before a stream's first call begins. The first close calls it after waking the waiters, inside its own call,
      * and returns its status. It may switch threads. */
     int (*_Atomic end_all)(cml_io *io, Closer closer);
-    Lock lock;    /* covers the next three */
+    Lock lock;    /* covers the next three fields */
     List members; /* the streams whose output nobody has undertaken to deliver yet */
     List queue;   /* the streams whose delivery falls to the caller that ends the present one, oldest first */
     bool is_busy; /* a delivery has the turn. A file's deliveries take no turns, since they never linger. */
