@@ -1,8 +1,8 @@
 /* proxy PORT TARGET_HOST TARGET_PORT: relays TCP connections to the target. server/server.h has the rest.
  *
  * One thread serves both directions, by choosing between the next step of each. That is safe because a read or write
- * that loses a choice has moved no byte. Either side may end its output and go on reading. If one side breaks, the
- * other is reset, so that it cannot take a stream that was cut short for a whole one. */
+ * that is not chosen moves no data. Either side may end its output and go on reading. If one side breaks, the
+ * other is reset, so that it cannot mistake a truncated stream for a complete one. */
 #include "server/server.h"
 
 #include <stdio.h>
@@ -13,7 +13,7 @@
 typedef struct {
     cml_io *from, *to;
     char *buffer;
-    size_t written, size; /* the buffer holds size bytes, and those before written have gone on */
+    size_t written, size; /* the buffer holds size bytes, and the first `written` of them have been sent */
     bool has_ended;
 } Flow;
 
@@ -24,7 +24,7 @@ static bool is_empty(const Flow *flow)
     return flow->written == flow->size;
 }
 
-/* Nothing is read until the last bytes have gone on, so a slow receiver slows its sender. */
+/* Nothing is read until the previous bytes have been sent, so a slow receiver slows its sender. */
 static cml_event next_step(const Flow *flow)
 {
     if (flow->has_ended)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* What the parser's callbacks give. */
+/* The results of the parser's callbacks. */
 enum { GO_ON = 0, STOP = -1 };
 
 void request_refuse(Request *request, enum http_status why)
@@ -53,7 +53,7 @@ static int on_value(http_parser *parser, const char *piece, size_t size)
     return add_to_head(parser->data, IN_VALUE, piece, size);
 }
 
-/* The string after this one in the head, or NULL. */
+/* Returns the next string in the head, or NULL. */
 static const char *next_string(const Request *request, const char *string)
 {
     const char *end = string + strlen(string);

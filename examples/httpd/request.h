@@ -11,9 +11,9 @@ typedef enum { IN_TARGET, IN_NAME, IN_VALUE, IN_BODY, COMPLETE, REFUSED } Stage;
 
 typedef struct {
     Stage stage;
-    enum http_status refusal; /* why, once REFUSED */
+    enum http_status refusal; /* the reason, at the stage REFUSED */
     enum http_method method;
-    /* These are set once the head has been accepted. */
+    /* These fields are set once the head has been accepted. */
     const char *path; /* without the query, not decoded, and with no NUL after it */
     size_t path_size;
     bool keeps_alive;
@@ -29,18 +29,18 @@ typedef struct {
 /* Begins a request, which keeps its head in the caller's memory. */
 void request_init(Request *request, char head[static MOST_HEAD_BYTES]);
 
-/* Frees the body. It may be called again. */
+/* Frees the body. Calling this function again does no harm. */
 void request_clear(Request *request);
 
-/* Gives how many of the bytes it has taken; size is above 0. It stops at the end of the head, and of the request. */
+/* Parses bytes, at least one, and returns how many it has used. Stops at the end of the head and of the request. */
 size_t request_feed(Request *request, const char *bytes, size_t size);
 
 void request_refuse(Request *request, enum http_status why);
 
-/* Whether that is its path. The head must have been accepted. */
+/* Returns whether the request has this path. The head must have been accepted. */
 bool request_is_for(const Request *request, const char *path);
 
-/* The value of the first header of that name, or NULL. The head must have been accepted. */
+/* Returns the value of the first header with this name, or NULL. The head must have been accepted. */
 const char *request_header(const Request *request, const char *name);
 
 #endif

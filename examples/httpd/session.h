@@ -9,21 +9,21 @@ typedef struct {
     enum http_status status;
     const char *allow; /* the methods to name in a 405 */
     const char *type;  /* NULL: plain text */
-    const char *body;  /* it may point into the request */
+    const char *body;  /* may point into the request */
     size_t body_size;
 } Response;
 
-/* Fills in the response, and may wait. A negative result ends the connection without one. */
+/* Fills in the response, and may wait. A negative result ends the connection without a response. */
 typedef int Handler(const Request *request, Response *response);
 
-/* A response of plain text, which must outlive the handler. */
+/* Returns a response of plain text. The text must outlive the handler. */
 Response text_response(enum http_status status, const char *text);
 
-/* A response whose text is the name of its status. */
+/* Returns a response whose text is the name of its status. */
 Response status_response(enum http_status status);
 
-/* Answers the connection's requests in order, until the peer leaves or idles, or the server stops. The idle limit holds
- * for each of the wait for a request, its arrival, and the sending of its response. */
+/* Answers the connection's requests in order, until the peer leaves or idles, or the server stops. The idle limit
+ * applies separately to waiting for a request, reading it, and writing its response. */
 int serve_http(const Connection *connection, Handler *handler);
 
 #endif

@@ -11,10 +11,10 @@ typedef struct {
     size_t capacity;
 } Buffer;
 
-/* Makes room for count more bytes. Gives 0 or -ENOMEM. */
+/* Makes room for count more bytes. Returns 0 or -ENOMEM. */
 int buffer_reserve(Buffer *buffer, size_t count);
 
-/* Gives 0 or -ENOMEM. */
+/* Appends the bytes. Returns 0 or -ENOMEM. */
 int buffer_append(Buffer *buffer, const char *bytes, size_t count);
 
 /* Frees a Buffer's bytes. Its type suits a channel's drop function. */

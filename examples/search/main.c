@@ -27,7 +27,7 @@ static int print_chunk(Report report)
     return status;
 }
 
-/* Prints the next file's lines, or only the first of them. Gives CML_CLOSED when there are no more files. */
+/* Prints the next file's lines, or only the first of them. Returns CML_CLOSED when there are no more files. */
 static int print_report(Search *search)
 {
     Report report;

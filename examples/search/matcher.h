@@ -12,13 +12,13 @@ typedef struct {
 
 typedef struct Matcher Matcher;
 
-/* It borrows the text, and the caller frees it with free. NULL when out of memory. */
+/* Returns a matcher that borrows the text, or NULL without memory. The caller frees the matcher. */
 Matcher *matcher_new(const char *text);
 
 /* Starts on a block of whole lines, each with its newline. */
 void matcher_start(Matcher *matcher, Span block);
 
-/* Finds the block's next matching line, with its newline. False when there is none. */
+/* Finds the block's next matching line, with its newline. Returns false if there is none. */
 bool matcher_next(Matcher *matcher, Span *line);
 
 #endif

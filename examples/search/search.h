@@ -43,7 +43,7 @@ int walk(void *arg);
 /* A stage, given the Search: sends a report for each of those files that has a match. */
 int scan(void *arg);
 
-/* Tells of a file or directory that cannot be searched. The search goes on. */
+/* Reports a file or directory that cannot be searched. The search goes on. */
 static inline void skip(Search *search, const char *path, const char *reason)
 {
     fprintf(stderr, "search: %s: %s\n", path, reason);

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Only a send that gives CML_OK hands the path over. */
+/* Only a send that returns CML_OK hands the path over. */
 static int send_path(Paths paths, char *path)
 {
     if (!path)
@@ -20,7 +20,7 @@ static int send_path(Paths paths, char *path)
     return status;
 }
 
-/* Some file systems leave an entry's type out. Where it cannot be had, opening the entry will report why. */
+/* Some file systems leave an entry's type out. If fstatat fails too, opening the entry will report why. */
 static int type_of(DIR *directory, const struct dirent *entry)
 {
     if (entry->d_type != DT_UNKNOWN)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A blocking call cannot be canceled, so these bound the delay of a Ctrl-C. */
+/* A blocking call cannot be canceled, so these limits bound the delay of a Ctrl-C. */
 enum { REQUEST_LIMIT_MS = 2000, FETCH_LIMIT_MS = 500 };
 enum { RETRY_DELAY_MS = 250 };
 #define LONGEST_OUTAGE CML_SECONDS(60)
@@ -26,7 +26,7 @@ typedef struct {
     void *arg;
 } Call;
 
-/* libnats keeps the words of an error with the OS thread, so they are read on the one that made the call. */
+/* libnats keeps an error's message per OS thread, so the thread that made the call reads it. */
 static int perform(void *arg)
 {
     const Call *call = arg;

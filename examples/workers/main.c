@@ -1,11 +1,11 @@
-/* A pool of workers that outgrows one process. It counts the primes in so many blocks of 100,000 numbers.
+/* A pool of workers that outgrows one process. It counts the primes in BLOCKS blocks of 100,000 numbers.
  *
  *   workers [--threads N] local BLOCKS           all in this process, over channels
  *   workers [--server URL] [--threads N] serve   the same workers, fed from NATS JetStream; start any number
  *   workers [--server URL] submit BLOCKS         queues the jobs there, and adds up the results
  *
  * Over a channel each job is done exactly once, and a send completes only when a worker has it. Across processes a job
- * is done at least once, and nobody meets: sending only stores it. */
+ * is done at least once, and a send only stores the job. */
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>

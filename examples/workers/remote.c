@@ -33,7 +33,7 @@ static int publish(Broker *broker, const char *prefix, const char *batch, int bl
     return broker_publish(broker, subject, id, text);
 }
 
-/* Reads a message that consists of so many numbers, none of them negative. */
+/* Reads a message that consists of `count` numbers, none of them negative. */
 static bool parse_numbers(const natsMsg *message, int *numbers, int count)
 {
     char text[TEXT_SIZE] = "";

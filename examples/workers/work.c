@@ -13,7 +13,7 @@ static bool is_prime(int64_t number)
     return number > 1;
 }
 
-/* Gives the count, or why it was interrupted. Pure work is not preempted, so it yields now and then. */
+/* Returns the count, or the reason for an interruption. Computing is not preempted, so the loop yields now and then. */
 static int count_primes(int block)
 {
     int primes = 0;

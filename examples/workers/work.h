@@ -19,7 +19,7 @@ typedef struct {
 
 typedef cml_chan(Job) Jobs;
 
-/* Starts workers, which run until the group is canceled, and gives their channel, which the current custodian owns. */
+/* Starts workers, which run until the group is canceled, and stores their channel. The current custodian owns it. */
 int workers_start(Jobs *out, cml_group *group, int count);
 
 /* Adds up the results of the blocks from 0 on. */
@@ -32,7 +32,7 @@ typedef struct {
 /* The current custodian owns the tally's memory. */
 int tally_start(Tally *tally, int blocks);
 
-/* Ignores a result that has come before, or is not one of its own. */
+/* Ignores a result that has come before, or belongs to no block of the tally. */
 void tally_add(Tally *tally, Result result);
 
 void tally_print(const Tally *tally);
