@@ -7,9 +7,9 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES = gcc=$(firstword $(CC)) libc6-dev=stdio.h cmake
 EXAMPLE_PACKAGES = $(BUILD_PACKAGES) libhttp-parser-dev=http_parser.h
-TEST_PACKAGES = $(EXAMPLE_PACKAGES) pkg-config check=check.pc g++ python3 git curl wrk
-NEIGHBOUR_PACKAGES = libssl-dev=libssl.pc libcurl4-openssl-dev=libcurl.pc libpq-dev=libpq.pc libnats-dev=libnats.pc \
-	libuv1-dev=libuv.pc
+TEST_PACKAGES = $(EXAMPLE_PACKAGES) pkg-config check=check.pc g++ python3 git curl wrk \
+	libssl-dev=libssl.pc openssl redis-tools=redis-cli
+NEIGHBOUR_PACKAGES = libcurl4-openssl-dev=libcurl.pc libpq-dev=libpq.pc libnats-dev=libnats.pc libuv1-dev=libuv.pc
 LINT_PACKAGES = $(TEST_PACKAGES) $(NEIGHBOUR_PACKAGES) clang-format clang-tidy shellcheck
 
 CONFIGURE = cmake -S . --log-level=WARNING $(OPTIONS)
@@ -35,7 +35,7 @@ test:
 	cd $(BUILD) && ctest --output-on-failure --no-tests=error $(TESTS)
 
 test-integration:
-	@scripts/need $(TEST_PACKAGES) $(NEIGHBOUR_PACKAGES) openssl nats-server
+	@scripts/need $(TEST_PACKAGES) $(NEIGHBOUR_PACKAGES) nats-server
 	@scripts/need-postgres
 	$(CONFIGURE) -B $(BUILD)/integration -DBUILD_TESTING=ON -DCML_TEST_INTEGRATION=ON
 	MAKEFLAGS=--silent cmake --build $(BUILD)/integration --parallel $(JOBS) --target integration

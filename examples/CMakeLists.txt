@@ -13,6 +13,15 @@ target_link_libraries(example_server PUBLIC cml::cml)
 add_executable(proxy proxy.c)
 target_link_libraries(proxy PRIVATE example_server)
 
+if(TARGET cml::tls)
+    add_executable(kv kv/blpop.c kv/clients.c kv/commands.c kv/main.c kv/protocol.c kv/session.c kv/store.c kv/table.c
+        kv/topics.c)
+    target_compile_definitions(kv PRIVATE _GNU_SOURCE)
+    target_link_libraries(kv PRIVATE example_server cml::tls)
+else()
+    message(STATUS "The kv example is left out: it needs OpenSSL 3 (on Debian: libssl-dev)")
+endif()
+
 find_path(HTTP_PARSER_INCLUDE_DIR http_parser.h)
 find_library(HTTP_PARSER_LIBRARY http_parser)
 if(HTTP_PARSER_INCLUDE_DIR AND HTTP_PARSER_LIBRARY)

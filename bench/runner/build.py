@@ -62,16 +62,16 @@ def _build_peer(folder, name):
     if name == "go":
         go = _find_go(folder)
         return go is not None and _make_peer(folder, name, f"GO={go}")
-    return _need(*PEERS[name].packages) and _make_peer(folder, name)
+    return _need(*PEERS[name].packages) and (name == "redis" or _make_peer(folder, name))
 
 
 def build(folder, programs):
     """Builds libcml's programs, and the peers among the given ones. Returns the peers that it could not."""
     note(f"Building in {folder}")
-    options = ("-DCMAKE_BUILD_TYPE=Release", "-DCML_BUILD_BENCH=ON", "-DCML_BUILD_EXAMPLES=OFF", "-DBUILD_TESTING=OFF")
+    options = ("-DCMAKE_BUILD_TYPE=Release", "-DCML_BUILD_BENCH=ON", "-DCML_BUILD_EXAMPLES=ON", "-DBUILD_TESTING=OFF")
     if not (
         _need("gcc=" + os.environ.get("CC", "cc").split()[0], "libc6-dev=stdio.h", "cmake", "make")
-        and _need("openssl", "libssl-dev=openssl/ssl.h")
+        and _need("openssl", "libssl-dev=openssl/ssl.h", "redis-tools=redis-benchmark")
         and _succeeds("cmake", "-S", ROOT, "-B", folder, *options)
         and _succeeds("cmake", "--build", folder, "--parallel", JOBS)
         and _make_peer(folder, "fixtures")

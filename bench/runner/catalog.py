@@ -17,7 +17,7 @@ RUST = (
     *(f"librust-{crate}-dev" for crate in ("tokio", "flume", "async-channel", "crossbeam-channel", "libc")),
 )
 
-# What peers/Makefile builds.
+# What peers/Makefile builds, and Redis.
 PEERS = {
     "go": Peer("Go"),
     "tokio": Peer("Tokio", RUST),
@@ -30,6 +30,7 @@ PEERS = {
     "mutex-queue": Peer("mutex queue"),
     "hs-chan": Peer("Haskell Chan", ("ghc",)),
     "hs-stm": Peer("Haskell STM", ("ghc",)),
+    "redis": Peer("Redis", ("redis-server",)),
 }
 
 # What CMakeLists.txt builds. cml-green is cml-static with green threads in place of pthreads, and cml-plain is
@@ -150,6 +151,18 @@ SUITES = {
         tuple(_mixed(*row) for row in _read_table("mixed.tsv")),
         ("cml-static", "go", "tokio", "pthreads", "bare"),
     ),
+    "kv": Suite(
+        (
+            *(
+                Workload(f"kv-{connections}-{pipeline}{figure}", n, workers=(2,), steady=False)
+                for connections in (50, 5000)
+                for pipeline, n in ((1, 200_000), (32, 3_200_000))
+                for figure in ("", ":p99")
+            ),
+            Workload("kv-idle", 5000, workers=(2,), repeats=False),
+        ),
+        ("cml-static", "go", "redis"),
+    ),
     "everyday": Suite(
         (*_everyday("pp", "-null", "-10s", "-500ms", "-choose-after", "-within"), *_everyday("sel", "+ivar", "+timer")),
         ("cml-static", "cml-plain"),
@@ -161,7 +174,7 @@ SUITES = {
 }
 DEFAULT_SUITES = ("green", "queues")
 # The summary counts these. The rows of the other suites have no peer, or repeat those of the queues.
-SUMMARY_SUITES = ("green", "queues", "toolkit", "calls", "mixed")
+SUMMARY_SUITES = ("green", "queues", "toolkit", "calls", "mixed", "kv")
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,7 @@ def versions(folder, programs):
         ("boost-fiber", "Boost.Fiber", lambda: package("libboost-fiber-dev")),
         ("moodycamel", "moodycamel", lambda: package("libconcurrentqueue-dev")),
         ("hs-stm", "GHC", ghc),
+        ("redis", "Redis", lambda: _find(r"v=(\S+)", output_of("redis-server", "--version"))),
     ]
     peers = {label: describe() for program, label, describe in sources if program in programs}
     return {"C compiler": first_line(cc, "--version"), **peers}

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 from . import BenchError, note
+from .kv import run_kv
 from .results import Cell
 
 EXIT_NO_WORKLOAD = 3
@@ -33,6 +34,12 @@ def _execute(command, environment, input_path, limit):
 
 def run_once(executable, workload, n, workers, limit):
     """Returns the figure and its unit, or raises NoFigure."""
+    if workload.startswith("kv-"):
+        try:
+            return run_kv(executable, workload, n, workers)
+        except (OSError, subprocess.SubprocessError) as error:
+            note(f"{workload} failed for {executable.name}: {error}")
+            raise NoFigure(Cell.FAILED) from None
     command = [str(executable), workload, str(n), str(workers)]
     environment = dict(os.environ, BENCH_BIN=str(executable.parent))
     input_path = executable.with_name("lines") if workload == "readlines" else os.devnull

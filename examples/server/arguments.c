@@ -5,7 +5,9 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-/* Gives -1 unless the text is a number from 0 to most. */
+enum { SHARED_OPTIONS = 3, MOST_OWN_OPTIONS = 8 };
+
+/* Returns -1 unless the text is a number from 0 to most. */
 static long long parse_number(const char *text, long long most)
 {
     char *end = NULL;
@@ -32,19 +34,23 @@ static bool parse_option(Server *server, int option, const char *value)
     case 'g':
         server->grace = CML_MS(parse_number(value, INT32_MAX));
         return server->grace >= 0;
-    default:
-        return false;
+    default: /* the index of one of the server's own options, or '?' */
+        if (option >= MOST_OWN_OPTIONS)
+            return false;
+        *server->options[option].value = value;
+        return true;
     }
 }
 
 char **server_parse_arguments(Server *server, int argc, char **argv, int more_operands)
 {
-    static const struct option options[] = {
+    struct option options[SHARED_OPTIONS + MOST_OWN_OPTIONS + 1] = {
         {.name = "host", .has_arg = required_argument, .val = 'h'},
         {.name = "idle", .has_arg = required_argument, .val = 'i'},
         {.name = "grace", .has_arg = required_argument, .val = 'g'},
-        {0},
     };
+    for (int i = 0; server->options && server->options[i].name && i < MOST_OWN_OPTIONS; i++)
+        options[SHARED_OPTIONS + i] = (struct option){server->options[i].name, required_argument, NULL, i};
     server->host = "127.0.0.1";
     server->idle_limit = CML_SECONDS(60);
     server->grace = CML_SECONDS(10);

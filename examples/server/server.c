@@ -4,11 +4,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 /* A server while it runs. */
 typedef struct {
     const Server *server;
-    cml_io *listener;
+    cml_io *listener, *second_listener;
     cml_signals *signals;
     cml_ivar(bool) stopping;
     atomic_size_t open_connections;
@@ -16,7 +17,7 @@ typedef struct {
 
 typedef struct {
     Service *service;
-    cml_io *socket;
+    Connection connection;
 } Accepted;
 
 static void report(const Server *server, const char *subject, int status)
@@ -27,56 +28,62 @@ static void report(const Server *server, const char *subject, int status)
 static int serve_contained(void *arg)
 {
     const Accepted *accepted = arg;
-    const Service *service = accepted->service;
-    const Server *server = service->server;
-    const Connection connection = {cml_own(cml_retain(accepted->socket)), server->idle_limit, service->stopping};
-    return connection.socket ? server->serve(&connection, server->arg) : -ENOMEM;
+    const Server *server = accepted->service->server;
+    const Connection *connection = &accepted->connection;
+    return cml_own(cml_retain(connection->socket)) ? server->serve(connection, server->arg) : -ENOMEM;
 }
 
 static int run_connection(void *arg)
 {
     Accepted *accepted = arg;
     Service *service = accepted->service;
-    /* Asked now, since a socket that has been reset no longer knows its peer. */
+    Connection *connection = &accepted->connection;
+    /* The address is read now, since a socket that has been reset no longer knows its peer. */
     cml_address peer;
-    const bool knows_peer = cml_peer_address(accepted->socket, &peer) == CML_OK;
+    char text[CML_ADDRESS_TEXT_SIZE];
+    connection->peer =
+        cml_peer_address(connection->socket, &peer) == CML_OK ? cml_address_text(&peer, text) : "unknown";
 
     service->open_connections++;
     const int status = cml_contained(serve_contained, accepted);
     service->open_connections--;
-    cml_release(accepted->socket);
-
-    char text[CML_ADDRESS_TEXT_SIZE];
+    cml_release(connection->socket);
     if (status < 0)
-        report(service->server, knows_peer ? cml_address_text(&peer, text) : "a client", status);
+        report(service->server, connection->peer, status);
     return CML_OK;
 }
 
-static int start_connection(cml_group *connections, Accepted accepted)
+static int start_connection(cml_group *connections, Service *service, cml_io *socket, bool is_on_second_port)
 {
+    const Accepted accepted = {service,
+                               {socket, NULL, is_on_second_port, service->server->idle_limit, service->stopping}};
     const int status = cml_group_spawn_copy(connections, run_connection, &accepted);
     if (status < 0)
-        cml_release(accepted.socket);
+        cml_release(socket);
     return status;
 }
 
 /* Running out of descriptors or memory is no reason to stop. The listener then rests, so the loop does not spin. */
 static int accept_until_told(cml_group *connections, Service *service)
 {
-    enum { ACCEPTED, SIGNALED };
+    enum { ACCEPTED, ACCEPTED_ON_SECOND, SIGNALED };
     for (int last_status = CML_OK;;) {
         cml_io *socket = NULL;
         const cml_choice choice =
-            cml_choose(cml_on_accept(service->listener, &socket), cml_on_signal(service->signals));
+            cml_choose(cml_on_accept(service->listener, &socket),
+                       service->second_listener ? cml_on_accept(service->second_listener, &socket) : cml_never(),
+                       cml_on_signal(service->signals));
         int status = (int)choice.result;
-        if (choice.index == ACCEPTED) {
+        if (choice.index == ACCEPTED || choice.index == ACCEPTED_ON_SECOND) {
             if (status == CML_OK)
-                status = start_connection(connections, (Accepted){service, socket});
+                status = start_connection(connections, service, socket, choice.index == ACCEPTED_ON_SECOND);
             if (status < 0 && status != last_status)
                 report(service->server, "accept", status);
             last_status = status;
         } else if (choice.index == SIGNALED && status == SIGUSR1) {
             fprintf(stderr, "%s: open connections: %zu\n", service->server->name, (size_t)service->open_connections);
+        } else if (choice.index == SIGNALED && status == SIGHUP) {
+            service->server->reload();
         } else {
             return status;
         }
@@ -89,9 +96,20 @@ static int serve_and_drain(cml_group *connections, void *arg)
     CML_TRY(accept_until_told(connections, service));
     cml_ivar_put(service->stopping, true);
     cml_close(service->listener);
+    if (service->second_listener)
+        cml_close(service->second_listener);
     if (cml_sync_for(cml_on_group(connections), service->server->grace) == CML_TIMEOUT)
         cml_group_cancel(connections);
     return CML_OK;
+}
+
+static int open_listener(const Server *server, uint16_t port, cml_io **listener)
+{
+    const int status = cml_tcp_listen(listener, server->host, port);
+    if (status == CML_OK)
+        return cml_own(*listener) ? CML_OK : -ENOMEM;
+    fprintf(stderr, "%s: %s port %d: %s\n", server->name, server->host, port, cml_strerror(status));
+    return CML_CLOSED;
 }
 
 static int announce(cml_io *listener)
@@ -100,24 +118,35 @@ static int announce(cml_io *listener)
     CML_TRY(cml_local_address(listener, &address));
     char text[CML_ADDRESS_TEXT_SIZE];
     printf("listening on %s\n", cml_address_text(&address, text));
-    return fflush(stdout) == 0 ? CML_OK : -errno;
+    return CML_OK;
 }
 
+/* Returns CML_CLOSED for an error that has been reported. */
 static int start(void *arg)
 {
-    static const int numbers[] = {SIGTERM, SIGINT, SIGUSR1};
     Service *service = arg;
-    CML_TRY(cml_signals_open(&service->signals, numbers, sizeof numbers / sizeof *numbers));
-    if (!cml_own(service->signals))
+    const Server *server = service->server;
+    const int numbers[] = {SIGTERM, SIGINT, SIGUSR1, SIGHUP};
+    CML_TRY(cml_signals_open(&service->signals, numbers, server->reload ? 4 : 3));
+    if (!cml_own(service->signals) || !(service->stopping = cml_own(cml_ivar_new(bool))))
         return -ENOMEM;
-    CML_TRY(cml_tcp_listen(&service->listener, service->server->host, service->server->port));
-    if (!cml_own(service->listener))
-        return -ENOMEM;
-    service->stopping = cml_own(cml_ivar_new(bool));
-    if (!service->stopping)
-        return -ENOMEM;
+    if (server->start)
+        CML_TRY(server->start());
+    CML_TRY(open_listener(server, server->port, &service->listener));
+    if (server->has_second_port)
+        CML_TRY(open_listener(server, server->second_port, &service->second_listener));
     CML_TRY(announce(service->listener));
-    return cml_with_group(CML_INDEPENDENT, serve_and_drain, service);
+    if (server->has_second_port)
+        CML_TRY(announce(service->second_listener));
+    return fflush(stdout) == 0 ? cml_with_group(CML_INDEPENDENT, serve_and_drain, service) : -errno;
+}
+
+/* The usual soft limit of 1,024 descriptors exists only for the sake of select(2). */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static void exit_at_once(int number)
@@ -134,9 +163,10 @@ int server_run(const Server *server)
     signal(SIGUSR1, SIG_IGN);
     /* Sockets raise no SIGPIPE, but standard error may be a pipe whose reader has gone. */
     signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();
 
     const int status = cml_run(start, &(Service){.server = server}, NULL);
-    if (status < 0)
-        fprintf(stderr, "%s: %s port %d: %s\n", server->name, server->host, server->port, cml_strerror(status));
+    if (status < 0 && status != CML_CLOSED)
+        fprintf(stderr, "%s: %s\n", server->name, cml_strerror(status));
     return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

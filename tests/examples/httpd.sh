@@ -201,9 +201,8 @@ cpu_ticks() {
 
 test_running_out_of_descriptors() {
     [ -z "${SANITIZE:-}" ] || skip "the sanitizers need descriptors of their own"
-    ulimit -S -n 32
     start_httpd
-    ulimit -S -n 256
+    prlimit --pid "$server" --nofile=32
     local peers=() before
     for _ in {1..60}; do
         connect

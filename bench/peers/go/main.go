@@ -57,6 +57,9 @@ func positive(s string) int64 {
 }
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == "kv" {
+		serveKV()
+	}
 	if len(os.Args) != 4 {
 		usage()
 	}
