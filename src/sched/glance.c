@@ -11,9 +11,20 @@ enum { TURNS_PER_GLANCE = 16 };
 /* A poll that finds so many threads has paid for itself, and more may be ready. */
 enum { RICH_POLL = 32 };
 
+/* Descriptors wait their turn in the kernel as well as they would here, and a long list of urgent threads would hold up
+ * timers, and the heirs of mutexes. A flood of other urgent threads does not put a poll off twice. */
+static bool is_digesting_poll(const Worker *worker)
+{
+    const Ready *ready = &worker->ready;
+    return load_relaxed(&ready->urgent_count) >= RICH_POLL &&
+           ready_departures(ready) - worker->departures_at_poll < worker->urgent_at_poll;
+}
+
 static void poll_if_due(Host *host, Poller *poller)
 {
     Worker *worker = host->worker;
+    if (is_digesting_poll(worker))
+        return;
     const cml_time now = clock_now();
     if (now < worker->poll_at || load_relaxed(&host->scheduler->polling))
         return;
@@ -22,7 +33,9 @@ static void poll_if_due(Host *host, Poller *poller)
     const uint32_t before = load_relaxed(&worker->ready.urgent_count);
     poller->poll(poller, host, 0, &woken);
     cml_wake_urgent(host, &woken);
-    if (load_relaxed(&worker->ready.urgent_count) < before + RICH_POLL)
+    worker->urgent_at_poll = load_relaxed(&worker->ready.urgent_count);
+    worker->departures_at_poll = ready_departures(&worker->ready);
+    if (worker->urgent_at_poll < before + RICH_POLL)
         worker_note_poll(worker, now);
 }
 

@@ -146,8 +146,9 @@ struct Worker {
     BusyMeter busy_meter; /* others read it */
     int nudger_core;      /* where the worker ran whose nudge ended its latest sleep, or -1; that worker writes it */
     cml_time poll_at;     /* when it may poll again without sleeping */
-    Observer *observer;   /* NULL unless the run is traced or shuffled; constant */
-    int64_t clock_holds;  /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
+    uint32_t urgent_at_poll, departures_at_poll; /* the counts of `ready` after its latest such poll */
+    Observer *observer;                          /* NULL unless the run is traced or shuffled; constant */
+    int64_t clock_holds; /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
     _Atomic uint64_t steals, turns_given; /* others read them, as counters */
     atomic_bool resting;                  /* it has run no thread since it last came to rest; the monitor reads this */
 
