@@ -194,7 +194,12 @@ bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must)
     lock(locker, &ready->lock, RANK_LEAF);
     const bool goes = must || load_relaxed(&ready->slot) || has_ordinary(ready) || !list_is_empty(&ready->urgent);
     if (goes) {
-        ready->urgent_run = load_relaxed(&ready->urgent_count);
+        /* One urgent thread goes before each ordinary task anyway. Putting them all first each time could starve the
+         * queue. */
+        const uint32_t urgent = load_relaxed(&ready->urgent_count);
+        const uint32_t ordinary = ready_listed(ready) - urgent;
+        if (urgent > ordinary + ready->urgent_run)
+            ready->urgent_run = urgent - ordinary;
         /* The thread in the slot must stay ahead, even if the hand-offs have run out. */
         ready->handoffs = MIN_OF(ready->handoffs, MOST_HANDOFFS - 1);
         put_behind(ready, task);
