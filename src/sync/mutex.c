@@ -19,6 +19,8 @@ enum {
     LONGEST_PAUSE = 32, /* half a microsecond between looks leaves the holder its cache line */
     MOST_RETRIES = 256, /* tens of microseconds, in which an heir gets a worker or a core; then it is better stolen */
     PARKED = -1,        /* as an offer's state; a retrier's state is the instant at which it came */
+    CROWD = 32,         /* ready tasks, behind which a retrier would be slow to use a mutex that it is given */
+    MOST_PASSES = 8,    /* of a crowded worker's queue, which outlasts any convoy that is dissolving */
     LONGEST_LABEL = 256,
 };
 
@@ -244,6 +246,18 @@ static bool may_retry(const Host *host)
     return !host->worker || !host->scheduler->must_replay;
 }
 
+static bool is_crowded(const Host *host)
+{
+    return host->worker && ready_listed(&host->worker->ready) >= CROWD;
+}
+
+/* Ends the turn before the wait has begun. The heirs then run one after the other, however many there are. */
+static void step_aside(Host *host)
+{
+    cml_ready_swap_handoffs(&host->locker, &host->worker->ready, 0);
+    cml_end_turn(host);
+}
+
 /* Waits as a retrier, and then parks. Returns NOT_READY, off the list, if the caller must look at its scopes. */
 static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
 {
@@ -257,7 +271,7 @@ static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
     unlock(&host->locker, &mutex->lock, RANK_SOURCE);
 
     for (unsigned left = MOST_RETRIES; result == NOT_READY && left > 0 && is_handed_over(mutex); left--) {
-        if (!host->worker && !cml_yield_core())
+        if (host->worker ? is_crowded(host) : !cml_yield_core())
             break;
         host = cml_end_turn(host);
         perturb();
@@ -286,12 +300,17 @@ static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
 /* For a wait that has been counted, and is no offer. */
 static NOINLINE int contend(Host *host, cml_mutex *mutex)
 {
+    unsigned passes = 0;
     ssize_t result = attempt_on(host, mutex);
     while (result == NOT_READY && (result = spin(host, mutex, NULL)) == NOT_READY) {
         Offer offer;
         offer_init(&offer, host->current, &locking, mutex, NULL);
-        result =
-            is_handed_over(mutex) && may_retry(host) ? retry(host, mutex, &offer) : await_offer(host, &offer, enrol);
+        if (!is_handed_over(mutex) || !may_retry(host))
+            result = await_offer(host, &offer, enrol);
+        else if (is_crowded(host) && passes++ < MOST_PASSES)
+            step_aside(host);
+        else
+            result = retry(host, mutex, &offer);
         host = this_host();
         if (result == CML_OK)
             store_relaxed(&mutex->holder_host, host);
