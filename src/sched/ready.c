@@ -4,6 +4,7 @@ enum {
     OLDEST_NEWBORN_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
     COLD_QUEUE = 64,              /* from this length on, its threads are unlikely to be in the cache */
     PREFETCHED_FRAMES = 4 * CACHE_LINE,
+    NEAR_FRONT = 16,       /* tasks; enough that a chain of heirs leaves the others a fair part of the turns */
     MOST_DRAWN_FROM = 256, /* bounds the cost of a shuffled turn */
 };
 
@@ -26,6 +27,24 @@ static void put_behind(Ready *ready, Task *task)
     list_splice(&ready->queue, &ready->fresh);
     ready->last_spawned = &ready->fresh;
     ready_enqueue(ready, task);
+}
+
+void cml_ready_enqueue_near_front(Ready *ready, Task *task)
+{
+    List *before = &ready->queue;
+    for (int i = 0; i < NEAR_FRONT && before->next != &ready->queue; i++)
+        before = before->next;
+    list_insert_after(before, &task->link);
+    ready_count_arrival(ready, task);
+}
+
+/* For the task that was in the slot. */
+static void put_behind_from_slot(Ready *ready, Task *task)
+{
+    if (task_holds_mutex(task) && ready_listed(ready) > NEAR_FRONT)
+        cml_ready_enqueue_near_front(ready, task);
+    else
+        put_behind(ready, task);
 }
 
 /* Counts a task that has left the queue, and returns the task. */
@@ -81,7 +100,7 @@ static void empty_slot(Ready *ready)
     Task *task = load_relaxed(&ready->slot);
     store_relaxed(&ready->slot, NULL);
     if (task)
-        put_behind(ready, task);
+        put_behind_from_slot(ready, task);
 }
 
 static void enqueue_urgent(Ready *ready, Task *task, bool is_reprieve)
@@ -120,7 +139,7 @@ Task *cml_ready_take_listed(Ready *ready)
     Task *spent = load_relaxed(&ready->slot);
     if (spent) {
         store_relaxed(&ready->slot, NULL);
-        put_behind(ready, spent);
+        put_behind_from_slot(ready, spent);
     } else if (!list_is_empty(&ready->fresh) && (ready->fresh_is_next || list_is_empty(&ready->queue))) {
         ready->fresh_is_next = false;
         ready->handoffs = ready->last_spawned != &ready->fresh ? ready->handoffs + 1 : 0;

@@ -44,6 +44,10 @@ void cml_ready_init(Locker *locker, Ready *ready);
 /* The rest of ready_take, under the lock. */
 Task *cml_ready_take_listed(Ready *ready);
 
+/* Under the lock, for a thread that loses the slot while it holds a mutex. Behind a long queue the thread would keep
+ * the mutex from every task there. */
+void cml_ready_enqueue_near_front(Ready *ready, Task *task);
+
 /* Moves a list of tasks to the end of the queue, or of `fresh`: there the first goes last, as it was when stolen. */
 void cml_ready_append(Locker *locker, Ready *ready, List *tasks);
 
@@ -113,13 +117,21 @@ INLINE void ready_enqueue(Ready *ready, Task *task)
     ready_count_arrival(ready, task);
 }
 
+/* Whether the task is a thread that holds a mutex, such as an heir. */
+INLINE bool task_holds_mutex(Task *task)
+{
+    return unlikely(task->kind == TASK_THREAD && load_relaxed(&thread_of(&task->link)->wait.holds));
+}
+
 /* Puts a thread in the slot. True if that pushed another into the queue. */
 INLINE bool ready_hand_off(Locker *locker, Ready *ready, Task *task)
 {
     const bool biased = lock(locker, &ready->lock, RANK_LEAF);
     Task *displaced = load_relaxed(&ready->slot);
     store_relaxed(&ready->slot, task);
-    if (unlikely(displaced))
+    if (unlikely(displaced) && task_holds_mutex(displaced))
+        cml_ready_enqueue_near_front(ready, displaced);
+    else if (unlikely(displaced))
         ready_enqueue(ready, displaced);
     unlock_as(locker, &ready->lock, RANK_LEAF, biased);
     return displaced != NULL;
