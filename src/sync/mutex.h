@@ -7,7 +7,11 @@
  * So a locker that finds the mutex handed over joins the list as a retrier: it stays runnable, lets others run, and
  * looks again. Once the list holds only retriers, an unlock frees the mutex for whichever thread runs, and the convoy
  * is gone. A retrier that has waited too long is given the mutex like a parked waiter, and one that keeps failing parks
- * in its place. So a free mutex has no parked waiter, and needs to wake nobody. */
+ * in its place. So a free mutex has no parked waiter, and needs to wake nobody.
+ *
+ * A retrier that was given the mutex deep in a long ready queue would hold up the whole queue. So on a crowded worker a
+ * locker ends its turn without joining the list, and an heir that loses the slot stays near the front (sched/ready.h).
+ */
 #ifndef SYNC_MUTEX_H
 #define SYNC_MUTEX_H
 
