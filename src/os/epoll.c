@@ -111,9 +111,10 @@ static unsigned news_of(uint32_t events)
            (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR) ? NOTICE_READABLE | NOTICE_IRREGULAR | NOTICE_HANGUP : 0U);
 }
 
-unsigned cml_selector_wait(Selector *selector, cml_time deadline, Notice notices[static MOST_NOTICES])
+unsigned cml_selector_wait(Selector *selector, cml_time deadline, Harvest *harvest)
 {
-    struct epoll_event events[MOST_NOTICES];
+    _Static_assert(sizeof harvest->kernel_events >= MOST_NOTICES * sizeof(struct epoll_event), "too little room");
+    struct epoll_event *events = (void *)harvest->kernel_events;
     long fetched = fetch_by(selector->sets[FD_OWNED], events, deadline);
     unsigned count = 0;
     for (long i = 0; i < fetched; i++) {
@@ -122,7 +123,7 @@ unsigned cml_selector_wait(Selector *selector, cml_time deadline, Notice notices
             const long more = fetch(selector->sets[FD_BORROWED], events + fetched, MOST_NOTICES - fetched, 0);
             fetched += MAX_OF(more, 0);
         } else if (tag != &selector->bell) {
-            notices[count++] = (Notice){tag, news_of(events[i].events)};
+            harvest->notices[count++] = (Notice){tag, news_of(events[i].events)};
         } else if (deadline != 0) {
             bell_silence(selector->bell);
         }

@@ -17,13 +17,19 @@ enum {
 /* A number may be registered once in each of these sets, so a wait on a borrowed descriptor needs no duplicate. */
 typedef enum { FD_OWNED, FD_BORROWED, FD_SETS } FdSet;
 
-/* One wait fetches so many notices, which spreads the cost of its system call and keeps its arrays within a page. */
+/* One wait fetches so many notices, which spreads the cost of its system call and keeps its Harvest near a page. */
 enum { MOST_NOTICES = 144 };
 
 typedef struct {
     void *tag;
     unsigned news;
 } Notice;
+
+/* Room for one wait. A wait may be made on any thread's stack, and there this much would cost each thread a page. */
+typedef struct {
+    Notice notices[MOST_NOTICES];
+    uint64_t kernel_events[2 * MOST_NOTICES];
+} Harvest;
 
 /* Returns 0 or -errno. */
 int cml_selector_open(Selector **out);
@@ -36,8 +42,8 @@ int cml_selector_add(Selector *selector, FdSet set, int fd, unsigned interest, v
 /* A notice that a concurrent wait has fetched may still arrive. */
 void cml_selector_remove(Selector *selector, FdSet set, int fd);
 
-/* Returns the count of notices. The deadline and interrupts are those of Poller. */
-unsigned cml_selector_wait(Selector *selector, cml_time deadline, Notice notices[static MOST_NOTICES]);
+/* Returns the count of notices in the harvest. The deadline and interrupts are those of Poller. */
+unsigned cml_selector_wait(Selector *selector, cml_time deadline, Harvest *harvest);
 void cml_selector_interrupt(Selector *selector);
 
 #endif

@@ -4,14 +4,14 @@
 
 static void poll_reactor(Poller *poller, Host *host, cml_time deadline, List *woken)
 {
-    Notice notices[MOST_NOTICES];
+    Harvest *harvest = &host->worker->harvest;
     if (deadline != 0)
         locker_sleep(&host->locker);
-    const unsigned count = cml_selector_wait(((Reactor *)poller)->selector, deadline, notices);
+    const unsigned count = cml_selector_wait(((Reactor *)poller)->selector, deadline, harvest);
     if (deadline != 0)
         locker_wake(&host->locker);
     for (unsigned i = 0; i < count; i++)
-        cml_readiness_notify(host, notices[i].tag, notices[i].news, woken);
+        cml_readiness_notify(host, harvest->notices[i].tag, harvest->notices[i].news, woken);
 }
 
 static void interrupt(Poller *poller)

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 
+#include "os/selector.h"
 #include "sched/host.h"
 #include "sched/meters.h"
 #include "sched/observer_hooks.h"
@@ -179,6 +180,7 @@ struct Worker {
     void *signal_stack; /* for that thread to take over */
 
     _Alignas(CACHE_LINE) Wheel wheel;
+    Harvest harvest; /* for its polls */
 };
 
 /* How far a sweep has come. It begins as all zeros. */
