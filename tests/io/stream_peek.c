@@ -120,6 +120,13 @@ GREEN_TEST(peeked_bytes_outlast_a_consume_a_write_and_another_threads_close)
 
 enum { LARGE = 3000000 };
 
+/* Without glibc the heap is measured as resident memory, which includes stacks. */
+#ifdef __GLIBC__
+#define SLACK KIB(8)
+#else
+#define SLACK KIB(512)
+#endif
+
 static int send_large(void *io)
 {
     static const char zeros[LARGE];
@@ -137,7 +144,7 @@ static int weigh_buffers(void *unused)
     const int64_t before = process_heap_bytes();
     write_text(link.writer, "x");
     EXPECT_OK(cml_sleep(5 * A_MOMENT));
-    EXPECT(process_heap_bytes() - before < KIB(8));
+    EXPECT(process_heap_bytes() - before < SLACK);
     cml_group_cancel(peer.group);
     EXPECT_EQ(peer_join(&peer), CML_CANCELED);
 
@@ -147,14 +154,14 @@ static int weigh_buffers(void *unused)
         EXPECT_OK(peer_join(&peer));
         EXPECT_OK(cml_stream_consume(stream, LARGE + 1 - left));
         EXPECT_EQ(cml_stream_peek(stream, NULL, 0), left);
-        EXPECT(process_heap_bytes() - before < KIB(8));
+        EXPECT(process_heap_bytes() - before < SLACK);
     }
 
     write_text(link.writer, "y");
     expect_peek(stream, 1, "y");
     EXPECT_OK(cml_stream_consume(stream, 1));
     start_waiting(&peer, &announced);
-    EXPECT(process_heap_bytes() - before < KIB(8));
+    EXPECT(process_heap_bytes() - before < SLACK);
     EXPECT_OK(cml_close(stream));
     EXPECT_EQ(peer_join(&peer), CML_CLOSED);
     return CML_OK;
