@@ -33,12 +33,15 @@ static ssize_t unless_ended(ssize_t size)
 /* Only here does a connection heed the server's stop, so a request that has begun is finished. */
 static int await_request(void *arg)
 {
+    enum { INPUT, STOPPING };
     const Session *session = arg;
+    const char *input = NULL;
+    const cml_event on_input = cml_on_stream_peek(session->stream, &input, 1);
     for (;;) {
-        const char *input = NULL;
-        const cml_choice choice = cml_choose_first(cml_on_stream_peek(session->stream, &input, 1),
-                                                   cml_on_ivar(session->connection->stopping, NULL));
-        CML_TRY(unless_ended(choice.result)); /* the stop's result is 0 too */
+        cml_choice choice = cml_choose(on_input, cml_on_ivar(session->connection->stopping, NULL));
+        if (choice.index == STOPPING) /* both may have been ready */
+            choice = cml_try_choose(on_input);
+        CML_TRY(unless_ended(choice.result));
         if (input[0] != '\r' && input[0] != '\n')
             return CML_OK;
         cml_stream_consume(session->stream, 1); /* empty lines may come between requests */
@@ -124,7 +127,7 @@ static int linger(void *stream)
 static int unless_ordinary(int status)
 {
     const bool has_left = status == CML_CLOSED || status == -ECONNRESET || status == -ENOTCONN;
-    return has_left || status == CML_TIMEOUT ? CML_OK : status;
+    return has_left || status == CML_TIMEOUT || status == CML_AGAIN ? CML_OK : status;
 }
 
 static void free_request(void *request)
