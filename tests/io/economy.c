@@ -128,6 +128,15 @@ ONE_WORKER_TEST(no_receive_follows_a_short_one_with_or_without_a_transport)
     expect_no_needless_receive(&(cml_transport){.read = read_through, .write = write_through});
 }
 
+/* A read that no poll has justified could take input that came after an earlier event became ready. */
+ONE_WORKER_TEST(a_choice_in_order_does_not_read_a_descriptor_that_it_found_silent)
+{
+    const cml_event read = cml_on_read(link_new(LINK_TCP).reader, &(char){0}, 1);
+    receives = 0;
+    EXPECT_CHOICE(cml_choose_first(cml_never(), read, cml_after(A_MOMENT)), 2, CML_OK);
+    EXPECT_EQ(receives, 0);
+}
+
 static int silent_fd;
 
 /* Each time that it wakes, its offer on the silent descriptor is withdrawn and registered again. */
