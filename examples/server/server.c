@@ -33,16 +33,20 @@ static int serve_contained(void *arg)
     return cml_own(cml_retain(connection->socket)) ? server->serve(connection, server->arg) : -ENOMEM;
 }
 
+/* The address has a frame of its own, so that a waiting connection's frames fit in one page. */
+__attribute__((noinline)) static const char *describe_peer(cml_io *socket, char text[CML_ADDRESS_TEXT_SIZE])
+{
+    cml_address peer;
+    return cml_peer_address(socket, &peer) == CML_OK ? cml_address_text(&peer, text) : "unknown";
+}
+
 static int run_connection(void *arg)
 {
     Accepted *accepted = arg;
     Service *service = accepted->service;
     Connection *connection = &accepted->connection;
-    /* The address is read now, since a socket that has been reset no longer knows its peer. */
-    cml_address peer;
-    char text[CML_ADDRESS_TEXT_SIZE];
-    connection->peer =
-        cml_peer_address(connection->socket, &peer) == CML_OK ? cml_address_text(&peer, text) : "unknown";
+    char peer[CML_ADDRESS_TEXT_SIZE];
+    connection->peer = describe_peer(connection->socket, peer); /* a socket that is reset forgets its peer */
 
     service->open_connections++;
     const int status = cml_contained(serve_contained, accepted);

@@ -12,7 +12,7 @@
 
 enum {
     STACK_MAPPING = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK,
-    TOP_OFFSETS = 23,         /* spreads the tops over this many cache lines, and leaves most of the top page usable */
+    TOP_OFFSETS = 17,         /* spreads the tops over this many cache lines, and leaves most of the top page usable */
     FEWEST_BERTHS = 8,        /* a small run needs only one mapping */
     LARGEST_SLAB = 256 << 20, /* slabs double up to this size, so that a burst's slabs can be unmapped one by one */
     WARM_KEPT = 128,          /* stacks that keep their memory, so that a small burst takes no page faults */
