@@ -56,7 +56,7 @@ void cml_give_way(Host *host, bool is_cut_short)
     host_begin_turn(host);
 }
 
-void cml_thread_exit(Host *host, StackPool *pool, char *stack)
+Context *cml_thread_exit(Host *host, StackPool *pool, char *stack)
 {
     Worker *worker = host->worker;
     step_relaxed(&worker->ended, 1);
@@ -66,7 +66,7 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
     /* The next thread may even start on this very stack. */
     if (likely(!SANITIZED && stack_cache(host, pool, stack))) {
         Task *task = begin_next_turn(host);
-        context_leave(task && task->kind == TASK_NEWBORN ? enter_newborn(host, task) : enter_task(host, task));
+        return task && task->kind == TASK_NEWBORN ? enter_newborn(host, task) : enter_task(host, task);
     }
 
     if (is_annex(pool))
@@ -76,7 +76,7 @@ void cml_thread_exit(Host *host, StackPool *pool, char *stack)
     void *fiber = fiber_current();
     fiber_enter(worker->fiber);
     fiber_free(fiber);
-    context_leave(&worker->loop);
+    return &worker->loop;
 }
 
 bool cml_park_outside(Host *host, cml_time deadline)

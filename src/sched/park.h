@@ -16,8 +16,9 @@ Context *cml_worker_prepare(Host *host, Task *task);
  * short may get a reprieve instead. */
 void cml_give_way(Host *host, bool is_cut_short);
 
-/* Ends the running thread, whose stack is the worker's from here on. */
-_Noreturn void cml_thread_exit(Host *host, StackPool *pool, char *stack);
+/* Ends the running thread, whose stack is the worker's from here on. Returns the context that the caller must leave for
+ * at once. A call that never returned would make the processor mispredict every return of the thread that runs next. */
+Context *cml_thread_exit(Host *host, StackPool *pool, char *stack);
 
 /* An outside thread's park. Returns false if the deadline passed first; the thread may then be woken all the same. */
 bool cml_park_outside(Host *host, cml_time deadline);

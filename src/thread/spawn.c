@@ -51,7 +51,7 @@ INLINE _Noreturn void end_thread(Green *green, int result)
     if (self->life.group)
         group_leave(host, self->life.group, &green->member, result);
     perturb();
-    cml_thread_exit(host, self->stacks, self->wait.strand.stack);
+    context_leave(cml_thread_exit(host, self->stacks, self->wait.strand.stack));
 }
 
 static void end_failed_thread(Scope *scope)
