@@ -18,4 +18,10 @@ INLINE bool count_usual_wait(Host *host, bool in_guard)
            host_count_call(host);
 }
 
+/* As cml_sync(cml_always()), which is the first step of a call that must not be an offer itself (E3). */
+INLINE int sync_always(void)
+{
+    return count_usual_wait(host_if_any(), false) ? CML_OK : (int)cml_sync(cml_always());
+}
+
 #endif

@@ -1,17 +1,9 @@
-/* The flat list of a choice's events, its draw, and its nacks. */
+/* The flat list of a choice's events, and the draw from that list. */
 #include "choice/tree.h"
 
 #include <limits.h>
 
-#include "channel/ivar.h"
 #include "choice/quick.h"
-
-typedef struct LossNotice {
-    struct LossNotice *next;
-    const Branch *branch;
-    Object *object; /* a reference */
-    void (*notify)(Object *object);
-} LossNotice;
 
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries)
 {
@@ -69,31 +61,6 @@ bool cml_tree_append(Level *level, const cml_event *event, int index)
     return true;
 }
 
-bool cml_tree_notify_loss(const Branch *branch, Object *object, void (*notify)(Object *object))
-{
-    LossNotice *notice = memory_new(sizeof *notice, 0, 0);
-    if (!notice)
-        return false;
-    *notice = (LossNotice){branch->tree->notices, branch, cml_retain_raw(object), notify};
-    branch->tree->notices = notice;
-    return true;
-}
-
-static void fire_nack(Object *nack)
-{
-    cml_ivar_write(this_host(), (Ivar *)nack, NULL);
-}
-
-cml_nack *cml_nack_new(void)
-{
-    void *nack = cml_ivar_new_raw(0, NULL, "a nack");
-    const Branch *branch = this_thread()->wait.strand.guard;
-    if (!nack || !branch || cml_tree_notify_loss(branch, nack, fire_nack))
-        return nack;
-    cml_release_raw(nack);
-    return NULL;
-}
-
 void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool offer_was_taken)
 {
     Tree *tree = level->tree;
@@ -107,10 +74,7 @@ void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool off
     while (tree->notices) {
         LossNotice *notice = tree->notices;
         tree->notices = notice->next;
-        if (!offer_was_taken || !notice->branch->has_won)
-            notice->notify(notice->object);
-        cml_release_raw(notice->object);
-        memory_free(notice);
+        notice->deliver(notice, !offer_was_taken || !notice->branch->has_won);
     }
 }
 

@@ -25,6 +25,14 @@ typedef struct Origin {
     Drop *drop;
 } Origin;
 
+/* A request to hear whether a branch has lost. Whoever makes the request supplies its memory. */
+typedef struct LossNotice {
+    struct LossNotice *next;
+    const Branch *branch;
+    /* Is called once, when the choice is decided. `has_lost` is true exactly if the branch's nack becomes ready. */
+    void (*deliver)(struct LossNotice *notice, bool has_lost);
+} LossNotice;
+
 typedef struct Tree {
     cml_event *events;
     Origin *origins;
@@ -38,7 +46,7 @@ typedef struct Tree {
     void *discard;              /* room for it */
     Drop *drop;                 /* what is yet to be done with it */
     const Origin *taken;        /* of the event that has committed, or NULL */
-    struct LossNotice *notices; /* the nacks, and whatever else hears of a branch's loss */
+    LossNotice *notices; /* the nacks, and whatever else hears of a branch's loss */
     Branch *guard;              /* where the root is a try inside a guard */
     cml_event inline_events[TREE_INLINE_EVENTS];
     Origin inline_origins[TREE_INLINE_EVENTS];
@@ -86,10 +94,6 @@ void cml_branch_release_stacks(const Thread *thread, char *own_top);
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries);
 bool cml_tree_append(Level *level, const cml_event *event, int index);
 
-/* Has notify(object) called whenever the branch's nack would become ready, and keeps a reference to the object until
- * the choice is decided. Returns false without memory. */
-bool cml_tree_notify_loss(const Branch *branch, Object *object, void (*notify)(Object *object));
-
 /* Draws from the flat list, and concludes. */
 void cml_tree_decide(Level *root, cml_time limit);
 
@@ -111,6 +115,13 @@ INLINE void tree_add(Tree *tree, const cml_event *event, Origin origin)
     entry->data_ = event->data_;
     entry->amount_ = event->amount_;
     tree->origins[tree->count++] = origin;
+}
+
+/* The branch is still in its guard. The notice must last until it has been delivered. */
+INLINE void tree_add_notice(const Branch *branch, LossNotice *notice, void (*deliver)(LossNotice *, bool has_lost))
+{
+    *notice = (LossNotice){branch->tree->notices, branch, deliver};
+    branch->tree->notices = notice;
 }
 
 INLINE void level_init(Level *level, Tree *tree, Branch *owner)

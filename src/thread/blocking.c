@@ -1,6 +1,7 @@
 /* The caller's side of a blocking call. */
 #include "thread/blocking.h"
 
+#include "choice/choose.h"
 #include "thread/run_state.h"
 
 static int await_job(void *job)
@@ -42,7 +43,7 @@ int cml_blocking(cml_fn *fn, void *arg)
 {
     if (!fn)
         return -EINVAL;
-    CML_TRY(cml_sync(cml_always()));
+    CML_TRY(sync_always());
     return perform_job(&(Job){.fn = fn, .arg = arg});
 }
 

@@ -4,6 +4,13 @@
 #include "choice/tree.h"
 #include "sched/scheduler.h"
 
+void cml_call_group_init(cml_group *group, const char *label)
+{
+    cml_group_init(group, CML_INDEPENDENT, label);
+    group->serves_call = true;
+    group->bindings = this_thread()->wait.strand.bindings;
+}
+
 int cml_call_spawn(const char *site, cml_group *group, cml_fn *fn, const void *arg, size_t size)
 {
     const Thread *self = this_thread();
@@ -18,7 +25,8 @@ int cml_call_spawn(const char *site, cml_group *group, cml_fn *fn, const void *a
 typedef struct {
     const cml_event *event;
     int result; /* the function's; the group's end publishes it */
-    bool has_won;
+    LossNotice notice;
+    cml_group group;
 } Call;
 
 static int make_call(void *arg)
@@ -30,38 +38,37 @@ static int make_call(void *arg)
     return CML_OK;
 }
 
-static void cancel_call(Object *group)
-{
-    cml_group_cancel((cml_group *)group);
-}
-
 /* Every losing call is canceled before the first is joined, since one call's clean-up may wait for another's end. */
-static int offer_call(cml_group *group, void *arg)
+static void cancel_if_lost(LossNotice *notice, bool has_lost)
 {
-    Call *call = arg;
-    if (!cml_tree_notify_loss(this_thread()->wait.strand.guard, &group->object, cancel_call))
-        return -ENOMEM;
-    CML_TRY(cml_call_spawn((const char *)(intptr_t)call->event->amount_, group, make_call, call, 0));
-    const cml_choice choice = cml_choose(cml_on_group(group));
-    call->has_won = choice.index == 0;
-    return call->has_won ? CML_OK : (int)choice.result;
+    if (has_lost)
+        cml_group_cancel(&CONTAINER_OF(notice, Call, notice)->group);
 }
 
+/* The wait of a transparent branch returns only once the choice is decided, and never fails the thread. So this frame
+ * outlasts the notice and the call without a scope that cleans up. */
 static ssize_t run_branch(const cml_event *event)
 {
     const Host *host = this_host();
     if (!host->worker)
         return CML_NO_RUN;
     Branch *branch = host->current->wait.strand.guard;
-    if (branch->tree->only_tries) {
-        branch->is_transparent = true;
+    branch->is_transparent = true;
+    if (branch->tree->only_tries)
         return cml_sync(cml_never());
-    }
-    Call call = {event, CML_FAILED, false};
-    const int status = cml_with_call_group("a call of cml_on_return", offer_call, &call);
-    if (call.has_won)
+
+    Call call;
+    call.event = event;
+    call.result = CML_FAILED;
+    cml_call_group_init(&call.group, "a call of cml_on_return");
+    CML_TRY(cml_call_spawn((const char *)(intptr_t)event->amount_, &call.group, make_call, &call, 0));
+    tree_add_notice(branch, &call.notice, cancel_if_lost);
+    const cml_event end = cml_on_group(&call.group);
+    const cml_choice choice = cml_branch_offer(this_host(), &end, 1, CML_FOREVER, false);
+    if (choice.index == 0)
         return call.result;
-    return status < 0 ? status : CML_CANCELED;
+    (void)cml_group_abort(&call.group, SHIELD_ABSOLUTE);
+    return choice.result;
 }
 
 static const Source whole_call = {.finish = run_branch};

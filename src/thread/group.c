@@ -2,6 +2,7 @@
 
 #include "base/exceptions.h"
 #include "base/memory.h"
+#include "choice/choose.h"
 
 static bool is_error(int result)
 {
@@ -41,12 +42,13 @@ void cml_group_leave(Host *host, cml_group *group, Member *member, int result)
         note_error(host, group, result, &woken);
     const bool was_last = load_relaxed(&group->members) == 1;
     store_release(&group->members, load_relaxed(&group->members) - 1);
+    const bool must_release = was_last && !group->serves_call;
     if (was_last) {
         race_acquire(group);
         wait_list_commit_all(host, &group->waiters, group->error, &woken);
     }
     unlock(&host->locker, &group->lock, RANK_SOURCE);
-    if (was_last)
+    if (must_release)
         object_release(&group->object);
     wake_all(host, &woken);
 }
@@ -101,12 +103,9 @@ static void destroy(Object *object)
 static const Source awaiting = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for the members of"};
 static const Kind group_kind = {.take = &awaiting, .destroy = destroy, .allows_lookouts = true};
 
-cml_group *cml_group_make(cml_group_mode mode)
+void cml_group_init(cml_group *group, cml_group_mode mode, const char *label)
 {
-    cml_group *group = memory_new(sizeof *group, 0, 0);
-    if (!group)
-        return NULL;
-    object_init(&group->object, &group_kind, "a group");
+    object_init(&group->object, &group_kind, label);
     group->mode = mode;
     lock_init(&this_host()->locker, &group->lock);
     atomic_init(&group->members, 0);
@@ -115,6 +114,13 @@ cml_group *cml_group_make(cml_group_mode mode)
     group->error = group->first_error = CML_OK;
     group->bindings = NULL;
     group->serves_call = group->canceled = group->was_waited_for = false;
+}
+
+cml_group *cml_group_make(cml_group_mode mode)
+{
+    cml_group *group = memory_new(sizeof *group, 0, 0);
+    if (group)
+        cml_group_init(group, mode, "a group");
     return group;
 }
 
@@ -133,6 +139,12 @@ static int await_members(void *group)
     return cml_sync(cml_on_group(group)) == CML_CANCELED ? -EDEADLK : CML_OK;
 }
 
+int cml_group_abort(cml_group *group, Shield strength)
+{
+    cml_group_cancel(group);
+    return cml_call_aside(strength, await_members, group);
+}
+
 /* Waits for the members. Returns CML_OK and the group's error, or the caller's interruption, which cancels them. */
 static int join(cml_group *group, int interruption, Shield strength, int *error)
 {
@@ -143,8 +155,7 @@ static int join(cml_group *group, int interruption, Shield strength, int *error)
             return CML_OK;
         interruption = (int)choice.result;
     }
-    cml_group_cancel(group);
-    const int status = cml_call_aside(strength, await_members, group);
+    const int status = cml_group_abort(group, strength);
     return status < 0 ? status : interruption;
 }
 
@@ -152,7 +163,7 @@ int cml_group_wait(cml_group *group)
 {
     if (!group)
         return -EINVAL;
-    const int interruption = (int)cml_sync(cml_always());
+    const int interruption = sync_always();
     if (this_thread()->life.group == group)
         return -EDEADLK;
     int error = CML_OK;
@@ -241,17 +252,7 @@ int cml_with_group(cml_group_mode mode, int (*fn)(cml_group *group, void *arg), 
         return -EINVAL;
     if (!this_host()->worker)
         return CML_NO_RUN;
-    CML_TRY(cml_sync(cml_always()));
+    CML_TRY(sync_always());
     cml_group *group = cml_group_make(mode);
     return group ? found(group, fn, arg) : -ENOMEM;
-}
-
-int cml_with_call_group(const char *label, int (*fn)(cml_group *group, void *arg), void *arg)
-{
-    cml_group *group = cml_group_make(CML_INDEPENDENT);
-    if (!group)
-        return -ENOMEM;
-    group->object.label = label;
-    group->serves_call = true;
-    return found(group, fn, arg);
 }

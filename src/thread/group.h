@@ -13,9 +13,9 @@ typedef struct {
 } Member;
 
 struct cml_group {
-    Object object; /* while there are members, they share one reference */
+    Object object; /* while there are members, they share one reference, unless the group serves a call */
     cml_group_mode mode;
-    bool serves_call; /* its members are parts of their founder's call, and only the founder cancels them; constant */
+    bool serves_call; /* see call.h; constant */
     Lock lock;        /* covers the rest */
     _Atomic size_t members; /* started or not; also read without the lock */
     List started;
@@ -30,9 +30,11 @@ struct cml_group {
 /* Works outside a run too. NULL without memory. */
 cml_group *cml_group_make(cml_group_mode mode);
 
-/* As cml_with_group with CML_INDEPENDENT, for a group that serves a call. The caller is in a run. Nothing is offered
- * before fn runs, so fn's first wait may be a branch's offer. */
-int cml_with_call_group(const char *label, int (*fn)(cml_group *group, void *arg), void *arg);
+/* Sets up a group in the caller's memory. */
+void cml_group_init(cml_group *group, cml_group_mode mode, const char *label);
+
+/* Cancels the members, and waits for them behind a shield. Returns -EDEADLK if a stuck run breaks the shield. */
+int cml_group_abort(cml_group *group, Shield strength);
 
 /* Whether the end of the run leaves it to the thread's caller, which may be shielded, to cancel the thread. */
 INLINE bool is_part_of_call(const Thread *thread)
@@ -67,7 +69,8 @@ INLINE void group_admit(Host *host, cml_group *group)
     const size_t members = load_relaxed(&group->members);
     store_relaxed(&group->members, members + 1);
     if (unlikely(members == 0)) {
-        object_retain(&group->object);
+        if (!group->serves_call)
+            object_retain(&group->object);
         if (group->was_waited_for && !group->canceled)
             group->error = CML_OK;
         group->was_waited_for = false;

@@ -3,6 +3,8 @@
 #include <limits.h>
 
 #include "base/memory.h"
+#include "choice/choose.h"
+#include "message/plain.h"
 #include "thread/call.h"
 
 /* A race of so many needs no memory of its own. */
@@ -16,6 +18,7 @@ typedef struct {
     size_t count;
     cml_racer **delayed; /* the racers that do not start at once, soonest first */
     size_t delayed_count;
+    bool is_over;     /* the caller has seen that every racer has ended */
     cml_group *group; /* its lock covers the rest */
     uint8_t *lanes;   /* a Lane for each racer */
     size_t failed;    /* the racers before this index have all failed */
@@ -94,11 +97,11 @@ static int run_racer(void *arg)
     return CML_OK;
 }
 
-static int start_each_in_time(cml_group *group, void *arg)
+/* Returns true once every racer has ended, or false as soon as the caller is interrupted. */
+static bool start_and_await(Race *race)
 {
     enum { OVER, DUE };
-    Race *race = arg;
-    race->group = group;
+    cml_group *group = race->group;
     const cml_time began = race->delayed_count > 0 ? run_now() : 0;
     for (cml_racer *racer = race->racers; racer < race->racers + race->count; racer++)
         if (starts_at_once(race, racer))
@@ -107,14 +110,15 @@ static int start_each_in_time(cml_group *group, void *arg)
         cml_racer *racer = race->delayed[i];
         const cml_choice choice = cml_choose_first(cml_on_group(group), cml_at(time_after(began, racer->delay)));
         if (choice.index != DUE)
-            return choice.index == OVER ? CML_OK : (int)choice.result;
+            return choice.index == OVER;
         Host *host = this_host();
         lock(&host->locker, &group->lock, RANK_SOURCE);
         const bool is_claimed = claim(race, (size_t)(racer - race->racers));
         unlock(&host->locker, &group->lock, RANK_SOURCE);
         start(race, is_claimed ? racer : NULL);
     }
-    return CML_OK;
+    const int status = cml_take_without_polling(&group->object, NULL);
+    return status == CML_OK || status == CML_FAILED; /* a racer is an error to the group only if it calls cml_fail */
 }
 
 static int compare_delays(const void *a, const void *b)
@@ -138,14 +142,29 @@ static void line_up(Race *race)
         qsort(race->delayed, race->delayed_count, sizeof(cml_racer *), compare_delays);
 }
 
+/* The racers point into the caller's frames, so they must end first even if the caller fails. */
+static void abort_unless_over(void *arg)
+{
+    const Race *race = arg;
+    if (!race->is_over)
+        (void)cml_group_abort(race->group, SHIELD_ABSOLUTE);
+}
+
+static void run_to_end(Race *race)
+{
+    CML_DEFER_(__COUNTER__, abort_unless_over, race);
+    race->is_over = start_and_await(race);
+}
+
 static int run_race(Race *race)
 {
     line_up(race);
-    const int status = cml_with_call_group("a race", start_each_in_time, race);
+    cml_call_group_init(race->group, "a race");
+    run_to_end(race);
     if (race->winner >= 0)
         return race->winner;
     CML_TRY(cml_interruption(this_host()));
-    return race->first_error < 0 ? race->first_error : status;
+    return race->first_error;
 }
 
 static void free_room(void *room)
@@ -166,11 +185,12 @@ int cml_race_raw(const char *site, cml_racer *racers, size_t count)
         return -EINVAL;
     if (!this_host()->worker)
         return CML_NO_RUN;
-    CML_TRY(cml_sync(cml_always()));
+    CML_TRY(sync_always());
 
     cml_racer *delayed[FEW_RACERS];
     uint8_t lanes[FEW_RACERS];
-    Race race = {.site = site, .racers = racers, .count = count, .delayed = delayed, .lanes = lanes, .winner = -1};
+    cml_group group;
+    Race race = {.site = site, .racers = racers, .count = count, .delayed = delayed, .group = &group, .lanes = lanes, .winner = -1};
     if (count <= FEW_RACERS)
         return run_race(&race);
     race.delayed = memory_new(0, count, sizeof(cml_racer *) + sizeof *lanes);
