@@ -50,18 +50,18 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
         timer.duration = CML_FOREVER; /* a distant deadline need not go on the wheel before the next stamping */
     }
 
+    const bool is_timed = timer.deadline != CML_FOREVER || timer.duration > 0;
     bool fired = false;
     if (unlikely(!host->worker)) {
         fired = !cml_park_outside_until(host, self, timer.deadline);
     } else {
-        const bool is_timed = timer.deadline != CML_FOREVER || timer.duration > 0;
         timer.thread = self;
         if (is_timed)
             timer_arm(host, &timer);
         wait_for_claimant(host, self);
         fired = is_timed && !timer_disarm(&this_host()->locker, &timer);
     }
-    if (likely(self->wait.chosen))
+    if (likely(self->wait.chosen) || !is_timed)
         return;
 
     /* Time goes no further than the timer's, so that of two timers the earlier wins, however late the thread runs. */
