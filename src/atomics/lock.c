@@ -67,12 +67,21 @@ static void retire_token(Locker *revoker, Locker *owner, Lock *lock, uint64_t to
     store_release(&owner->flushed, token + 1);
 }
 
-static NOINLINE bool revoke_bias(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
+/* Looks at every rank, since an unranked lock may be announced under any. */
+static bool is_announced(const Locker *owner, const Lock *lock)
+{
+    for (Rank rank = 0; rank < RANK_COUNT; rank++)
+        if (load_acquire(&owner->held[rank]) == lock)
+            return true;
+    return false;
+}
+
+static NOINLINE bool revoke_bias(Locker *locker, Lock *lock, unsigned rounds)
 {
     Locker *owner = load_relaxed(&lock->last);
     if (owner != locker) {
         retire_token(locker, owner, lock, load_relaxed(&lock->bias));
-        for (unsigned round = 0; load_acquire(&owner->held[rank]) == lock; round++) {
+        for (unsigned round = 0; is_announced(owner, lock); round++) {
             if (round == rounds)
                 return false;
             spin_back_off(round);
@@ -114,44 +123,43 @@ INLINE bool take(Locker *locker, Lock *lock, unsigned rounds)
 }
 
 /* Whoever makes a brief attempt fail must be a holder, or be sure that there still is one: others rely on that. */
-static NOINLINE bool give_up_to_owner(Lock *lock, Rank rank)
+static NOINLINE bool give_up_to_owner(Lock *lock)
 {
     const Locker *owner = load_relaxed(&lock->last);
     perturb();
     store_release(&lock->taken, false);
     cml_fence_heavy();
     perturb();
-    return load_acquire(&owner->held[rank]) == lock;
+    return is_announced(owner, lock);
 }
 
-INLINE bool contend(Locker *locker, Lock *lock, Rank rank, unsigned rounds)
+INLINE bool contend(Locker *locker, Lock *lock, unsigned rounds)
 {
     while (take(locker, lock, rounds)) {
-        if (likely(load_relaxed(&lock->bias) == 0) || revoke_bias(locker, lock, rank, rounds)) {
+        if (likely(load_relaxed(&lock->bias) == 0) || revoke_bias(locker, lock, rounds)) {
             count_streak(locker, lock);
             perturb();
             return true;
         }
-        if (give_up_to_owner(lock, rank))
+        if (give_up_to_owner(lock))
             break;
     }
     return false;
 }
 
-void cml_lock_contend(Locker *locker, Lock *lock, Rank rank)
+void cml_lock_contend(Locker *locker, Lock *lock)
 {
-    contend(locker, lock, rank, FOREVER_ROUNDS);
+    contend(locker, lock, FOREVER_ROUNDS);
 }
 
-bool cml_lock_contend_briefly(Locker *locker, Lock *lock, Rank rank)
+bool cml_lock_contend_briefly(Locker *locker, Lock *lock)
 {
-    return contend(locker, lock, rank, SPIN_PAUSING_ROUNDS);
+    return contend(locker, lock, SPIN_PAUSING_ROUNDS);
 }
 
 /* The caller has seen the effect of whoever is still inside, and so has seen its announcement: no fence is needed. */
-void cml_lock_drain(Lock *lock, Rank rank)
+void cml_lock_drain(Lock *lock)
 {
-    for (unsigned round = 0; load_acquire(&lock->taken) || load_acquire(&load_relaxed(&lock->last)->held[rank]) == lock;
-         round++)
+    for (unsigned round = 0; load_acquire(&lock->taken) || is_announced(load_relaxed(&lock->last), lock); round++)
         spin_back_off(round);
 }

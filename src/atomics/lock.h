@@ -57,11 +57,11 @@ struct Lock {
 void cml_locker_init(Locker *locker, uint32_t unique_number);
 
 /* Take a lock that is not biased to the caller. The second gives up after some microseconds. */
-void cml_lock_contend(Locker *locker, Lock *lock, Rank rank);
-bool cml_lock_contend_briefly(Locker *locker, Lock *lock, Rank rank);
+void cml_lock_contend(Locker *locker, Lock *lock);
+bool cml_lock_contend_briefly(Locker *locker, Lock *lock);
 
 /* Waits until nobody holds a lock that nobody will take again, so that it can be freed. */
-void cml_lock_drain(Lock *lock, Rank rank);
+void cml_lock_drain(Lock *lock);
 
 /* Most things are used by the OS thread that made them, so a lock starts out biased to it. */
 INLINE void lock_init(Locker *locker, Lock *lock)
@@ -71,6 +71,13 @@ INLINE void lock_init(Locker *locker, Lock *lock)
     atomic_init(&lock->taken, false);
     lock->revocations = 0;
     lock->streak = 0;
+}
+
+/* For a lock that other OS threads will use. */
+INLINE void lock_init_unbiased(Locker *locker, Lock *lock)
+{
+    lock_init(locker, lock);
+    store_relaxed(&lock->bias, 0);
 }
 
 INLINE void locker_note_rival(Locker *locker, const Locker *rival)
@@ -117,14 +124,14 @@ INLINE bool lock(Locker *locker, Lock *lock, Rank rank)
 {
     if (lock_biased(locker, lock, rank))
         return true;
-    cml_lock_contend(locker, lock, rank);
+    cml_lock_contend(locker, lock);
     return false;
 }
 
 /* Returns false if the holder seems to have been stopped by the OS. */
 INLINE bool lock_unless_stalled(Locker *locker, Lock *lock, Rank rank)
 {
-    return lock_biased(locker, lock, rank) || cml_lock_contend_briefly(locker, lock, rank);
+    return lock_biased(locker, lock, rank) || cml_lock_contend_briefly(locker, lock);
 }
 
 INLINE void unlock_as(Locker *locker, Lock *lock, Rank rank, bool biased)

@@ -202,8 +202,8 @@ static void *take_leftover(void *arg)
 static void destroy(Object *object)
 {
     Bounded *channel = (Bounded *)object;
-    cml_lock_drain(&channel->ends[SEND].lock, rank_of(SEND));
-    cml_lock_drain(&channel->ends[RECEIVE].lock, rank_of(RECEIVE));
+    cml_lock_drain(&channel->ends[SEND].lock);
+    cml_lock_drain(&channel->ends[RECEIVE].lock);
     cml_drop_each(channel, channel->channel.drop, take_leftover, memory_free);
 }
 

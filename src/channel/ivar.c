@@ -69,7 +69,7 @@ static void *take_leftover(void *arg)
 static void destroy(Object *object)
 {
     Ivar *ivar = (Ivar *)object;
-    cml_lock_drain(&ivar->lock, RANK_SOURCE);
+    cml_lock_drain(&ivar->lock);
     cml_drop_each(ivar, ivar->drop, take_leftover, memory_free);
 }
 

@@ -106,7 +106,7 @@ static int close_barrier(Object *object)
 
 static void destroy(Object *object)
 {
-    cml_lock_drain(&((cml_barrier *)object)->lock, RANK_SOURCE);
+    cml_lock_drain(&((cml_barrier *)object)->lock);
     memory_free(object);
 }
 

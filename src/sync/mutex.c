@@ -48,7 +48,7 @@ INLINE void hold_unlink(const Hold *hold)
 
 static void free_mutex(cml_mutex *mutex)
 {
-    cml_lock_drain(&mutex->lock, RANK_SOURCE);
+    cml_lock_drain(&mutex->lock);
     memory_free(mutex);
 }
 
@@ -343,7 +343,7 @@ static NOINLINE int lock_unbiased(Host *host, cml_mutex *mutex)
 {
     if (unlikely(load_relaxed(&mutex->holder)))
         return contend(host, mutex);
-    cml_lock_contend(&host->locker, &mutex->lock, RANK_SOURCE);
+    cml_lock_contend(&host->locker, &mutex->lock);
     const bool is_taken = take_as_first(host, host->current, mutex);
     unlock_as(&host->locker, &mutex->lock, RANK_SOURCE, false);
     return likely(is_taken) ? CML_OK : contend(host, mutex);
@@ -437,7 +437,7 @@ static NOINLINE int unlock_unbiased(Host *host, cml_mutex *mutex)
 {
     if (unlikely(!wait_list_is_empty(&mutex->waiters)))
         return unlock_generally(mutex);
-    cml_lock_contend(&host->locker, &mutex->lock, RANK_SOURCE);
+    cml_lock_contend(&host->locker, &mutex->lock);
     const bool is_free = free_if_unwanted(host, mutex);
     unlock_as(&host->locker, &mutex->lock, RANK_SOURCE, false);
     return likely(is_free) ? CML_OK : unlock_generally(mutex);

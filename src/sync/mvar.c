@@ -137,7 +137,7 @@ static void *take_leftover(void *arg)
 static void destroy(Object *object)
 {
     Mvar *mvar = (Mvar *)object;
-    cml_lock_drain(&mvar->lock, RANK_SOURCE);
+    cml_lock_drain(&mvar->lock);
     cml_drop_each(mvar, mvar->channel.drop, take_leftover, memory_free);
 }
 

@@ -132,7 +132,7 @@ static bool enrol(Host *host, Offer *offer)
 
 static void destroy(Object *object)
 {
-    cml_lock_drain(&((cml_semaphore *)object)->lock, RANK_SOURCE);
+    cml_lock_drain(&((cml_semaphore *)object)->lock);
     memory_free(object);
 }
 

@@ -1,6 +1,5 @@
 /* The calls that change a thread's current custodian, and those that give it things. */
 #include "base/exceptions.h"
-#include "base/memory.h"
 #include "thread/custodian.h"
 #include "thread/run_state.h"
 #include "wait/object.h"
@@ -78,7 +77,7 @@ static void call_once(void *arg)
 static int own(Thing thing)
 {
     cml_custodian *custodian = this_thread()->wait.strand.custodian;
-    Thing *kept = custodian ? memory_new(sizeof *kept, 0, 0) : NULL;
+    Thing *kept = custodian ? cml_box_new_raw(sizeof *kept) : NULL;
     if (!kept) {
         cml_run_callbacks(call_once, &(Call){thing.release, thing.arg});
         return custodian ? -ENOMEM : CML_NO_RUN;

@@ -15,6 +15,7 @@
 #include "thread/custodian.h"
 
 #include "base/memory.h"
+#include "base/spin.h"
 #include "sched/scheduler.h"
 #include "wait/object.h"
 #include "wait/scope.h"
@@ -33,7 +34,7 @@ struct cml_custodian {
     /* The entry among the parent's things, until it has been released. The lock that lock_place takes covers it. */
     Thing place;
 
-    PlainLock lock;      /* covers the rest */
+    Lock lock;           /* covers the rest */
     _Atomic size_t uses; /* a user may change it without the lock, but not to 0 */
     List open, spent;
     size_t children;
@@ -53,7 +54,7 @@ static Shard *lock_place(const cml_custodian *child)
 {
     if (child->parent_shard && shard_lock(child->parent_shard))
         return child->parent_shard;
-    plain_lock(&child->parent->lock);
+    custody_lock(&child->parent->lock);
     return NULL;
 }
 
@@ -63,22 +64,22 @@ static void call_unlocked(cml_custodian *custodian, void (*callback)(void *), vo
 {
     if (!callback)
         return;
-    plain_unlock(&custodian->lock);
+    custody_unlock(&custodian->lock);
     callback(arg);
-    plain_lock(&custodian->lock);
+    custody_lock(&custodian->lock);
 }
 
 /* Locks a thing's custodian, if the thing is a child. On failure the child's holder may be waiting for the parent's
  * lock, so this lets go of that lock for a moment, and the caller must look at the parent again. */
 static bool lock_if_child(cml_custodian *parent, Thing *thing, unsigned *failures)
 {
-    if (!thing->is_child || plain_try_lock(&child_of(thing)->lock)) {
+    if (!thing->is_child || unranked_try_lock(&host_if_any()->locker, &child_of(thing)->lock)) {
         *failures = 0;
         return true;
     }
-    plain_unlock(&parent->lock);
+    custody_unlock(&parent->lock);
     spin_back_off((*failures)++);
-    plain_lock(&parent->lock);
+    custody_lock(&parent->lock);
     return false;
 }
 
@@ -102,14 +103,14 @@ static void use(cml_custodian *custodian)
         Shard *shard = lock_place(highest);
         if (shard) {
             shard->counts.uses++;
-            plain_unlock(&shard->lock);
+            custody_unlock(&shard->lock);
             break;
         }
         highest = highest->parent;
     }
     for (cml_custodian *locked = custodian; locked != highest;) {
         locked = locked->parent;
-        plain_unlock(&locked->lock);
+        custody_unlock(&locked->lock);
     }
 }
 
@@ -157,16 +158,15 @@ static cml_custodian *climb(cml_custodian *custodian, bool was_used)
     if (shard) {
         shard->counts.children -= is_freed;
         shard->counts.uses -= was_used;
-        plain_unlock(&shard->lock);
+        custody_unlock(&shard->lock);
         parent = NULL;
     } else if (parent) {
         parent->children -= is_freed;
     }
+    custody_unlock(&custodian->lock);
     if (is_freed) {
         memory_free(load_relaxed(&custodian->shards));
         memory_free(custodian);
-    } else {
-        plain_unlock(&custodian->lock);
     }
     return parent;
 }
@@ -193,10 +193,10 @@ static void release_next(cml_custodian **at, unsigned *failures)
         list_init(&thing->link);
         *at = child_of(thing);
         store_relaxed(&(*at)->uses, 1); /* the caller's use of the parent is now the child's */
-        plain_unlock(&custodian->lock);
+        custody_unlock(&custodian->lock);
     } else {
         const Thing released = *thing;
-        memory_free(thing);
+        cml_box_free_raw(thing, sizeof *thing);
         call_unlocked(custodian, released.release, released.arg);
     }
 }
@@ -208,7 +208,7 @@ static void leave(cml_custodian **at)
     for (unsigned failures = 0; *at;) {
         cml_custodian *custodian = *at;
         if (drop_spare_use(custodian)) {
-            plain_unlock(&custodian->lock);
+            custody_unlock(&custodian->lock);
             *at = NULL;
         } else if (custodian->state == SHUT && !list_is_empty(&custodian->spent)) {
             release_next(at, &failures);
@@ -248,12 +248,12 @@ static void shut_child_down(Work *work, cml_custodian *child)
 {
     cml_custodian *parent = work->shutting;
     if (child->state != OPEN) {
-        plain_unlock(&child->lock);
+        custody_unlock(&child->lock);
         return;
     }
     if (count_use(child))
         atomic_fetch_add(&parent->uses, 1);
-    plain_unlock(&parent->lock);
+    custody_unlock(&parent->lock);
     begin_shutting(work, child);
 }
 
@@ -264,10 +264,10 @@ static void shut_down(Work *work)
         cml_custodian *custodian = work->shutting;
         if (list_is_empty(&custodian->open)) {
             custodian->state = SHUT;
-            plain_unlock(&custodian->lock);
+            custody_unlock(&custodian->lock);
             work->shutting = custodian == work->top ? NULL : custodian->parent;
             if (work->shutting)
-                plain_lock(&work->shutting->lock);
+                custody_lock(&work->shutting->lock);
         } else if (lock_if_child(custodian, thing_of(custodian->open.previous), &failures)) {
             Thing *thing = thing_of(list_remove(custodian->open.previous));
             list_append(&custodian->spent, &thing->link);
@@ -289,7 +289,7 @@ static void let_go_below_top(Work *work)
     size_t all_uses = 0;
     for (List *link = work->shut.previous; link != &work->shut; link = link->previous) {
         cml_custodian *shut = shut_one_of(link);
-        plain_lock(&shut->lock);
+        custody_lock(&shut->lock);
         own_uses += shut == work->top ? 1 : 2; /* the shutdown's use, and the custodian's use of its parent */
         all_uses += atomic_load(&shut->uses);
     }
@@ -301,14 +301,14 @@ static void let_go_below_top(Work *work)
             list_remove(&shut->shut_link);
         if (is_alone)
             store_relaxed(&shut->uses, shut == work->top ? 1 : 0);
-        plain_unlock(&shut->lock);
+        custody_unlock(&shut->lock);
     }
 }
 
 static void lock_and_leave(cml_custodian **at)
 {
     if (*at)
-        plain_lock(&(*at)->lock);
+        custody_lock(&(*at)->lock);
     leave(at);
 }
 
@@ -317,15 +317,15 @@ static void do_work(void *arg)
 {
     Work *work = arg;
     if (work->shutting) {
-        plain_lock(&work->shutting->lock);
+        custody_lock(&work->shutting->lock);
     } else if (work->top && !work->has_begun) {
         work->has_begun = true;
-        plain_lock(&work->top->lock);
+        custody_lock(&work->top->lock);
         if (work->top->state == OPEN) {
             use(work->top);
             begin_shutting(work, work->top);
         } else {
-            plain_unlock(&work->top->lock);
+            custody_unlock(&work->top->lock);
         }
     }
     if (work->shutting) {
@@ -350,14 +350,14 @@ static void shut_down_and_leave(cml_custodian *top, cml_custodian *leaving)
 static void forget(Object *object)
 {
     cml_custodian *custodian = (cml_custodian *)object;
-    plain_lock(&custodian->lock);
+    custody_lock(&custodian->lock);
     custodian->is_referenced = false;
     if (merge_shards(custodian))
         leave(&custodian);
     while (custodian && !is_needed(custodian))
         custodian = climb(custodian, false);
     if (custodian)
-        plain_unlock(&custodian->lock);
+        custody_unlock(&custodian->lock);
 }
 
 static const Kind custodian_kind = {.destroy = forget};
@@ -372,10 +372,10 @@ static bool give(cml_custodian *custodian, Thing *thing, ChildCounts counts)
         shard->counts.uses += counts.uses;
         if (thing->is_child)
             child_of(thing)->parent_shard = shard;
-        plain_unlock(&shard->lock);
+        custody_unlock(&shard->lock);
         return false;
     }
-    const bool has_collided = plain_lock(&custodian->lock);
+    const bool has_collided = custody_lock(&custodian->lock);
     const bool is_late = custodian->state != OPEN;
     list_insert_after(is_late ? &custodian->spent : custodian->open.previous, &thing->link);
     custodian->children += counts.children;
@@ -385,7 +385,7 @@ static bool give(cml_custodian *custodian, Thing *thing, ChildCounts counts)
         child_of(thing)->state = SHUT;
     if (has_collided && ++custodian->collisions == COLLISIONS_BEFORE_SHARDING)
         add_shards(custodian, this_host()->scheduler->worker_count);
-    plain_unlock(&custodian->lock);
+    custody_unlock(&custodian->lock);
     return is_late;
 }
 
@@ -405,7 +405,7 @@ static cml_custodian *make(cml_custodian *parent, bool is_used)
     custodian->parent_shard = NULL;
     atomic_init(&custodian->shards, NULL);
     custodian->place.is_child = true;
-    custodian->lock = (PlainLock){0};
+    lock_init(&this_host()->locker, &custodian->lock);
     custodian->children = 0;
     custodian->state = OPEN;
     custodian->collisions = 0;
@@ -425,9 +425,9 @@ cml_custodian *cml_custodian_make(cml_custodian *parent)
 
 void cml_custodian_shard(cml_custodian *custodian, unsigned workers)
 {
-    plain_lock(&custodian->lock);
+    custody_lock(&custodian->lock);
     add_shards(custodian, workers);
-    plain_unlock(&custodian->lock);
+    custody_unlock(&custodian->lock);
 }
 
 cml_custodian *cml_custodian_new(void)
@@ -438,9 +438,9 @@ cml_custodian *cml_custodian_new(void)
 
 void cml_custodian_enter(cml_custodian *custodian)
 {
-    plain_lock(&custodian->lock);
+    custody_lock(&custodian->lock);
     use(custodian);
-    plain_unlock(&custodian->lock);
+    custody_unlock(&custodian->lock);
 }
 
 void cml_custodian_share(cml_custodian *custodian)

@@ -25,8 +25,8 @@ void cml_custodian_leave(cml_custodian *custodian);
 /* Shuts down a custodian from cml_custodian_make, and gives up its maker's use and reference. */
 void cml_custodian_end(cml_custodian *custodian);
 
-/* Hands a thing from memory_new to a custodian that the caller is using. Returns true if the shutdown has begun, in
- * which case the caller must close the thing. */
+/* Hands a thing from cml_box_new_raw to a custodian that the caller is using. Returns true if the shutdown has begun,
+ * in which case the caller must close the thing. */
 bool cml_custodian_give(cml_custodian *custodian, Thing *thing);
 
 #endif

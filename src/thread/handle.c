@@ -93,7 +93,7 @@ int cml_join(cml_thread *thread, int *result)
 
 static void destroy(Object *object)
 {
-    cml_lock_drain(&((cml_thread *)object)->lock, RANK_SOURCE); /* a joiner may release before cml_cancel returns */
+    cml_lock_drain(&((cml_thread *)object)->lock); /* a joiner may release before cml_cancel returns */
     memory_free(object);
 }
 

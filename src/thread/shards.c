@@ -37,8 +37,10 @@ Shards *cml_shards_new(unsigned count)
         return NULL;
     memory_zero(shards->each, count * sizeof(Shard));
     shards->count = count;
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
+        lock_init_unbiased(&this_host()->locker, &shards->each[i].lock);
         list_init(&shards->each[i].things);
+    }
     return shards;
 }
 
@@ -70,11 +72,11 @@ ChildCounts cml_shards_merge(Shards *shards, List *things)
     ChildCounts sum = {0};
     for (unsigned i = 0; i < shards->count; i++) {
         Shard *shard = &shards->each[i];
-        plain_lock(&shard->lock);
+        custody_lock(&shard->lock);
         shard->is_merged = true;
         sum.children += shard->counts.children;
         sum.uses += shard->counts.uses;
-        plain_unlock(&shard->lock);
+        custody_unlock(&shard->lock);
     }
     for (unsigned step = 1; step < shards->count; step *= 2)
         for (unsigned i = 0; i + step < shards->count; i += 2 * step)

@@ -3,8 +3,8 @@
 #ifndef THREAD_SHARDS_H
 #define THREAD_SHARDS_H
 
-#include "atomics/plain_lock.h"
-#include "base/list.h"
+#include "atomics/unranked.h"
+#include "sched/host.h"
 
 typedef struct {
     List link;
@@ -22,9 +22,9 @@ typedef struct {
 } ChildCounts;
 
 typedef struct {
-    _Alignas(CACHE_LINE) PlainLock lock; /* covers the rest; its holder takes no other lock */
-    bool is_merged;                      /* the custodian itself has taken over the rest */
-    List things;                         /* oldest first */
+    _Alignas(CACHE_LINE) Lock lock; /* covers the rest; its holder takes no other lock */
+    bool is_merged;                 /* the custodian itself has taken over the rest */
+    List things;                    /* oldest first */
     ChildCounts counts;
 } Shard;
 
@@ -38,13 +38,25 @@ INLINE Thing *thing_of(List *link)
     return CONTAINER_OF(link, Thing, link);
 }
 
+/* The locks of custodians and of shards are unranked. A callback may move the thread between two of these calls, so
+ * each looks up the host afresh. */
+INLINE bool custody_lock(Lock *lock)
+{
+    return unranked_lock(&this_host()->locker, lock);
+}
+
+INLINE void custody_unlock(Lock *lock)
+{
+    unranked_unlock(&host_if_any()->locker, lock);
+}
+
 /* Locks the shard and returns true, unless the shard has been merged. */
 INLINE bool shard_lock(Shard *shard)
 {
-    plain_lock(&shard->lock);
+    custody_lock(&shard->lock);
     const bool is_merged = shard->is_merged;
     if (is_merged)
-        plain_unlock(&shard->lock);
+        custody_unlock(&shard->lock);
     return !is_merged;
 }
 

@@ -117,7 +117,7 @@ static int close_broadcast(Object *object)
 static void destroy_broadcast(Object *object)
 {
     Broadcast *broadcast = (Broadcast *)object;
-    cml_lock_drain(&broadcast->lock, RANK_SOURCE);
+    cml_lock_drain(&broadcast->lock);
     cml_backlog_destroy(&broadcast->backlog);
     memory_free(broadcast);
 }
