@@ -4,6 +4,7 @@
 
 #include "choice/events.h"
 #include "choice/order.h"
+#include "wait/timed.h"
 
 /* An index that says: nothing was done, since some event needs cml_choose_tree. */
 enum { NEEDS_TREE = -2 };
@@ -20,5 +21,9 @@ cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_t
 
 /* As cml_decide, where some events outrank others. */
 cml_choice cml_decide_in_order(Host *host, const cml_event *events, uint32_t count, cml_time limit, const Order *order);
+
+/* Goes on with a choice whose first wait has ended without a commit. The times are passed by value, so that callers can
+ * keep them in registers. */
+cml_choice cml_decide_again(const cml_event *events, uint32_t count, cml_time limit, Times times);
 
 #endif
