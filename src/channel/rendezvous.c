@@ -77,6 +77,19 @@ static bool peek(Host *host, const cml_event *event)
     return rendezvous_peek(event->object_, side_of(event));
 }
 
+static bool probe(Host *host, const cml_event *event)
+{
+    Rendezvous *channel = event->object_;
+    WaitList *partners = &channel->waiters[opposite(side_of(event))];
+    const bool biased = lock(&host->locker, &channel->lock, RANK_SOURCE);
+    while (!list_is_empty(&partners->offers) &&
+           wait_list_drop_if_stale(host, partners, offer_of(partners->offers.next))) {
+    }
+    const bool is_ready = rendezvous_peek(channel, side_of(event));
+    unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
+    return is_ready;
+}
+
 static ssize_t attempt(Host *host, const cml_event *event)
 {
     return again_as_not_ready(rendezvous_attempt(host, event->object_, side_of(event), event->data_));
@@ -123,8 +136,8 @@ static ChannelState inspect(Host *host, Channel *base)
 }
 
 const Source cml_rendezvous_sources[2] = {
-    {peek, attempt, rendezvous_enrol_sender, cml_wait_list_withdraw, .purpose = "to send to"},
-    {peek, attempt, rendezvous_enrol_receiver, cml_wait_list_withdraw, .purpose = "to receive from"},
+    {peek, attempt, rendezvous_enrol_sender, cml_wait_list_withdraw, .purpose = "to send to", .probe = probe},
+    {peek, attempt, rendezvous_enrol_receiver, cml_wait_list_withdraw, .purpose = "to receive from", .probe = probe},
 };
 const ChannelKind cml_rendezvous_kind = {
     .kind = {.give = &cml_rendezvous_sources[SEND],

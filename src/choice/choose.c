@@ -80,21 +80,18 @@ cml_choice cml_try_choose_n(const cml_event *events, size_t count)
 INLINE cml_choice take_first_ready(Host *host, const cml_event *events, size_t count)
 {
     const cml_event *first = NULL;
-    const Source *first_source = NULL;
     for (const cml_event *event = events + count; event-- != events;) {
         if (unlikely(!is_on_object(event) || !event->object_ || !event->data_))
             return (cml_choice){-1, CML_AGAIN};
         const Kind *kind = ((const Object *)event->object_)->kind;
         const Source *source = event->kind_ == CML_GIVE_ ? kind->give : kind->take;
-        if (source->peek(host, event)) {
+        if (source->peek(host, event) && confirm_peek(host, source, event, event == events))
             first = event;
-            first_source = source;
-        }
         atomic_thread_fence(memory_order_acquire); /* see Source.peek */
         perturb();
     }
-    const ssize_t result = first ? first_source->attempt(host, first) : NOT_READY;
-    return (cml_choice){result == NOT_READY ? -1 : (int)(first - events), result};
+    const ssize_t result = first ? attempt_in_order(host, first) : NOT_READY;
+    return (cml_choice){result == NOT_READY || result == LOOK_AGAIN ? -1 : (int)(first - events), result};
 }
 
 static cml_choice choose_in_order(const cml_event *events, size_t count, cml_time limit)

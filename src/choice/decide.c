@@ -26,7 +26,7 @@ static NOINLINE bool may_be_first(Host *host, const cml_event *event, bool is_fi
     const Source *source = event->source_;
     if (may_lag && !source->peek(host, event))
         return false;
-    return is_first || !source->probe || source->probe(host, event);
+    return confirm_peek(host, source, event, is_first);
 }
 
 /* Returns 1, 0 or NEEDS_TREE. */
@@ -65,6 +65,8 @@ INLINE int scan(Host *host, const cml_event *events, uint32_t count, cml_time li
             answer = peek(host, times, event);
         if (unlikely(answer == NEEDS_TREE))
             return NEEDS_TREE;
+        if (how == SCAN_IN_ORDER && answer && is_on_object(event))
+            answer = confirm_peek(host, source_of(event), event, i == 0);
         picks[first - 1] = i;
         first -= (uint32_t)answer;
         if (how == SCAN_IN_ORDER) {
@@ -125,25 +127,31 @@ INLINE bool is_time_up(const Times *times)
     return has_elapsed(times, times->after) || (times->now != TIME_UNKNOWN && times->at <= times->now);
 }
 
+static cml_choice look_in_order(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks,
+                                Times *times, const Order *order)
+{
+    for (;;) {
+        const int ready = scan(host, events, count, limit, picks, times, SCAN_IN_ORDER);
+        if (unlikely(ready == NEEDS_TREE))
+            return (cml_choice){NEEDS_TREE, 0};
+        const cml_choice choice = cml_draw_in_order(host, events, order, picks + count - ready, (uint32_t)ready);
+        if (likely(choice.result != LOOK_AGAIN))
+            return choice;
+    }
+}
+
 /* Does one of the events that are ready. Returns index -1 if no event is ready, or NEEDS_TREE. */
 INLINE cml_choice look(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks,
                        Times *times, const Order *order)
 {
-    const int ready = order ? scan(host, events, count, limit, picks, times, SCAN_IN_ORDER)
-                            : scan(host, events, count, limit, picks, times, SCAN_PEEKING);
+    if (order)
+        return look_in_order(host, events, count, limit, picks, times, order);
+    const int ready = scan(host, events, count, limit, picks, times, SCAN_PEEKING);
     if (unlikely(ready == NEEDS_TREE))
         return (cml_choice){NEEDS_TREE, 0};
-    uint32_t *first = picks + count - ready;
-    if (order) {
-        const bool is_flat = ready > 0 && !order->origins;
-        const ssize_t result = likely(is_flat) ? attempt(host, &events[*first]) : NOT_READY;
-        return likely(result != NOT_READY)
-                   ? (cml_choice){(int)*first, result}
-                   : cml_draw_in_order(host, events, order, first + is_flat, (uint32_t)ready - is_flat);
-    }
     if (unlikely(is_time_up(times)) && has_source_event(events, count))
         return ask_sources(host, events, count, picks, times);
-    return draw(host, events, first, (uint32_t)ready);
+    return draw(host, events, picks + count - ready, (uint32_t)ready);
 }
 
 INLINE cml_choice look_again(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks,

@@ -9,9 +9,15 @@ void cml_offers_withdraw(Offer *offers, uint32_t count)
         offer_withdraw(host, &offers[i]);
 }
 
+/* Whether the event's enrolment may fail although the event is not ready. An attempt could then succeed thanks to
+ * something that has happened since the earlier events were withdrawn. */
+static bool may_seem_ready(const cml_event *event)
+{
+    return has_take_in_order(event) || (is_on_object(event) && source_of(event)->probe);
+}
+
 cml_choice cml_offers_back_out(Host *host, const cml_event *events, Offer *offers, uint32_t ready, bool in_order)
 {
-    (void)in_order;
     Thread *self = host->current;
     perturb();
     if (!thread_claim(&host->locker, self)) {
@@ -21,7 +27,8 @@ cml_choice cml_offers_back_out(Host *host, const cml_event *events, Offer *offer
     }
     cml_offers_withdraw(offers, ready);
     perturb();
-    const ssize_t result = event_attempt(host, &events[ready]);
+    const bool must_look_again = in_order && ready > 0 && may_seem_ready(&events[ready]);
+    const ssize_t result = must_look_again ? NOT_READY : event_attempt(host, &events[ready]);
     if (result != NOT_READY)
         return (cml_choice){(int)ready, result};
     /* Two choices that have each seen the other's offer must not both back out, time after time. */

@@ -32,7 +32,9 @@ cml_choice cml_draw_in_order(Host *host, const cml_event *events, const Order *o
 {
     for (; ready > 0; ready--, picks++) {
         const uint32_t drawn = order->origins ? draw_unrivaled(host, order, picks, ready) : 0;
-        const ssize_t result = event_attempt(host, &events[picks[drawn]]);
+        const ssize_t result = attempt_in_order(host, &events[picks[drawn]]);
+        if (unlikely(result == LOOK_AGAIN))
+            return (cml_choice){-1, LOOK_AGAIN};
         if (result != NOT_READY)
             return (cml_choice){(int)picks[drawn], result};
         for (uint32_t i = drawn; i > 0; i--)

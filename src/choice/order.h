@@ -2,7 +2,7 @@
 #ifndef CHOICE_ORDER_H
 #define CHOICE_ORDER_H
 
-#include "sched/host.h"
+#include "choice/events.h"
 
 typedef struct {
     /* Those of a tree's flat list, whose levels may each be in order or not. NULL: each event outranks all later. */
@@ -10,7 +10,27 @@ typedef struct {
 } Order;
 
 /* Does one of the events that seem ready, drawn uniformly from those that no other outranks. `picks` has their
- * indices, rising. Returns index -1 if none is ready. */
+ * indices, rising. Returns index -1 if no event was done; if the result is then LOOK_AGAIN, the picks are out of date.
+ */
 cml_choice cml_draw_in_order(Host *host, const cml_event *events, const Order *order, uint32_t *picks, uint32_t ready);
+
+/* Whether an event whose peek has returned true is truly ready. Nothing outranks the first event, so that needs no
+ * probe. */
+INLINE bool confirm_peek(Host *host, const Source *source, const cml_event *event, bool is_first)
+{
+    return is_first || !source || !source->probe || source->probe(host, event);
+}
+
+INLINE bool has_take_in_order(const cml_event *event)
+{
+    return event->kind_ == CML_TAKE_ && event->object_ && ((const Object *)event->object_)->kind->take_in_order;
+}
+
+/* As event_attempt, but may also return LOOK_AGAIN. */
+INLINE ssize_t attempt_in_order(Host *host, const cml_event *event)
+{
+    return has_take_in_order(event) ? ((const Object *)event->object_)->kind->take_in_order(host, event)
+                                    : event_attempt(host, event);
+}
 
 #endif

@@ -113,6 +113,14 @@ static bool peek(Host *host, const cml_event *event)
     return single_source(event->object_, side)->peek(host, &first);
 }
 
+static bool probe(Host *host, const cml_event *event)
+{
+    const Side side = side_of_source(event->source_);
+    const Source *source = single_source(event->object_, side);
+    const cml_event first = single_event(event->object_, side, event->data_);
+    return (source->probe ? source->probe : source->peek)(host, &first);
+}
+
 static ssize_t attempt(Host *host, const cml_event *event)
 {
     (void)host;
@@ -136,8 +144,8 @@ static ssize_t finish(const cml_event *event)
 }
 
 static const Source sources[2] = {
-    {peek, attempt, enrol, withdraw, "to send to", finish, peek},
-    {peek, attempt, enrol, withdraw, "to receive from", finish, peek},
+    {peek, attempt, enrol, withdraw, "to send to", finish, probe},
+    {peek, attempt, enrol, withdraw, "to receive from", finish, probe},
 };
 
 static cml_event batch_event(Channel *channel, Side side, void *values, size_t count)

@@ -27,6 +27,19 @@ static bool peek(Host *host, const cml_event *event)
     return is_ready(event->object_);
 }
 
+static bool probe(Host *host, const cml_event *event)
+{
+    cml_barrier *barrier = event->object_;
+    lock(&host->locker, &barrier->lock, RANK_SOURCE);
+    List *offers = &barrier->waiters.offers;
+    for (List *link = offers->next;
+         link != offers && !wait_list_drop_if_stale(host, &barrier->waiters, offer_of(link));)
+        link = link->next;
+    const bool can_pass = is_ready(barrier);
+    unlock(&host->locker, &barrier->lock, RANK_SOURCE);
+    return can_pass;
+}
+
 /* Moves the waiters to `claimed`, in their order. Returns false if a waiter had left, and stops there. */
 static bool claim_all(Host *host, cml_barrier *barrier, List *claimed)
 {
@@ -110,7 +123,8 @@ static void destroy(Object *object)
     memory_free(object);
 }
 
-static const Source arriving = {peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for the other parties of"};
+static const Source arriving = {
+    peek, attempt, enrol, cml_wait_list_withdraw, .purpose = "for the other parties of", .probe = probe};
 static const Kind barrier_kind = {.take = &arriving, .close = close_barrier, .destroy = destroy};
 
 cml_barrier *cml_barrier_new_raw(size_t parties, const char *label)

@@ -13,6 +13,9 @@ typedef struct Offer Offer;
 /* The attempt has committed, and the source's `finish` is to do the work. */
 #define AFTER_COMMIT (NOT_READY + 1)
 
+/* The attempt has had no effect, but what the choice saw before the attempt is out of date. */
+#define LOOK_AGAIN (NOT_READY + 2)
+
 INLINE ssize_t again_as_not_ready(ssize_t result)
 {
     return result == CML_AGAIN ? NOT_READY : result;
@@ -34,8 +37,9 @@ typedef struct cml_source_ {
      * losers have ended, and may wait. Only sources of CML_SOURCE_ events may have it. A CML_BRANCH_ event may name a
      * source that has nothing else: the branch then runs this function, which needs more of the event than `data_`. */
     ssize_t (*finish)(const cml_event *event);
-    /* For a choice in order: as peek, but the answer is exact, even if that takes a system call. Only sources of
-     * CML_SOURCE_ events need it. Where it is NULL, such a choice attempts the event whatever peek says. */
+    /* For a choice in order, which must not take an event that became ready only after the choice had peeked at an
+     * earlier event. As peek, but the answer is exact, even if that takes a lock or a system call. Where a CML_SOURCE_
+     * event has no probe, such a choice attempts the event whatever peek says. */
     bool (*probe)(Host *host, const cml_event *event);
 } Source;
 
@@ -63,6 +67,9 @@ typedef struct {
 /* What the objects of one type share. Each function but `destroy` may be NULL. */
 typedef struct {
     const Source *give, *take; /* of its CML_GIVE_ and CML_TAKE_ events */
+    /* For a choice in order, where `take` has an inexact peek and can have no probe. As Source.attempt, but returns
+     * LOOK_AGAIN if what made the peek true has come to nothing. */
+    ssize_t (*take_in_order)(Host *host, const cml_event *event);
     int (*close)(Object *object);
     void (*destroy)(Object *object); /* may run users' callbacks, and so switch threads */
     void (*shut_down)(void *object); /* what its owner's shutdown does to the object */

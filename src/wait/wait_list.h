@@ -64,6 +64,20 @@ INLINE bool wait_list_claim(Host *host, WaitList *list, Offer *offer)
     return claimed;
 }
 
+/* Removes the offer and returns true if the offer is stale. Claims nobody. */
+INLINE bool wait_list_drop_if_stale(Host *host, WaitList *list, Offer *offer)
+{
+    Thread *thread = offer->thread;
+    const bool biased = lock(&host->locker, &thread->lock, RANK_LEAF);
+    const bool is_stale = !thread->task.waiting;
+    unlock_as(&host->locker, &thread->lock, RANK_LEAF, biased);
+    if (is_stale) {
+        note_stale_offer(thread);
+        wait_list_remove(list, offer);
+    }
+    return is_stale;
+}
+
 /* Claims and returns the oldest offer that is not stale. Returns NULL if there is no such offer. */
 INLINE Offer *wait_list_claim_first(Host *host, WaitList *list)
 {

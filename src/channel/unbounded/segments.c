@@ -186,21 +186,33 @@ INLINE Segment *find_value(Host *host, Segments *queue, bool exactly, bool seal)
     }
 }
 
+/* Takes the next ticket. Returns false if that ticket yields no value. */
+INLINE bool take_next(Host *host, Segment *segment, void *out, size_t size)
+{
+    perturb();
+    const uint64_t ticket = cml_tickets_take(host, &segment->tickets[RECEIVE]);
+    const bool has_value = likely(ticket < segment->count) && (likely(load_acquire(&segment->cells[ticket].full)) ||
+                                                               await_or_break(host, segment, ticket));
+    if (has_value && out)
+        copy_value(out, segment->values + ticket * size, size);
+    return has_value;
+}
+
 bool cml_segments_take(Host *host, Segments *queue, void *out, size_t size, bool seal)
 {
     Segment *segment = NULL;
-    while ((segment = find_value(host, queue, seal, seal))) {
-        perturb();
-        const uint64_t ticket = cml_tickets_take(host, &segment->tickets[RECEIVE]);
-        if (likely(ticket < segment->count) &&
-            (likely(load_acquire(&segment->cells[ticket].full)) || await_or_break(host, segment, ticket))) {
-            if (out)
-                copy_value(out, segment->values + ticket * size, size);
-            break;
-        }
+    while ((segment = find_value(host, queue, seal, seal)) && !take_next(host, segment, out, size)) {
     }
     hazard_clear(&host->hazard);
     return segment != NULL;
+}
+
+ssize_t cml_segments_take_once(Host *host, Segments *queue, void *out, size_t size)
+{
+    Segment *segment = find_value(host, queue, false, false);
+    const ssize_t result = !segment ? NOT_READY : take_next(host, segment, out, size) ? CML_OK : LOOK_AGAIN;
+    hazard_clear(&host->hazard);
+    return result;
 }
 
 bool cml_segments_peek(Host *host, Segments *queue, bool exactly)

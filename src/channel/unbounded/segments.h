@@ -68,6 +68,10 @@ bool cml_cell_keep(Cell *cell);
  * returned had been received. With `seal`, false also means that no send which has its place by now can succeed. */
 bool cml_segments_take(Host *host, Segments *queue, void *out, size_t size, bool seal);
 
+/* As cml_segments_take, with at most one ticket. Returns CML_OK, NOT_READY, or LOOK_AGAIN if the ticket had no value.
+ */
+ssize_t cml_segments_take_once(Host *host, Segments *queue, void *out, size_t size);
+
 /* Returns false as for cml_segments_take. With `exactly`, false also means that no sender has a place. */
 bool cml_segments_peek(Host *host, Segments *queue, bool exactly);
 

@@ -266,6 +266,20 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return again_as_not_ready(cml_unbounded_receive(host, event->object_, event->data_));
 }
 
+/* A peek counts a sender that has only taken its ticket. If that sender's cell is broken, the value in the next cell
+ * may be newer than the peek. */
+static ssize_t take_in_order(Host *host, const cml_event *event)
+{
+    Unbounded *channel = event->object_;
+    if (unlikely(atomic_load(&channel->state) & QUEUED) && is_spoken_for(channel))
+        return NOT_READY;
+    step_aside_if_crowded(host);
+    const ssize_t result = cml_segments_take_once(host, &channel->segments, event->data_, channel->channel.size);
+    if (result == CML_OK)
+        race_acquire(channel);
+    return result == NOT_READY && load_acquire(&channel->state) & CLOSED ? attempt(host, event) : result;
+}
+
 static bool enrol(Host *host, Offer *offer)
 {
     Unbounded *channel = (Unbounded *)offer->object;
@@ -346,6 +360,7 @@ static const Source receiving = {peek, attempt, enrol, withdraw, .purpose = "to 
 const ChannelKind cml_unbounded_kind = {
     .kind = {.give = &sending,
              .take = &receiving,
+             .take_in_order = take_in_order,
              .close = close_channel,
              .destroy = destroy,
              .discard = cml_channel_discard,
