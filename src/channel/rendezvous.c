@@ -18,25 +18,58 @@ static bool has_partner(Rendezvous *channel, Side side, const Thread *self)
     return false;
 }
 
-INLINE bool may_meet(const Offer *offer, Side side)
+/* Rings and drops the lookouts of one side, under the lock. */
+static NOINLINE void ring_lookouts(Host *host, Rendezvous *channel, Side side)
 {
-    Rendezvous *channel = (Rendezvous *)offer->object;
-    return rendezvous_peek(channel, side) && (is_closed(channel) || has_partner(channel, side, offer->thread));
+    for (List *link = channel->lookouts.offers.next; link != &channel->lookouts.offers;) {
+        Offer *offer = offer_of(link);
+        link = link->next;
+        if (rendezvous_side_of(offer) == side)
+            (void)wait_list_drop_if_stale(host, &channel->lookouts, offer);
+    }
+    channel->may_have_lookouts = !wait_list_is_empty(&channel->lookouts);
 }
 
-static bool may_send(const Offer *offer)
+/* A try's offer is gone before anybody could answer a bell. And were it to ring, two notifiers that face each other
+ * would wake each other for ever, since each answers its bell with a try. */
+static bool is_news_to_lookouts(const Offer *offer)
 {
-    return may_meet(offer, SEND);
-}
-
-static bool may_receive(const Offer *offer)
-{
-    return may_meet(offer, RECEIVE);
+    return !offer->thread->wait.is_trying;
 }
 
 bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
 {
-    return wait_list_enrol(host, &channel->waiters[side], offer, side == SEND ? may_send : may_receive);
+    const bool biased = lock(&host->locker, &channel->lock, RANK_SOURCE);
+    const bool may_meet =
+        rendezvous_peek(channel, side) && (is_closed(channel) || has_partner(channel, side, offer->thread));
+    if (!may_meet) {
+        wait_list_add(&channel->waiters[side], offer);
+        if (unlikely(channel->may_have_lookouts) && is_news_to_lookouts(offer))
+            ring_lookouts(host, channel, opposite(side));
+    }
+    unlock_as(&host->locker, &channel->lock, RANK_SOURCE, biased);
+    return !may_meet;
+}
+
+static bool has_news_for(const Rendezvous *channel, const Offer *lookout)
+{
+    LIST_FOR_EACH (link, &channel->waiters[opposite(rendezvous_side_of(lookout))].offers)
+        if (is_news_to_lookouts(offer_of(link)))
+            return true;
+    return is_closed(channel);
+}
+
+static bool enrol_lookout(Host *host, Offer *offer)
+{
+    Rendezvous *channel = (Rendezvous *)offer->object;
+    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    const bool must_wait = !has_news_for(channel, offer);
+    if (must_wait) {
+        wait_list_add(&channel->lookouts, offer);
+        channel->may_have_lookouts = true;
+    }
+    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    return must_wait;
 }
 
 static NOINLINE void withdraw_rest(Host *host, Offer *first, const Offer *last)
@@ -111,6 +144,7 @@ static bool seal(Host *host, Object *object, List *woken)
         perturb();
         channel_refuse_all(host, &channel->channel, side, &refused, woken);
     }
+    wait_list_commit_all(host, &channel->lookouts, CML_CLOSED, woken); /* only rings them, as they are all stale */
     unlock(&host->locker, &channel->lock, RANK_SOURCE);
     return !was_closed;
 }
@@ -145,7 +179,8 @@ const ChannelKind cml_rendezvous_kind = {
              .close = close_channel,
              .destroy = destroy,
              .discard = cml_channel_discard,
-             .allows_lookouts = true},
+             .allows_lookouts = true,
+             .enrol_lookout = enrol_lookout},
     .inspect = inspect,
 };
 
@@ -160,5 +195,7 @@ Channel *cml_rendezvous_new(Host *host)
         channel->passed_over[side] = 0;
         wait_list_init(&channel->waiters[side], &channel->lock);
     }
+    channel->may_have_lookouts = false;
+    wait_list_init(&channel->lookouts, &channel->lock);
     return &channel->channel;
 }

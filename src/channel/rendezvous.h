@@ -10,9 +10,13 @@
 
 typedef struct {
     Channel channel;
-    Lock lock;               /* covers the rest */
-    uint32_t passed_over[2]; /* by side: how often, since the first waiter became the first */
-    WaitList waiters[2];     /* by side */
+    Lock lock;              /* covers the rest */
+    uint8_t passed_over[2]; /* by side: the draws that the first waiter has lost since it became the first */
+    bool may_have_lookouts; /* spares an enrolment the cache line of `lookouts` */
+    WaitList waiters[2];    /* by side */
+    /* The lookouts of both sides. They stand apart because they are no partners: only the arrival of a waiter, or a
+     * close, rings them. */
+    WaitList lookouts;
 } Rendezvous;
 
 extern HIDDEN const Source cml_rendezvous_sources[2]; /* by side */
@@ -22,13 +26,18 @@ enum {
     MOST_PASSED_OVER = 64, /* bounds a waiter's bad luck (C3), yet is too rare to bias the draw */
 };
 
+INLINE Side rendezvous_side_of(const Offer *offer)
+{
+    return (Side)(offer->source - cml_rendezvous_sources);
+}
+
 INLINE bool rendezvous_peek(const Rendezvous *channel, Side side)
 {
     return !wait_list_is_empty(&channel->waiters[opposite(side)]);
 }
 
 /* One of the first few offers. `passed_over` may count too much, which only makes the first one's turn come sooner. */
-INLINE Offer *rendezvous_draw(Host *host, WaitList *queue, uint32_t length, uint32_t *passed_over)
+INLINE Offer *rendezvous_draw(Host *host, WaitList *queue, uint32_t length, uint8_t *passed_over)
 {
     List *first = queue->offers.next;
     if (length == 1)
@@ -38,7 +47,7 @@ INLINE Offer *rendezvous_draw(Host *host, WaitList *queue, uint32_t length, uint
     uint32_t drawn = random_below(&host->random, MIN_OF(length, DRAWN_FROM));
     if (unlikely(*passed_over >= MOST_PASSED_OVER))
         drawn = 0;
-    *passed_over = (*passed_over + 1) * (drawn != 0);
+    *passed_over = (uint8_t)((*passed_over + 1) * (drawn != 0));
     return offer_of(candidates[drawn]);
 }
 
@@ -107,13 +116,14 @@ INLINE bool rendezvous_finish_quickly(Host *host, size_t size, Side side, void *
     return true;
 }
 
-/* For a channel that is not biased to the caller, or that has offers on the other side. */
+/* The rest of rendezvous_enrol, for a channel that is not biased to the caller, or has lookouts or offers on the other
+ * side. */
 bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer);
 
 INLINE bool rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
 {
     if (lock_biased(&host->locker, &channel->lock, RANK_SOURCE)) {
-        if (likely(!rendezvous_peek(channel, side))) {
+        if (likely(!rendezvous_peek(channel, side)) && likely(!channel->may_have_lookouts)) {
             wait_list_add(&channel->waiters[side], offer);
             unlock_biased(&host->locker, RANK_SOURCE);
             return true;

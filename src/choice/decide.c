@@ -188,7 +188,9 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
         if (self->wait.deadline != CML_FOREVER)
             cml_notice_time(self);
         const cml_time before = times->now;
+        self->wait.is_trying = limit == JUST_TRY;
         choice = offer_all(host, events, room.offers, count, limit, times, order != NULL, SHAPE_ANY);
+        self->wait.is_trying = false;
         if (choice.index >= 0 || (limit == JUST_TRY && choice.result == CML_AGAIN))
             return choice;
         if (times->now == before && before != TIME_UNKNOWN)

@@ -33,16 +33,24 @@ static void withdraw_all(cml_notifier *notifier)
         offer_withdraw(host, &notifier->offers[i]);
 }
 
+/* Returns false if the event may be ready. A source whose events are always ready cannot enrol. */
+static bool enrol(Host *host, Offer *offer)
+{
+    if (!offer->source)
+        return true;
+    if (!offer->source->enrol)
+        return false;
+    const Kind *kind = offer->object->kind;
+    return (kind->enrol_lookout ? kind->enrol_lookout : offer->source->enrol)(host, offer);
+}
+
 /* Returns false as soon as an event may be ready. */
 static bool enrol_all(cml_notifier *notifier)
 {
     Host *host = this_host();
-    for (size_t i = 0; i < notifier->count; i++) {
-        Offer *offer = &notifier->offers[i];
-        /* A source whose events are always ready cannot enrol. */
-        if (offer->source && !(offer->source->enrol && offer->source->enrol(host, offer)))
+    for (size_t i = 0; i < notifier->count; i++)
+        if (!enrol(host, &notifier->offers[i]))
             return false;
-    }
     return true;
 }
 

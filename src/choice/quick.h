@@ -27,7 +27,7 @@ INLINE ssize_t quick_attempt(Host *host, const cml_event *event)
 
 INLINE bool quick_enrol(Host *host, Offer *offer)
 {
-    return rendezvous_enrol(host, (Rendezvous *)offer->object, (Side)(offer->source - cml_rendezvous_sources), offer);
+    return rendezvous_enrol(host, (Rendezvous *)offer->object, rendezvous_side_of(offer), offer);
 }
 
 INLINE void quick_offer_init(Offer *offer, Thread *self, const cml_event *event)

@@ -78,7 +78,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     atomic_init(&self->wait.holds, NULL);
     self->wait.loans = NULL;
     atomic_init(&self->wait.orphans, NULL);
-    self->wait.has_left_shield = false;
+    self->wait.has_left_shield = self->wait.is_trying = false;
     self->wait.confinement = UNCONFINED;
     self->wait.strand = (Strand){NULL, &green->scope, newborn->custodian, host->worker->starting_stack,
                                  run_of(host->scheduler)->bindings};

@@ -78,9 +78,11 @@ typedef struct {
      */
     const Thread *(*holder)(const Object *object);
     const Object *(*mutex)(const Object *object); /* for reports: a condition's mutex */
-    /* To enrol at `give` or `take` only queues the offer, and wait_list_claim meets the offer whenever its event could
-     * be done; see lookout.h. */
+    /* Whether a notifier may watch `give` and `take`; see lookout.h. To enrol there must only queue the offer, and
+     * wait_list_claim must meet the offer whenever its event could be done. */
     bool allows_lookouts;
+    /* As Source.enrol, for an object that keeps lookouts apart from its waiters. */
+    bool (*enrol_lookout)(Host *host, Offer *offer);
 } Kind;
 
 struct Object {

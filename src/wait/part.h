@@ -46,7 +46,8 @@ typedef struct {
     struct Loan *loans;                /* see sync/mutex.h */
     struct cml_mutex *_Atomic orphans; /* the holds that have lost their last references; others push by CAS */
     bool has_left_shield;              /* since the scopes were last walked */
-    uint8_t confinement;               /* a Confinement */
+    bool is_trying; /* the offers are a try's; set before the first is queued, and cleared after the last has gone */
+    uint8_t confinement; /* a Confinement */
 } WaitPart;
 
 #endif

@@ -76,6 +76,35 @@ SINGLE_TEST(e9_a_notifier_is_no_partner_in_a_rendezvous)
     cml_release(channel);
 }
 
+/* A try among several channels queues offers for a moment, and a try on one channel does not. */
+SINGLE_TEST(e9_two_notifiers_that_face_each_other_stay_silent)
+{
+    for (size_t count = 1; count <= 2; count++) {
+        cml_chan(int) channels[] = {cml_chan_new(int, 0), cml_chan_new(int, 0)};
+        int value = 1;
+        const cml_event sends[] = {cml_on_send(channels[0], &value), cml_on_send(channels[1], &value)};
+        const cml_event receives[] = {cml_on_recv(channels[0], &value), cml_on_recv(channels[1], &value)};
+        cml_notifier *sender = NULL;
+        cml_notifier *receiver = NULL;
+        EXPECT_OK(cml_notifier_new(&sender, sends, count));
+        EXPECT_OK(cml_notifier_new(&receiver, receives, count));
+        expect_silence(sender);
+        expect_silence(receiver);
+        EXPECT(!is_readable(sender, 0));
+
+        EXPECT_EQ(cml_sync_for(receives[0], CML_MS(1)), CML_TIMEOUT);
+        EXPECT(!is_readable(receiver, 0));
+        expect_silence(sender);
+        EXPECT_OK(cml_close(channels[0]));
+        expect_ready(sender, CML_CLOSED);
+        expect_ready(receiver, CML_CLOSED);
+        cml_release(sender);
+        cml_release(receiver);
+        cml_release(channels[0]);
+        cml_release(channels[1]);
+    }
+}
+
 SINGLE_TEST(e9_a_notifier_tells_of_room_an_ivar_and_an_mvar)
 {
     int value = 1;
