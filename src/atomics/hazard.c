@@ -2,14 +2,15 @@
 
 #include "os/clock.h"
 
-/* An OS thread tries to free its retired blocks once it has this many new bytes of them. They are then still in its
- * cache when they are used again. */
+/* An OS thread tries to free its retired blocks once it has retired this many further bytes. The blocks are then still
+ * in its cache when they are used again. */
 enum { BATCH_BYTES = USUAL_OR_PERTURBED(256 << 10, 1) };
 
+/* Bounds how often the process interrupts every core in order to free blocks. */
 #define FENCE_INTERVAL USUAL_OR_PERTURBED(CML_MS(1), 0)
 
 static HazardGroup *_Atomic groups; /* the newest first */
-static unsigned registered;         /* the caller of cml_hazard_register protects it */
+static unsigned registered;         /* callers of cml_hazard_register serialise their calls */
 static _Atomic cml_time next_fence_at;
 
 void cml_hazard_register(Hazard *hazard, HazardGroup *room)
@@ -44,7 +45,7 @@ static bool has_left_mark(const Hazard *reader, const Retirable *block)
     return false;
 }
 
-/* Whether the test holds for another OS thread, or the caller itself uses the block. */
+/* Whether the test holds for some other OS thread, or the caller itself is using the block. */
 INLINE bool is_wanted(const Hazard *own, const Retirable *block, Test *test)
 {
     for (const HazardGroup *group = atomic_load(&groups); group; group = group->next) {
@@ -82,7 +83,7 @@ static bool reserve_fence(void)
     return now >= due && atomic_compare_exchange_strong(&next_fence_at, &due, now + FENCE_INTERVAL);
 }
 
-/* With `is_last`, the caller will not come again, so it may make a fence out of turn. */
+/* With `is_last`, the caller will not come again, so it may make a heavy fence before FENCE_INTERVAL has passed. */
 static void collect(Hazard *hazard, bool is_last)
 {
     hazard->new_bytes = 0;

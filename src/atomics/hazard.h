@@ -32,7 +32,7 @@ typedef struct HazardGroup {
     struct Hazard *members[HAZARDS_IN_GROUP]; /* each is set before its bit is */
 } HazardGroup;
 
-/* An OS thread's part. Others read it, so it is never freed. */
+/* An OS thread's hazard pointers. Other OS threads read the record, so it is never freed. */
 typedef struct Hazard {
     Retirable *_Atomic in_use;               /* its releases pair with the acquire before a free */
     Retirable *_Atomic marks[HAZARD_TRACKS]; /* only compared, so they may outlast their blocks */
@@ -44,22 +44,22 @@ typedef struct Hazard {
     uint64_t bit;
 } Hazard;
 
-/* Adds a zeroed part to the registry, inactive. The caller serialises these calls. `room` is zeroed, is never freed,
- * and becomes a group if the last group is full. */
+/* Adds a zeroed record to the registry, as inactive. The caller serialises these calls. `room` is zeroed, is never
+ * freed, and becomes a group if the last group is full. */
 void cml_hazard_register(Hazard *hazard, HazardGroup *room);
 
 /* Frees the blocks that the caller has retired and nobody uses. */
 void cml_hazard_collect(Hazard *hazard);
 
-/* These go around an OS thread's use of its part. The second also collects. */
+/* An OS thread calls these two functions before and after it uses its record. Deactivating also collects. */
 void cml_hazard_activate(Hazard *hazard);
 void cml_hazard_deactivate(Hazard *hazard);
 
 /* Frees a block, now or later, that the caller has unlinked. */
 void cml_hazard_retire(Hazard *hazard, Retirable *block);
 
-/* As cml_hazard_retire, where the caller has seen an effect of every reader that is left. That needs no fence. `reader`
- * is the only reader that there can be, or NULL if that is not known. */
+/* As cml_hazard_retire, where the caller has seen an effect of every reader that is left. No fence is needed then.
+ * `reader` is the only possible reader, or NULL if there may be several. */
 void cml_hazard_dispose(Hazard *hazard, Retirable *block, const Hazard *reader);
 
 /* Returns the first of two adjacent tracks. */
@@ -68,8 +68,8 @@ INLINE unsigned hazard_pick_tracks(Hazard *hazard)
     return hazard->next_track = (hazard->next_track + 2) % HAZARD_TRACKS;
 }
 
-/* Announces what the link pointed to a moment ago, with no fence. It is safe to use only if this returns true, and only
- * where the light fence is free. */
+/* Announces what the link pointed to a moment ago, with no fence. The block is safe to use only if this function
+ * returns true, and only where the light fence is free. */
 INLINE bool hazard_protect_again(Hazard *hazard, unsigned track, Retirable *_Atomic const *link, Retirable **block)
 {
     *block = load_relaxed(link);

@@ -7,8 +7,11 @@
 
 enum {
     TOKEN_NUMBER_SHIFT = 42,
-    FIRST_STREAK = USUAL_OR_PERTURBED(16, 2), /* doubles with each revocation that the lock has caused */
+    /* This many acquisitions in a row bias a lock. The number doubles with each revocation that the lock has caused,
+     * up to MOST_REVOCATIONS times. */
+    FIRST_STREAK = USUAL_OR_PERTURBED(16, 2),
     MOST_REVOCATIONS = USUAL_OR_PERTURBED(7, 1),
+    /* After a revocation, an OS thread biases no lock for this many acquisitions. That bounds the cost of fences. */
     SHORTEST_ABSTINENCE = USUAL_OR_PERTURBED(64, 1),
     LONGEST_ABSTINENCE = USUAL_OR_PERTURBED(1 << 14, 4),
     FOREVER_ROUNDS = INT_MAX,
@@ -25,7 +28,7 @@ void cml_locker_init(Locker *locker, uint32_t unique_number)
     locker->abstinence = cml_fences_are_asymmetric ? 0 : 1;
 }
 
-/* Answers a revoker, which then needs no heavy fence. */
+/* Acknowledges a new token, so that the revoker needs no heavy fence. */
 static void notice_revocation(Locker *locker)
 {
     const uint64_t token = load_acquire(&locker->token);
@@ -43,7 +46,7 @@ static void notice_revocation(Locker *locker)
     locker->abstinence = locker->back_off;
 }
 
-/* Makes the owner's announcements under this token visible, and lets it make no more. */
+/* Makes the owner's announcements under this token visible, and keeps the owner from making more. */
 static void retire_token(Locker *revoker, Locker *owner, Lock *lock, uint64_t token)
 {
     if (load_acquire(&owner->flushed) > token)
@@ -60,7 +63,7 @@ static void retire_token(Locker *revoker, Locker *owner, Lock *lock, uint64_t to
             cml_fence_heavy();
             break;
         }
-        notice_revocation(revoker); /* the owner may be doing the same to us */
+        notice_revocation(revoker); /* the owner may be revoking the caller's bias meanwhile */
         spin_back_off(round);
     }
     perturb();
@@ -122,7 +125,8 @@ INLINE bool take(Locker *locker, Lock *lock, unsigned rounds)
     return true;
 }
 
-/* Whoever makes a brief attempt fail must be a holder, or be sure that there still is one: others rely on that. */
+/* Ends a revocation that has timed out, and returns true if the owner is still inside. Another thread's brief attempt
+ * may have failed because of the caller, and that thread relies on the lock having a real holder. */
 static NOINLINE bool give_up_to_owner(Lock *lock)
 {
     const Locker *owner = load_relaxed(&lock->last);

@@ -1,4 +1,4 @@
-/* A spin lock that costs no atomic instruction while one OS thread has it to itself.
+/* A spin lock that costs no atomic instruction while only one OS thread uses it.
  *
  * A lock may be biased: it then holds the token of one OS thread's Locker. That thread enters by announcing the
  * lock in `held` and checking the token. Any other thread takes `taken`, and then revokes the bias:
@@ -12,7 +12,7 @@
  * thread's biases at once, so moving a thousand threads costs one fence. A streak of uses by one thread biases a
  * lock again. Locks and lockers that suffer revocations are slower to bias, which bounds the time lost to fences.
  *
- * Nobody switches threads, waits or calls users' code under one of these locks. */
+ * Nobody switches threads, waits or calls users' code under such a lock. */
 #ifndef ATOMICS_LOCK_H
 #define ATOMICS_LOCK_H
 
@@ -31,23 +31,23 @@ typedef enum {
 
 typedef struct Lock Lock;
 
-/* An OS thread's part in the protocol. Locks point to it, so it is never freed. */
+/* An OS thread's part in the protocol. Locks point to the record, so it is never freed. */
 typedef struct Locker {
     _Atomic uint64_t token;         /* unique to this locker, and never 0; revokers raise it */
     Lock *_Atomic held[RANK_COUNT]; /* its releases pair with the revoker's acquire */
     _Atomic uint64_t flushed;       /* announcements made under lower tokens are visible */
     atomic_bool dormant;            /* the thread sleeps, and will pass a full fence on waking */
     /* The rest is the thread's own. */
-    uint64_t noticed;           /* the latest token that it has seen */
-    uint32_t abstinence;        /* it gives no bias for so many more acquisitions */
-    uint32_t back_off;          /* the length of its latest abstinence */
-    cml_time resumed_at;        /* when that ended */
-    uint32_t takeovers;         /* of locks, and the like, that another thread had used last */
+    uint64_t noticed;           /* the latest token that the thread has seen */
+    uint32_t abstinence;        /* the thread biases no lock for this many more acquisitions */
+    uint32_t back_off;          /* the length of the latest abstinence */
+    cml_time resumed_at;        /* when that abstinence ended */
+    uint32_t takeovers;         /* counts uses of locks and counters that another thread had used last */
     const struct Locker *rival; /* the latest such thread */
 } Locker;
 
 struct Lock {
-    _Atomic uint64_t bias; /* a token of `last`, or 0. `taken` covers writes to it and the fields below. */
+    _Atomic uint64_t bias; /* a token of `last`, or 0. `taken` covers writes to all other fields. */
     Locker *_Atomic last;
     atomic_bool taken;
     uint8_t revocations;
@@ -56,14 +56,14 @@ struct Lock {
 
 void cml_locker_init(Locker *locker, uint32_t unique_number);
 
-/* Take a lock that is not biased to the caller. The second gives up after some microseconds. */
+/* Each takes a lock that is not biased to the caller. The second returns false after some microseconds in vain. */
 void cml_lock_contend(Locker *locker, Lock *lock);
 bool cml_lock_contend_briefly(Locker *locker, Lock *lock);
 
-/* Waits until nobody holds a lock that nobody will take again, so that it can be freed. */
+/* Waits for the last holder of a lock that nobody will take again, so that the lock can be freed. */
 void cml_lock_drain(Lock *lock);
 
-/* Most things are used by the OS thread that made them, so a lock starts out biased to it. */
+/* Most objects are used by the OS thread that made them, so a lock starts out biased to that thread. */
 INLINE void lock_init(Locker *locker, Lock *lock)
 {
     atomic_init(&lock->bias, locker->abstinence == 0 ? load_relaxed(&locker->token) : 0);
@@ -86,8 +86,7 @@ INLINE void locker_note_rival(Locker *locker, const Locker *rival)
     locker->rival = rival;
 }
 
-/* Taking a lock reads its line and then writes it. Where another core has that line, this saves one of the two trips.
- */
+/* Taking a lock reads its line and then writes it. If another core has the line, a prefetch saves a transfer. */
 INLINE void lock_prefetch(const Lock *lock)
 {
 #if defined(__x86_64__)
@@ -119,7 +118,8 @@ INLINE bool lock_biased(Locker *locker, Lock *lock, Rank rank)
     return false;
 }
 
-/* Returns true if it went by the bias. The hottest paths pass that to unlock_as, which saves a load. */
+/* Takes the lock, and returns true if the lock was biased to the caller. The hottest paths pass that result to
+ * unlock_as, which saves a load. */
 INLINE bool lock(Locker *locker, Lock *lock, Rank rank)
 {
     if (lock_biased(locker, lock, rank))
@@ -128,7 +128,7 @@ INLINE bool lock(Locker *locker, Lock *lock, Rank rank)
     return false;
 }
 
-/* Returns false if the holder seems to have been stopped by the OS. */
+/* Takes the lock, or returns false if the OS seems to have stopped the holder. */
 INLINE bool lock_unless_stalled(Locker *locker, Lock *lock, Rank rank)
 {
     return lock_biased(locker, lock, rank) || cml_lock_contend_briefly(locker, lock);
@@ -147,7 +147,7 @@ INLINE void unlock(Locker *locker, Lock *lock, Rank rank)
     unlock_as(locker, lock, rank, load_relaxed(&locker->held[rank]) != NULL);
 }
 
-/* These two go around a sleep in the kernel, and spare revokers the heavy fence. */
+/* An OS thread calls these two functions around a sleep in the kernel, which spares revokers the heavy fence. */
 INLINE void locker_sleep(Locker *locker)
 {
     store_release(&locker->dormant, true);

@@ -44,7 +44,7 @@ INLINE Exceptions exceptions_take(Exceptions *record)
     return taken;
 }
 
-/* The record is empty. */
+/* Restores what exceptions_take returned. The record must be empty. */
 INLINE void exceptions_put_back(Exceptions *record, Exceptions exceptions)
 {
     if (exceptions_are_in_flight(&exceptions))

@@ -48,7 +48,7 @@ INLINE List *list_remove(List *link)
     return link;
 }
 
-/* Takes the first member of a list that is not empty. */
+/* Removes and returns the first member of a list that is not empty. */
 INLINE List *list_pop(List *list)
 {
     List *first = list->next;

@@ -1,4 +1,4 @@
-/* Draws for choices. Each OS thread has its own generator. */
+/* Random numbers for choices. Each OS thread has its own generator. */
 #ifndef BASE_RANDOM_H
 #define BASE_RANDOM_H
 

@@ -22,7 +22,8 @@ static void lock_both(Host *host, Bounded *channel)
     lock(&host->locker, &channel->ends[RECEIVE].lock, rank_of(RECEIVE));
 }
 
-/* Also stops both ends where they are, so that their next calls look at the waiters and at `closed`. */
+/* Unlocks, and sets each end's limit to its present position, so that their next calls look at the waiters and at
+ * `closed`. */
 static void unlock_both(Host *host, Bounded *channel)
 {
     store_relaxed(&channel->ends[SEND].limit, load_relaxed(&channel->ends[SEND].done));
@@ -92,7 +93,7 @@ int cml_bounded_attempt(Host *host, Bounded *channel, Side side, void *data)
     return side == SEND ? attempt_side(host, channel, SEND, data) : attempt_side(host, channel, RECEIVE, data);
 }
 
-/* Moves values that lie together in the ring, under the end's lock. */
+/* Moves values that lie together in the ring, and returns their number. The caller holds the end's lock. */
 static size_t move_piece(Bounded *channel, Side side, char *values, size_t count)
 {
     End *end = &channel->ends[side];

@@ -1,9 +1,9 @@
 /* A channel of capacity n: a ring with a lock at each end.
  *
- * An end remembers how far it may go, and looks at the other end only when it gets there. So a sender and a receiver
- * on two cores share nothing but the values. Everything else takes both locks: waiting, closing, and any call while
- * somebody waits. Such a call serves the first waiter itself, so nobody overtakes. Senders wait only while the ring is
- * full, and receivers only while it is empty. */
+ * An end remembers how far it may go, and looks at the other end only on reaching that limit. So a sender and a
+ * receiver on two cores share nothing but the values. Everything else takes both locks: waiting, closing, and any call
+ * while somebody waits. Such a call serves the first waiter itself, so nobody overtakes. Senders wait only while the
+ * ring is full, and receivers only while it is empty. */
 #ifndef CHANNEL_BOUNDED_H
 #define CHANNEL_BOUNDED_H
 
@@ -12,17 +12,17 @@
 typedef struct {
     _Alignas(CACHE_LINE) Lock lock; /* covers this end */
     _Atomic size_t done;            /* values moved; its release pairs with the other end's acquire */
-    _Atomic size_t limit;           /* it may go on until `done` gets here; peeks read it too */
+    _Atomic size_t limit;           /* the end may go on until `done` reaches this; peeks read it without the lock */
     char *cursor;
-    Host *_Atomic last;     /* who came by the slow way last; a hint */
-    atomic_bool is_chasing; /* it is an outside thread's, and the other end is not that one's; a hint */
+    Host *_Atomic last;     /* a hint: the OS thread that last took the slow path */
+    atomic_bool is_chasing; /* a hint: an outside thread uses this end, and another OS thread the other end */
 } End;
 
 typedef struct {
     Channel channel;
     size_t capacity;
     char *wrap_at;
-    atomic_bool closed; /* written under both locks, as are the queues */
+    atomic_bool closed; /* written under both locks, as are the wait lists */
     End ends[2];        /* by side */
     WaitList waiters[2];
     _Alignas(CACHE_LINE) char ring[];
@@ -36,13 +36,13 @@ INLINE Rank rank_of(Side side)
     return side == SEND ? RANK_SOURCE : RANK_SECOND_END;
 }
 
-/* How far an end can go, by the other end's progress. */
+/* Returns the highest `done` that the other end's progress allows this end. */
 INLINE size_t bounded_reach(const Bounded *channel, Side side)
 {
     return load_acquire(&channel->ends[opposite(side)].done) + (side == SEND ? channel->capacity : 0);
 }
 
-/* Whether an end may move a value without regard to waiters, under its lock. */
+/* Whether an end may move a value without serving a waiter. The caller holds the end's lock. */
 INLINE bool bounded_may_move(const Host *host, Bounded *channel, Side side)
 {
     End *end = &channel->ends[side];
@@ -57,7 +57,7 @@ INLINE bool bounded_may_move(const Host *host, Bounded *channel, Side side)
     return done != limit;
 }
 
-/* Moves one value, under the end's lock. `small` promises data, and a size for copy_small. */
+/* Moves one value, under the end's lock. `small` says that `data` is not NULL, and that the size suits copy_small. */
 INLINE void bounded_move(Bounded *channel, Side side, void *data, bool small)
 {
     End *end = &channel->ends[side];
@@ -75,7 +75,8 @@ INLINE void bounded_move(Bounded *channel, Side side, void *data, bool small)
     store_release(&end->done, done + 1);
 }
 
-/* The usual case, with no call and no atomic instruction. Returns false if it has done nothing. */
+/* Does the usual send or receive, with no call and no atomic instruction. Returns false, having done nothing, in any
+ * other case. */
 INLINE bool bounded_attempt_quickly(Host *host, Bounded *channel, Side side, void *data)
 {
     End *end = &channel->ends[side];

@@ -29,7 +29,7 @@ typedef struct {
 
 extern HIDDEN const ChannelKind cml_rendezvous_kind, cml_bounded_kind, cml_unbounded_kind;
 
-/* Each returns a channel with only its own fields set, or NULL. */
+/* Each returns a new channel, or NULL without memory. The caller sets the label, the size and the drop function. */
 Channel *cml_rendezvous_new(Host *host);
 Channel *cml_bounded_new(Host *host, size_t size, size_t capacity);
 Channel *cml_unbounded_new(Host *host, size_t size);
@@ -61,7 +61,7 @@ INLINE Side side_of(const cml_event *event)
     return (Side)(event->kind_ - CML_GIVE_);
 }
 
-/* The result of a call on a closed channel. */
+/* Ends a call on a closed channel: zeroes a receiver's place (C5), and returns CML_CLOSED. */
 INLINE int channel_refuse(const Channel *channel, Side side, void *data)
 {
     race_acquire(channel);

@@ -4,17 +4,18 @@
 #include "os/clock.h"
 
 enum {
-    SAMPLE = 16,         /* changes of hands */
-    CROWDED_PACE = 1500, /* nanoseconds between two: a few moves of a line between distant cores */
-    MOST_IGNORED = 1024, /* samples, after stepping aside has not helped */
+    SAMPLE = 16,         /* changes of hands for each reading of the clock */
+    CROWDED_PACE = 1500, /* nanoseconds between changes of hands; a few moves of a line between distant cores */
+    MOST_IGNORED = 1024, /* samples that are skipped after stepping aside has not helped */
     STREAMING_PACE = 80, /* nanoseconds for each call, below which a thread does little else */
     FILLING_PACE = 4,    /* nanoseconds in which the other end can move a value */
 };
 
-#define TIME_ASIDE CML_US(40)
-#define LONGEST_LAG CML_US(16)
+#define TIME_ASIDE CML_US(40)  /* long enough for the rival to show its speed when it is alone */
+#define LONGEST_LAG CML_US(16) /* bounds the delay that gathering a batch adds to a value (C3) */
 
-/* True if the rival then did more alone than two threads at the caller's rate. */
+/* Leaves the channel to the rival for a while. Returns true if the rival did more alone than two threads do at the
+ * caller's rate. */
 static bool step_aside(const Host *rival, cml_time now, uint64_t calls, cml_time elapsed)
 {
     const uint64_t rival_calls = load_relaxed(&rival->calls);
@@ -42,7 +43,7 @@ void cml_note_crowding(Host *host, Host *rival)
     crowding->sample = (Progress){clock_now(), load_relaxed(&host->calls)};
 }
 
-/* Each look stalls the other end. A thread that has come by its latest values quickly lets more gather before the next
+/* Each look stalls the other end. A thread that got its latest values quickly lets more values gather before the next
  * look, so the batches of a fast stream grow, and a single message waits for nothing. */
 void cml_note_catching_up(Host *host, const void *channel, size_t capacity)
 {

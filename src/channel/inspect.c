@@ -1,4 +1,4 @@
-/* What any channel can be asked: its length, capacity, closedness and drop function. */
+/* What any channel can be asked: its length, its capacity, its drop function, and whether it is closed. */
 #include "channel/channel.h"
 
 Discard cml_channel_discard(const Object *object)

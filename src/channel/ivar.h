@@ -1,4 +1,4 @@
-/* A cell that is written once. A nack is one whose value is empty. */
+/* A cell that is written once. A nack is an ivar whose value is empty. */
 #ifndef CHANNEL_IVAR_H
 #define CHANNEL_IVAR_H
 
@@ -21,7 +21,7 @@ INLINE bool ivar_is_written(const Ivar *ivar)
     return load_acquire(&ivar->written);
 }
 
-/* Returns CML_OK, or CML_ALREADY. The value of a nack is NULL. */
+/* Writes the value and serves the readers. Returns CML_OK or CML_ALREADY. For a nack, `value` is NULL. */
 int cml_ivar_write(Host *host, Ivar *ivar, const void *value);
 
 #endif

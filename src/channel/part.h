@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     uint32_t changes, ignored;
     Progress sample;     /* at the start of the present sample */
-    const void *channel; /* whose other end it looked at last; only compared */
+    const void *channel; /* the channel whose other end the thread looked at last; only compared */
     Progress look;
     /* The OS thread that took the ticket just before this thread's last one; NULL once crowding has counted it. */
     struct Host *ticket_rival;

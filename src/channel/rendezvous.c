@@ -8,7 +8,7 @@ static bool is_closed(const Rendezvous *channel)
 /* Whether the opposite queue holds an offer of another thread. */
 static bool has_partner(Rendezvous *channel, Side side, const Thread *self)
 {
-    /* Anybody who had come since the caller's last offer on this side would have met it. */
+    /* Any partner that had come since the caller's last offer on this side would have met that offer. */
     WaitList *own = &channel->waiters[side];
     if (!wait_list_is_empty(own) && offer_of(own->offers.previous)->thread == self)
         return false;
@@ -78,8 +78,8 @@ static NOINLINE void withdraw_rest(Host *host, Offer *first, const Offer *last)
         offer_withdraw(host, offer);
 }
 
-/* Withdrawing them now is much cheaper than meeting them later as stale offers. A thread that has not parked yet may
- * still be enrolling. */
+/* Withdrawing the other offers now is much cheaper than meeting them later as stale offers. A thread that has not
+ * parked yet may still be enrolling, so such a thread withdraws its own. */
 void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
 {
     Thread *thread = claimed->thread;
@@ -89,7 +89,7 @@ void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed)
     }
     perturb();
     thread->wait.leftovers = LEFTOVERS_NONE;
-    /* The last takes the place of the claimed one, which spares the loop a branch that cannot be predicted. */
+    /* The last offer takes the place of the claimed offer, which spares the loop a branch that cannot be predicted. */
     Offer *last = thread->wait.offers + thread->wait.offer_count - 1;
     for (Offer *next = thread->wait.offers; next != last; next++) {
         Offer *offer = next == claimed ? last : next;
@@ -154,7 +154,8 @@ static int close_channel(Object *object)
     return cml_close_with(object, seal);
 }
 
-/* Whoever sees a call's effect here has taken the lock after it, or was woken after it: nobody is still inside. */
+/* The lock needs no draining: whoever sees a call's effect has taken the lock after that call, or was woken after the
+ * call unlocked. */
 static void destroy(Object *object)
 {
     memory_free(object);

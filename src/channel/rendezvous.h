@@ -1,11 +1,12 @@
-/* A channel of capacity 0: two queues of offers under one lock. It is inline so that plain calls and choices can be
- * specialised to it. */
+/* A channel of capacity 0: two queues of offers under one lock. Much of the code is inline, so that plain calls and
+ * choices can be specialised to this kind of channel. */
 #ifndef CHANNEL_RENDEZVOUS_H
 #define CHANNEL_RENDEZVOUS_H
 
 #include "channel/channel.h"
 
-/* Once it is closed the queues are empty, and their lengths say so by this value. A peek is then one load. */
+/* The length of both queues of a closed channel, which are empty. So a peek is one load, whether or not the channel is
+ * closed. */
 #define RENDEZVOUS_CLOSED UINT32_MAX
 
 typedef struct {
@@ -36,13 +37,14 @@ INLINE bool rendezvous_peek(const Rendezvous *channel, Side side)
     return !wait_list_is_empty(&channel->waiters[opposite(side)]);
 }
 
-/* One of the first few offers. `passed_over` may count too much, which only makes the first one's turn come sooner. */
+/* Returns one of the first few offers, at random. `passed_over` may be too high, which only makes the first offer's
+ * turn come sooner. */
 INLINE Offer *rendezvous_draw(Host *host, WaitList *queue, uint32_t length, uint8_t *passed_over)
 {
     List *first = queue->offers.next;
     if (length == 1)
         return offer_of(first);
-    /* The list is a circle, so these exist. Loading all four is cheaper than a branch on the draw. */
+    /* The list is a circle, so all four links exist. Loading all four is cheaper than a branch on the draw. */
     List *const candidates[DRAWN_FROM] = {first, first->next, first->next->next, first->next->next->next};
     uint32_t drawn = random_below(&host->random, MIN_OF(length, DRAWN_FROM));
     if (unlikely(*passed_over >= MOST_PASSED_OVER))
@@ -51,7 +53,7 @@ INLINE Offer *rendezvous_draw(Host *host, WaitList *queue, uint32_t length, uint
     return offer_of(candidates[drawn]);
 }
 
-/* For a claimed offer of a thread that has others. */
+/* Withdraws the other offers of a claimed offer's thread, or retains the channel for that thread; see Leftovers. */
 void cml_rendezvous_clear_leftovers(Host *host, Offer *claimed);
 
 /* Passes the value, and wakes the claimed partner. Returns CML_OK. */
@@ -84,7 +86,7 @@ INLINE int rendezvous_attempt(Host *host, Rendezvous *channel, Side side, void *
 /* The next two functions are the usual case of rendezvous_attempt, in which every lock is biased to the caller. They
  * make no call, so a function that ends every other case in a tail call saves no register. */
 
-/* Returns the claimed offer of the only partner, or NULL if it has done nothing. */
+/* Claims the only partner and returns its offer, or returns NULL having done nothing. */
 INLINE Offer *rendezvous_claim_quickly(Host *host, Rendezvous *channel, Side side)
 {
     WaitList *queue = &channel->waiters[opposite(side)];

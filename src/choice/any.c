@@ -1,4 +1,4 @@
-/* An array of events as one event: a branch whose offer is a choice among them. */
+/* An array of events as one event: a branch whose offer is a choice among the array's events. */
 #include "choice/tree.h"
 
 static ssize_t choose_among(const cml_event *event)

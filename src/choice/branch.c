@@ -1,7 +1,7 @@
 /* Running the branches of a choice; see tree.h.
  *
- * The switches are inline in two functions, so that the returns that a branch makes once it is resumed match the
- * calls that the processor saw last. */
+ * The switches are inline in two functions, so that a resumed branch's returns match the calls that the processor saw
+ * last, and are predicted. */
 #include "choice/tree.h"
 
 #include "base/exceptions.h"
@@ -63,8 +63,8 @@ INLINE void run_branch(Thread *self, Level *level, Branch *branch, const Strand 
     self->wait.strand.bindings = strand->bindings;
 }
 
-/* Whether the choice will report what interrupts the caller, who is in the branch, if in any. A try does not look at
- * what comes from outside it, but the limits of its own branches are among its events. */
+/* Whether the root of the choice will report the caller's interruption. `branch` is the caller's branch, or NULL. A try
+ * ignores interruptions from outside the choice, but the limits inside its own branches are among its events. */
 static NOINLINE bool is_reported_above(const Tree *tree, const Branch *branch)
 {
     if (!tree->only_tries || !branch)
@@ -78,8 +78,8 @@ static NOINLINE bool is_reported_above(const Tree *tree, const Branch *branch)
     return false;
 }
 
-/* A branch that returns before any wait has won, unless it only passes on the choice's own interruption. A nested
- * choice leaves that to the one whose interruption it is. */
+/* A branch that returns before any wait has won, unless the branch only passes on an interruption of the choice. A
+ * nested choice leaves such an interruption to the root. */
 static NOINLINE void conclude_by_guard(Level *level, Branch *branch)
 {
     const bool was_told = branch->result == CML_CANCELED && is_reported_above(level->tree, level->owner);
@@ -90,8 +90,7 @@ static NOINLINE void conclude_by_guard(Level *level, Branch *branch)
         cml_tree_conclude(level, (cml_choice){-1, reason}, NULL, false);
 }
 
-/* Starts the branches and lists the other events, until one of them decides the choice. Returns false without memory.
- */
+/* Starts the branches and lists the other events, until the choice is decided. Returns false without memory. */
 INLINE bool gather(Thread *self, Level *level, const cml_event *events, uint32_t count, const Strand *strand)
 {
     Branch **link = &level->branches;
@@ -230,7 +229,7 @@ typedef struct {
     Exceptions exceptions; /* the chooser's, where there is C++ */
 } Root;
 
-/* Also for a callback that fails in the middle of the draw. */
+/* Ends the choice of a thread that has failed, whether in a branch or in a callback during the draw. */
 static void abandon_root(Scope *scope)
 {
     Root *root = CONTAINER_OF(scope, Root, scope);

@@ -46,7 +46,7 @@ cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_tim
     return choose_anywhere(events, count, limit, false);
 }
 
-/* As a function it would lengthen the way into every choice. */
+/* This is a macro because, as an inline function, it adds instructions to every choice. */
 #define ARE_INVALID(events, count) unlikely((count) > INT_MAX || (!(events) && (count) > 0))
 
 static NOINLINE cml_choice refuse_events(void)
@@ -75,8 +75,8 @@ cml_choice cml_try_choose_n(const cml_event *events, size_t count)
     return choose(events, count, JUST_TRY);
 }
 
-/* The usual case of a choice in order: every event is on an object, and one is ready. Like every scan in order, it goes
- * from last to first. Returns index -1 if it has done nothing. */
+/* Makes the usual choice in order, in which every event is on an object and some event is ready. Like every scan in
+ * order, the scan goes from last to first. Returns index -1, having done nothing, in any other case. */
 INLINE cml_choice take_first_ready(Host *host, const cml_event *events, size_t count)
 {
     const cml_event *first = NULL;

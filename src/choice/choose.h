@@ -1,14 +1,15 @@
-/* The way into every wait and every try that has no quicker one. */
+/* The entry to every wait and every try that has no fast path. */
 #ifndef CHOICE_CHOOSE_H
 #define CHOICE_CHOOSE_H
 
 #include "choice/tree.h"
 #include "wait/turn.h"
 
-/* The limit is that of cml_sync_for, or JUST_TRY. */
+/* Makes any choice. `limit` is the limit of cml_sync_for, or JUST_TRY. */
 cml_choice cml_choose_generally(const cml_event *events, uint32_t count, cml_time limit);
 
-/* Counts a wait, if it needs no look at the thread's turn or scopes. The host may be NULL. */
+/* Counts a wait and returns true, unless the thread's turn or scopes need attention, or `in_guard` does not say where
+ * the thread is. The host may be NULL. */
 INLINE bool count_usual_wait(Host *host, bool in_guard)
 {
     if (unlikely(!host))

@@ -29,7 +29,7 @@ static NOINLINE bool may_be_first(Host *host, const cml_event *event, bool is_fi
     return confirm_peek(host, source, event, is_first);
 }
 
-/* Returns 1, 0 or NEEDS_TREE. */
+/* Returns 1 if the event seems ready, 0 if not, or NEEDS_TREE. Notes a timer in `times`. */
 INLINE int peek(Host *host, Times *times, const cml_event *event)
 {
     if (is_rendezvous(event))
@@ -51,7 +51,7 @@ INLINE int peek(Host *host, Times *times, const cml_event *event)
 }
 
 /* Puts the indices of the events that seem ready, rising, at the end of `picks`. Returns their number, or NEEDS_TREE.
- * It goes from last to first, so that a choice in order finds whatever was ready before the event that it takes. */
+ * The scan goes backwards, so that a choice in order finds whatever was ready before the event that it takes. */
 INLINE int scan(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t *picks, Times *times,
                 Scan how)
 {
@@ -162,7 +162,7 @@ INLINE cml_choice look_again(Host *host, const cml_event *events, uint32_t count
     return look(host, events, count, limit, picks, times, order);
 }
 
-/* Room for one choice. */
+/* The memory that one choice needs for its events. */
 typedef struct {
     Offer *offers;
     uint32_t *picks;
@@ -215,7 +215,7 @@ static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t co
     return choice;
 }
 
-/* The first look needs no offers, so it has a small frame of its own. */
+/* The first look needs no offers, so that look has a small frame of its own. */
 INLINE cml_choice decide(Host *host, const cml_event *events, uint32_t count, cml_time limit, const Order *order)
 {
     Times times = times_for(limit);

@@ -6,7 +6,7 @@
 #include "choice/order.h"
 #include "wait/timed.h"
 
-/* An index that says: nothing was done, since some event needs cml_choose_tree. */
+/* As a choice's index: nothing was done, since some event needs cml_choose_tree. */
 enum { NEEDS_TREE = -2 };
 
 /* A choice among this many events needs no allocation, and their flags fit a word in quick.h. */
@@ -15,8 +15,8 @@ enum { FEW_EVENTS = 8 };
 /* As the limit: do not wait at all, and ignore cancellation. */
 #define JUST_TRY INT64_MIN
 
-/* The caller has counted the call and, unless it only tries, has found no interruption. The limit is that of
- * cml_sync_for. The host is stale afterwards. */
+/* Makes a choice. The caller has counted the call and, unless it only tries, has found no interruption. `limit` is the
+ * limit of cml_sync_for, or JUST_TRY. The host is stale afterwards. */
 cml_choice cml_decide(Host *host, const cml_event *events, uint32_t count, cml_time limit);
 
 /* As cml_decide, where some events outrank others. */

@@ -13,7 +13,7 @@ static ssize_t settled_result(Host *host, const cml_event *event)
     return event->kind_ == CML_ALWAYS_ ? CML_OK : -EINVAL;
 }
 
-/* cml_always, and any event that makes no sense. */
+/* The source of cml_always, and of any invalid event. */
 static const Source settled = {.peek = is_ready, .attempt = settled_result};
 
 const Source *cml_source_of(const cml_event *event)

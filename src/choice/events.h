@@ -4,7 +4,7 @@
 
 #include "wait/offer.h"
 
-/* Returns NULL for a timer, and for cml_never. */
+/* Returns the event's source, or NULL for a timer and for cml_never. */
 const Source *cml_source_of(const cml_event *event);
 
 INLINE bool is_on_object(const cml_event *event)
@@ -12,7 +12,8 @@ INLINE bool is_on_object(const cml_event *event)
     return event->kind_ == CML_GIVE_ || event->kind_ == CML_TAKE_;
 }
 
-/* The drop function is NULL unless the event takes into NULL a value that must be dropped. */
+/* Returns what is to become of the event's value. The drop function is NULL unless the event takes into NULL a value
+ * that must be dropped. */
 INLINE Discard discard_of(const cml_event *event)
 {
     const Object *object = event->object_;

@@ -1,5 +1,6 @@
 /* A notifier keeps a lookout's offer queued for each of its events. Whenever a source has dropped one of the offers,
- * or has refused one because its event may be ready, the bell rings; so no event is ready for long in silence. */
+ * or has refused an offer because its event may be ready, the bell rings. So no event stays ready while the bell is
+ * silent. */
 #include <limits.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@ struct cml_notifier {
     Lookout lookout;
     pthread_mutex_t mutex; /* covers the enrolling and withdrawing of the offers */
     size_t count;
-    cml_event *events; /* they follow the offers */
+    cml_event *events; /* the array lies behind the offers */
     Offer offers[];
 };
 

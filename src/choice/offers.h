@@ -15,14 +15,14 @@ cml_choice cml_offers_back_out(Host *host, const cml_event *events, Offer *offer
  * was ready, and the result is CML_AGAIN. */
 cml_choice cml_offers_end_try(Host *host, Offer *offers, uint32_t count);
 
-/* What is known of a choice's events. It is a constant, which selects the code. */
+/* What is known of a choice's events. A shape is passed as a constant, which selects the code. */
 typedef enum {
     SHAPE_ANY,
     SHAPE_MIXED, /* rendezvous, stop signals and durations */
     SHAPE_RENDEZVOUS,
 } Shape;
 
-/* Returns false if the event may be ready. An event with no source gets an empty offer. */
+/* Enrols the event's offer, or returns false if the event may be ready. An event with no source gets an empty offer. */
 INLINE bool enrol_event(Host *host, Thread *self, const cml_event *event, Offer *offer, bool outranks, Shape shape)
 {
     if (shape == SHAPE_RENDEZVOUS || is_rendezvous(event))
@@ -33,7 +33,8 @@ INLINE bool enrol_event(Host *host, Thread *self, const cml_event *event, Offer 
     return !offer->source || offer->source->enrol(host, offer);
 }
 
-/* For a thread that has been woken. Returns index -1 if it was only poked. */
+/* Withdraws what is left of a woken thread's offers, and returns the choice. The index is -1 if the thread was only
+ * poked. */
 INLINE cml_choice end_wait(Thread *self, Offer *offers, uint32_t count)
 {
     Offer *chosen = self->wait.chosen;
@@ -59,7 +60,7 @@ INLINE bool are_listed(const cml_event *events, uint32_t count)
     return true;
 }
 
-/* Enrols every event, and waits. Returns index -1 if the caller must look again; for a try, unless with CML_AGAIN. */
+/* Enrols every event, and waits. After index -1 the caller must look again, unless a try has returned CML_AGAIN. */
 INLINE cml_choice offer_all(Host *host, const cml_event *events, Offer *offers, uint32_t count, cml_time limit,
                             Times *times, bool in_order, Shape shape)
 {

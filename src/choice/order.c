@@ -11,7 +11,8 @@ static const Level *common_level(const Order *order, uint32_t earlier, uint32_t 
     return level;
 }
 
-/* A level's events lie together, so an event that any earlier pick outranks is outranked by the latest that stands. */
+/* A level's events lie together, so if any earlier pick outranks an event, then the latest pick that is not outranked
+ * does so too. */
 static NOINLINE uint32_t draw_unrivaled(Host *host, const Order *order, const uint32_t *picks, uint32_t ready)
 {
     uint32_t drawn = 0;

@@ -5,16 +5,16 @@
 #include "choice/events.h"
 
 typedef struct {
-    /* Those of a tree's flat list, whose levels may each be in order or not. NULL: each event outranks all later. */
+    /* The origins of a tree's events, whose levels may each be in order or not. If NULL, each event outranks all later
+     * events. */
     const struct Origin *origins;
 } Order;
 
-/* Does one of the events that seem ready, drawn uniformly from those that no other outranks. `picks` has their
- * indices, rising. Returns index -1 if no event was done; if the result is then LOOK_AGAIN, the picks are out of date.
- */
+/* Does one of the events that seem ready, drawn uniformly from those that no other such event outranks. `picks` has
+ * their indices, rising. Returns index -1 if no event was done: with LOOK_AGAIN, the picks are out of date. */
 cml_choice cml_draw_in_order(Host *host, const cml_event *events, const Order *order, uint32_t *picks, uint32_t ready);
 
-/* Whether an event whose peek has returned true is truly ready. Nothing outranks the first event, so that needs no
+/* Whether an event whose peek has returned true is truly ready. The first event can pass no other over, and so needs no
  * probe. */
 INLINE bool confirm_peek(Host *host, const Source *source, const cml_event *event, bool is_first)
 {

@@ -4,7 +4,7 @@
 #include "wait/await.h"
 #include "wait/resume.h"
 
-/* `index` is that of the rendezvous event. The other event, if there is one, is a timer of the duration `after`. */
+/* Waits for the rendezvous event events[index]. The other event, if any, is a timer of the duration `after`. */
 INLINE cml_choice await_one(Host *host, const cml_event *events, uint32_t count, cml_time limit, uint32_t index,
                             cml_time after)
 {
@@ -33,7 +33,8 @@ static NOINLINE cml_choice await_rendezvous_or_timer(Host *host, const cml_event
     return is_outermost ? RESUME_WITH(choice) : choice;
 }
 
-/* One round of decide_in, for a few events of which none was ready, and whose offers go on wait lists. */
+/* Waits once for a few events of which none was ready, and whose offers go on wait lists. After a poke, the general
+ * code goes on. */
 INLINE cml_choice await_few(Host *host, const cml_event *events, uint32_t count, cml_time limit, cml_time after,
                             Shape shape)
 {
@@ -54,8 +55,8 @@ static NOINLINE cml_choice await_mixed(Host *host, const cml_event *events, uint
     return is_outermost ? RESUME_WITH(choice) : choice;
 }
 
-/* A sleep. Its frame is small and it looks no further once its time is up, since a sleeper's stack has mostly left the
- * cache by then. */
+/* Makes a plain sleep. The frame is small, and a sleep whose time is up looks at nothing else, since a sleeper's stack
+ * has mostly left the cache by then. */
 static NOINLINE cml_choice await_duration(Host *host, const cml_event *event, cml_time limit, cml_time after)
 {
     Thread *self = host->current;
@@ -120,7 +121,7 @@ static NOINLINE cml_choice decide_mixed(Host *host, const cml_event *events, uin
     return await_mixed(host, events, count, limit, after, is_outermost);
 }
 
-/* Each way out is a tail call, which saves no register and lets a wait return straight to the user's code. */
+/* Each return is a tail call, which saves no register and lets a wait return straight to the user's code. */
 cml_choice cml_decide_quickly(Host *host, const cml_event *events, uint32_t count, cml_time limit, Decider *otherwise,
                               bool is_outermost)
 {

@@ -43,7 +43,7 @@ INLINE bool quick_offer(Host *host, Offer *offer, Thread *self, const cml_event 
     return rendezvous_enrol(host, event->object_, side, offer);
 }
 
-/* A read of an ivar or a nack. */
+/* Whether the event is a read of an ivar or a nack. */
 INLINE bool is_stop_signal(const cml_event *event)
 {
     return event->kind_ == CML_TAKE_ && event->object_ && ((const Object *)event->object_)->kind == &cml_ivar_kind;
@@ -64,7 +64,8 @@ cml_choice cml_decide_quickly(Host *host, const cml_event *events, uint32_t coun
 /* As cml_decide, for one rendezvous event that was not found ready. Returns the event's result. */
 ssize_t cml_await_one_rendezvous(Host *host, const cml_event *event, cml_time limit);
 
-/* `flags` has four bits for each event, and the lowest is set if it is ready. Multiplying gives running totals. */
+/* Returns the index of a ready event, drawn uniformly. `flags` has four bits for each event, the lowest of which is set
+ * if the event is ready. Multiplying gives running totals. */
 INLINE uint32_t draw_flag(Host *host, uint32_t flags)
 {
     const uint32_t ones = 0x11111111;

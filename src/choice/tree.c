@@ -78,7 +78,7 @@ void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool off
     }
 }
 
-/* A wait whose limit has passed may have no effect. */
+/* Replaces the events of each wait whose limit has passed by cml_never, since such a wait must have no effect (K4). */
 static NOINLINE void silence_late_levels(Tree *tree)
 {
     const cml_time now = run_now();
@@ -99,7 +99,7 @@ static NOINLINE bool make_room_to_discard(Tree *tree)
     return tree->discard != NULL;
 }
 
-/* Draws from a level's part of the flat list. The others are silenced, which keeps the indices. */
+/* Draws from a level's part of the flat list. The events before that part become cml_never, which keeps the indices. */
 static cml_choice try_level(const Tree *tree, const Level *level)
 {
     for (uint32_t i = 0; i < level->first; i++)
@@ -109,7 +109,8 @@ static cml_choice try_level(const Tree *tree, const Level *level)
                : cml_decide(this_host(), tree->events, level->end, JUST_TRY);
 }
 
-/* The limit of cml_sync_for wins only if its event is not ready. Returns the event that does. */
+/* The limit of cml_sync_for wins only if the limited event is not ready. Returns the choice of whichever of the two
+ * wins. */
 static NOINLINE cml_choice prefer_event_to_limit(const Tree *tree, cml_choice choice)
 {
     while (tree->origins[choice.index].index == SYNC_LIMIT) {

@@ -1,8 +1,8 @@
 /* Choices with branches.
  *
- * Each branch runs on a stack of its own until it waits. That wait is a level of the tree: it starts its own branches,
- * adds its other events to one flat list, and switches back. The root then draws from the list, fires the nacks, and
- * finishes: it resumes its losers, and last its winner. Each resumed level finishes in the same way. */
+ * Each branch runs on a stack of its own until it waits. That wait is a level of the tree. A level starts its own
+ * branches, adds its other events to one flat list, and switches back. The root then draws from the list, fires the
+ * nacks, and finishes by resuming its losers and then its winner. Each resumed level finishes in the same way. */
 #ifndef CHOICE_TREE_H
 #define CHOICE_TREE_H
 
@@ -37,30 +37,30 @@ typedef struct Tree {
     cml_event *events;
     Origin *origins;
     uint32_t count, room;
-    uint32_t plain_room; /* room, or 0 where there is C++: a plain offer must then look for exceptions first */
+    uint32_t plain_room; /* `room`, or 0 in a process with C++, where a plain offer must first look for exceptions */
     bool is_decided;
     bool only_tries;
     bool has_limits;
-    bool has_order;             /* some level is in order */
-    size_t discard_size;        /* of the largest value that may be received only to be dropped */
-    void *discard;              /* room for it */
-    Drop *drop;                 /* what is yet to be done with it */
-    const Origin *taken;        /* of the event that has committed, or NULL */
+    bool has_order;      /* some level is in order */
+    size_t discard_size; /* of the largest value that may be received only to be dropped */
+    void *discard;       /* room for that value */
+    Drop *drop;          /* the function that is yet to drop that value, or NULL */
+    const Origin *taken; /* of the event that has committed, or NULL */
     LossNotice *notices; /* the nacks, and whatever else hears of a branch's loss */
-    Branch *guard;              /* where the root is a try inside a guard */
+    Branch *guard;       /* the branch in whose guard the root, a try, is made; or NULL */
     cml_event inline_events[TREE_INLINE_EVENTS];
     Origin inline_origins[TREE_INLINE_EVENTS];
 } Tree;
 
-/* One wait. */
+/* One wait of the tree: the root's choice, or a branch's offer. */
 struct Level {
-    Context context; /* where its branches switch to */
+    Context context; /* where the level's branches switch to */
     Tree *tree;
-    Branch *owner; /* whose wait it is; NULL at the root */
+    Branch *owner; /* the branch that makes this wait; NULL at the root */
     Branch *branches;
     Branch *winner;
-    uint32_t first, end; /* its events in the flat list, with those of the levels inside it */
-    bool is_in_order;    /* set where it may have several events */
+    uint32_t first, end; /* the level's range of the flat list, which includes the levels inside it */
+    bool is_in_order;    /* has a value only if the level may have several events */
     cml_choice choice;
 };
 
@@ -68,36 +68,37 @@ struct Level {
 struct Branch {
     Context context;
     Scope scope;
-    Level *level; /* the wait that it is an event of */
+    Level *level; /* the wait of which the branch is an event */
     Tree *tree;
     Branch *next;
-    Branch *guard_after; /* what is in force once it is resumed */
+    Branch *guard_after; /* the guard that is in force once the branch is resumed */
     char *stack;
     const cml_event *event;
     ssize_t result;
     int index;
-    bool is_transparent; /* its wait stands for plain events, so only its chooser heeds cancellation and limits */
+    bool is_transparent; /* the branch stands for plain events, so only the chooser heeds cancellation and limits */
     bool has_won, has_ended, has_failed;
 };
 
-/* A wait inside a guard, which becomes the branch's offer. */
+/* Makes a wait inside a guard, which becomes the branch's offer. */
 cml_choice cml_branch_offer(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order);
 
-/* Any other choice, with the arguments of cml_decide. */
+/* Makes a choice that has branches or values to drop. The arguments are those of cml_decide. */
 cml_choice cml_choose_tree(Host *host, const cml_event *events, uint32_t count, cml_time limit, bool in_order);
 
 /* Gives back the memory below the frames on each stack of a parked thread, whose lock the caller holds. `own_top` is an
  * address in the top page of the thread's own stack. */
 void cml_branch_release_stacks(const Thread *thread, char *own_top);
 
-/* The flat list. Appending returns false without memory. */
+/* These two functions build the flat list. Appending returns false without memory. */
 void cml_tree_init(Tree *tree, const Thread *self, bool only_tries);
 bool cml_tree_append(Level *level, const cml_event *event, int index);
 
 /* Draws from the flat list, and concludes. */
 void cml_tree_decide(Level *root, cml_time limit);
 
-/* Gives the level its choice, and makes the branches around it winners. `winner` may be NULL. */
+/* Decides the choice: sets the level's result, makes the branches around the level winners, and delivers the notices.
+ * `winner` may be NULL. */
 void cml_tree_conclude(Level *level, cml_choice choice, Branch *winner, bool offer_was_taken);
 
 /* Drops the value of the winning event. */
@@ -105,7 +106,8 @@ void cml_tree_drop(Tree *tree);
 
 void cml_tree_free(Tree *tree);
 
-/* There must be room. Field by field, since the event has just been written so. */
+/* Appends an event to a list that has room. The copy goes field by field, since a wide load of fields that have just
+ * been stored would stall. */
 INLINE void tree_add(Tree *tree, const cml_event *event, Origin origin)
 {
     cml_event *entry = &tree->events[tree->count];
@@ -133,14 +135,15 @@ INLINE void level_init(Level *level, Tree *tree, Branch *owner)
     level->choice = (cml_choice){-1, CML_CANCELED};
 }
 
-/* Goes back to the chooser, and returns once the choice is decided. Returns the guard that is then in force. */
+/* Switches back to the chooser, and returns once the choice is decided. Returns the guard that is then in force. */
 INLINE Branch *suspend_branch(Branch *branch)
 {
     context_switch(&branch->context, &branch->level->context);
     return branch->guard_after;
 }
 
-/* The usual offer is one event that needs no timer, branch or drop, straight from the branch's function. */
+/* Whether the thread may make the usual offer: one event that needs no timer, branch or drop, with no scope inside the
+ * branch. */
 INLINE bool can_offer_plainly(const Thread *self)
 {
     const Branch *branch = self->wait.strand.guard;
@@ -151,7 +154,7 @@ INLINE bool can_offer_plainly(const Thread *self)
            (tree->count < tree->room && !exceptions_are_in_flight(host_if_any()->exceptions));
 }
 
-/* For a thread that is not alerted. */
+/* Makes the usual offer. The thread must not be alerted. */
 INLINE cml_choice offer_plainly(Thread *self, const cml_event *event)
 {
     Branch *branch = self->wait.strand.guard;

@@ -7,7 +7,7 @@
 #include "os/syscalls.h"
 #include "reactor/gated.h"
 
-/* Constant once it is made. */
+/* The fields are constant once the borrow is made. */
 struct cml_borrowed {
     Object object;
     int fd;
@@ -62,8 +62,8 @@ int cml_borrow(cml_borrowed **out, int fd)
     return CML_OK;
 }
 
-/* The event's amount is the step. Notices tell only of changes, and the step may have left input behind, so only the
- * kernel's word shuts the gate. */
+/* The event's amount is the step. Notices tell only of changes, and the step may have left input behind, so the gate is
+ * shut only if poll finds the descriptor not ready. */
 static ssize_t attempt(Host *host, const cml_event *event)
 {
     const cml_borrowed *borrowed = event->object_;
@@ -92,7 +92,7 @@ static bool enrol(Host *host, Offer *offer)
     return true;
 }
 
-/* What the other library holds cannot be seen from here, so each look is an attempt. */
+/* What the other library holds cannot be seen from here, so every peek is true. */
 static const GatedSource operations[DIRECTIONS] = {
     {{cml_may_be_ready, attempt, enrol, cml_gate_withdraw, .purpose = "for input on"}, READING},
     {{cml_may_be_ready, attempt, enrol, cml_gate_withdraw, .purpose = "for room on"}, WRITING},

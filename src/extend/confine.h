@@ -4,8 +4,8 @@
 
 #include "wait/scope.h"
 
-/* Returns fn(arg). Meanwhile the thread's turn does not end, and its waits return CML_CANCELED, so the host stays
- * valid. The process ends if fn fails or throws, since nobody could finish the caller's protocol. */
+/* Calls fn(arg) and returns its result. Meanwhile the thread's turn does not end, and its waits return CML_CANCELED, so
+ * the host stays valid. The process ends if fn fails or throws, since nobody could finish the caller's protocol. */
 int cml_call_confined(Host *host, Confinement confinement, cml_fn *fn, void *arg);
 
 #endif

@@ -1,5 +1,5 @@
-/* The library's part of a user's object. It lies in front of the user's struct, so it can grow under programs that are
- * already linked. The user's struct starts with the Object. */
+/* The library's part of a user's object. This part lies in front of the user's struct, so that it can grow under
+ * programs that are already linked. The user's struct starts with the Object. */
 #ifndef EXTEND_EXTENSION_H
 #define EXTEND_EXTENSION_H
 
@@ -10,10 +10,10 @@
 typedef struct {
     _Alignas(CACHE_LINE) cml_object_type type; /* constant */
     atomic_bool is_closing;                    /* cml_close has been called */
-    /* Covers the rest, and the user's fields. It is no spin lock, since users' code runs under it. */
+    /* Covers the rest, and the user's fields. A spin lock would not do, since users' code runs under the mutex. */
     pthread_mutex_t mutex;
     bool is_closed;
-    List queues; /* those that have offers, in the order in which they are served next */
+    List queues; /* the request queues that have offers, in the order in which they are served next */
     size_t queue_count;
     struct RequestQueue *spare; /* an empty queue, which saves most waits an allocation; or NULL */
 } Extension;
@@ -23,7 +23,7 @@ INLINE Extension *extension_of(void *object)
     return (Extension *)object - 1;
 }
 
-/* Whether the caller is inside a callback of some object. It may then take no object's lock. */
+/* Whether the caller is inside a callback of some object. The caller may then take no object's lock. */
 INLINE bool holds_object_lock(const Host *host)
 {
     return host->current->wait.confinement == CONFINED_UNDER_LOCK;

@@ -1,14 +1,14 @@
 /* The events of a user's object.
  *
- * The user says only whether a request is ready, and how to grant it. The steps of wait/offer.h are all made here: a
- * request is granted after its thread has been claimed, under the lock under which it was found ready. Whoever changes
- * the object serves the waiters before unlocking, so no queued request is ever ready while the lock is free. */
+ * The user says only whether a request is ready, and how to grant the request. The steps of wait/offer.h are all made
+ * here: a request is granted after its thread has been claimed, under the lock under which it was found ready. Whoever
+ * changes the object serves the waiters before unlocking, so no queued request is ever ready while the lock is free. */
 #include "base/memory.h"
 #include "extend/confine.h"
 #include "extend/extension.h"
 #include "wait/wait_list.h"
 
-/* The offers that make one request. They share an answer, so a crowd of waiters costs one call of is_ready. */
+/* The offers that make one request. The offers share an answer, so a crowd of waiters costs one call of is_ready. */
 typedef struct RequestQueue {
     List link;
     int64_t request;
@@ -54,7 +54,7 @@ static void retire_if_empty(Extension *extension, RequestQueue *queue)
     extension->spare = queue;
 }
 
-/* Returns true if it has granted a request. */
+/* Grants the queue's requests for as long as they are ready. Returns true if any was granted. */
 static bool serve_queue(Visit *visit, RequestQueue *queue)
 {
     const cml_object_type *type = &extension_of(visit->object)->type;
@@ -69,8 +69,8 @@ static bool serve_queue(Visit *visit, RequestQueue *queue)
     return has_granted;
 }
 
-/* A grant may make any other request ready, so this goes round until every queue has been asked in vain. The queues
- * rotate, so the one that was served last is asked last at the next change. */
+/* A grant may make any other request ready, so the loop goes round until every queue has been asked in vain. The queues
+ * rotate, so the queue that was served last is asked last at the next change. */
 static void serve_waiters(Visit *visit)
 {
     Extension *extension = extension_of(visit->object);
@@ -131,7 +131,8 @@ static int seal(void *arg)
     return CML_OK;
 }
 
-/* Returns the job's result. The object may be gone as soon as it is unlocked (C7). */
+/* Runs the job, confined and under the object's lock, and returns the job's result. The object may be gone as soon as
+ * it is unlocked (C7). */
 static int visit_object(Visit *visit, cml_fn *job)
 {
     if (holds_object_lock(visit->host)) {

@@ -1,5 +1,6 @@
-/* Batches. A batch waits for its first value as a single call does. The others move in runs, as many at a time as the
- * kind of channel can manage, or singly where it cannot: while somebody waits at the other end, say. */
+/* Batches. A batch waits for its first value as a single call does. The other values move in runs, as many at a time as
+ * the kind of channel can manage. They move singly where no run is possible, such as while somebody waits at the other
+ * end. */
 #include <limits.h>
 
 #include "channel/channel.h"
@@ -22,8 +23,8 @@ static bool is_valid(const Channel *channel, const void *values, size_t count)
            !__builtin_mul_overflow(count, channel->size, &bytes);
 }
 
-/* Goes on from `moved` with what needs no wait. Returns the total, or why it is 0: NOT_READY or a status. Once the last
- * value has moved it leaves the channel alone (C7). */
+/* Moves the values from index `moved` on, for as long as that needs no wait. Returns the total moved; or, if the total
+ * is 0, NOT_READY or a status. The channel is not touched once the last value has moved (C7). */
 static ssize_t move_rest(Channel *channel, Side side, char *values, size_t moved, size_t count)
 {
     while (moved < count) {
@@ -127,7 +128,7 @@ static ssize_t attempt(Host *host, const cml_event *event)
     return move_rest(event->object_, side_of_source(event->source_), event->data_, 0, (size_t)event->amount_);
 }
 
-/* The channel takes the offer as one for the first value. */
+/* The channel treats the offer as an offer of the first value alone. */
 static bool enrol(Host *host, Offer *offer)
 {
     return single_source((Channel *)offer->object, side_of_source(offer->source))->enrol(host, offer);

@@ -11,8 +11,7 @@
 #include "wait/await.h"
 #include "wait/resume.h"
 
-/* Where the buffer has room for a batch, an outside thread that looks less often leaves the other end its cache lines.
- */
+/* Where the buffer has room for a batch, an outside thread polls less often, to leave the other end its lines. */
 enum { ROOMY_CAPACITY = 64, ROOMY_PAUSES = 8 };
 
 INLINE bool is_of_kind(const Object *object, const ChannelKind *kind)
@@ -32,7 +31,7 @@ static NOINLINE int offer_as_branch(Object *channel, Side side, void *data, Thre
     return (int)offer_plainly(self, &event).result;
 }
 
-/* For a wait that count_usual_wait has turned away. */
+/* Makes a send or receive that count_usual_wait has turned away. */
 INLINE int call_unusually(Host *host, Object *channel, Side side, void *data)
 {
     if (host && can_offer_plainly(host->current) && count_usual_wait(host, true))
@@ -133,7 +132,7 @@ INLINE int call_rendezvous(Host *host, Rendezvous *channel, Side side, void *dat
                  : rendezvous_attempt(host, channel, side, data);
 }
 
-/* For a broadcast, an MVar, a mutex and so on. */
+/* Attempts the event of an object that has no fast path here, such as a broadcast, an MVar or a mutex. */
 static NOINLINE int attempt_other(Host *host, Object *object, Side side, void *data)
 {
     const cml_event event = cml_event_(side == SEND ? CML_GIVE_ : CML_TAKE_, object, data, 0);
@@ -149,8 +148,8 @@ INLINE int attempt_buffered(Host *host, Object *channel, Side side, void *data)
                                                     : attempt_other(host, channel, side, data);
 }
 
-/* An outside thread first waits a little without enrolling. The other end then gets ahead undisturbed, and most often
- * neither has to go into the kernel. */
+/* An outside thread first waits a little without enrolling. The other end then gets ahead undisturbed, and usually
+ * neither thread has to enter the kernel. */
 static NOINLINE int poll_buffered(Host *host, Object *channel, Side side, void *data)
 {
     const bool is_roomy =
@@ -177,7 +176,7 @@ static int receive_buffered(Host *host, Unbounded *channel, void *out)
     return call_buffered(host, &channel->channel.object, RECEIVE, out);
 }
 
-/* For a call that has been counted. `waits` is a constant: false for a try. */
+/* Makes a send or receive that has been counted. `waits` is a constant: false for a try. */
 INLINE int call_by_kind(Host *host, Object *channel, Side side, void *data, bool waits)
 {
     if (is_of_kind(channel, &cml_rendezvous_kind))
@@ -193,7 +192,7 @@ INLINE int call_by_kind(Host *host, Object *channel, Side side, void *data, bool
     return waits ? call_buffered(host, channel, side, data) : attempt_buffered(host, channel, side, data);
 }
 
-/* For a NULL channel, or a NULL value or place. A receive into NULL is plain if the value needs no drop. */
+/* Makes a call whose channel, value or place is NULL. A receive into NULL is plain if the value needs no drop. */
 static NOINLINE int call_with_null(Host *host, Object *channel, Side side, void *data)
 {
     if (side == RECEIVE && channel && is_of_kind(channel, &cml_rendezvous_kind) && !((Channel *)channel)->drop &&

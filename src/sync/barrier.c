@@ -1,5 +1,6 @@
-/* A barrier is a rendezvous of many. The party that finds all the others queued claims them one by one, and commits
- * them only once it has them all. If one turns out to have left, those claimed so far are poked, and come again. */
+/* A barrier is a rendezvous of many. The party that finds all the others queued claims the others one by one, and
+ * commits their offers only once it has claimed them all. If a party turns out to have left, the parties claimed so far
+ * are poked, and come again. */
 #include <limits.h>
 
 #include "base/memory.h"
@@ -10,9 +11,9 @@ enum { LAST_PARTY = 1 };
 
 struct cml_barrier {
     Object object;
-    uint32_t others;    /* the parties but one */
+    uint32_t others;    /* the number of parties, less one; constant */
     Lock lock;          /* covers the rest */
-    atomic_bool closed; /* peeks read it too */
+    atomic_bool closed; /* peeks read it without the lock */
     WaitList waiters;   /* at most `others`, and one offer for each thread */
 };
 

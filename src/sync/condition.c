@@ -1,6 +1,6 @@
 /* A condition is a list of waiters, under its mutex's lock. A thread joins the list and gives up the mutex in one step,
- * and so misses no signal. It then waits for its own entry to be signaled. A thread that leaves without taking the
- * signal that it was given passes the signal on. */
+ * and so misses no signal. The thread then waits for its own entry to be signaled. A thread that leaves without taking
+ * the signal that it was given passes the signal on. */
 #include "base/memory.h"
 #include "choice/tree.h"
 #include "message/plain.h"
@@ -9,7 +9,7 @@
 struct cml_condition {
     Object object;
     cml_mutex *mutex;             /* a reference; its lock covers the rest, and each Waiter */
-    List waiters;                 /* those not signaled yet, oldest first */
+    List waiters;                 /* the waiters that have not been signaled, oldest first */
     atomic_bool may_have_waiters; /* a signaler that has held the mutex since a waiter came sees it without the lock */
     MutexWatcher watcher;
 };
@@ -19,8 +19,8 @@ typedef enum { SIGNAL_NONE, SIGNAL_ONE, SIGNAL_ALL } Signal;
 /* Lives with the waiting thread, which takes the lock or is woken before it lets the Waiter go. */
 typedef struct {
     List link;
-    _Atomic Signal signal; /* peeks read it too */
-    WaitList offer;        /* its own, once enrolled */
+    _Atomic Signal signal; /* peeks read it without the lock */
+    WaitList offer;        /* holds the waiter's offer once that is enrolled */
 } Waiter;
 
 /* Signals the first waiter, under the lock. Returns the thread to wake, or NULL. */
@@ -33,7 +33,7 @@ INLINE Thread *signal_first(Host *host, cml_condition *condition, Signal signal)
     return offer ? offer_commit(offer, CML_OK) : NULL;
 }
 
-/* Under the lock. */
+/* Signals every waiter, under the lock. */
 static void signal_all(Host *host, cml_condition *condition, List *woken)
 {
     while (!list_is_empty(&condition->waiters)) {
@@ -196,7 +196,7 @@ static cml_mutex *mutex_won_by(const Thread *self, const Tree *tree)
 }
 
 /* The first branch of a choice to resume takes back the mutexes of all its branches. If the choice has won a further
- * mutex, the winner has yet to hear of that, and the mutex is treated like the others. */
+ * mutex, the winner has yet to learn of that mutex, which is therefore treated like the lent mutexes. */
 static NOINLINE void take_back(Thread *self, const Tree *tree)
 {
     Loan *loans = call_in_loans(self, tree);
@@ -217,7 +217,8 @@ int cml_condition_wait(cml_condition *condition)
     Host *host = this_host();
     Thread *self = host->current;
     CML_TRY(cml_mutex_check_held(condition->mutex, self));
-    /* A wait that is interrupted from the start may fail the thread (K3), which must not be on the list then. */
+    /* A wait that is interrupted from the start may fail the thread (K3), and a failed thread must not stay on the
+     * list. */
     if (is_interrupted(host))
         return (int)cml_sync(cml_never());
 

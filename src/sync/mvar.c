@@ -1,7 +1,7 @@
-/* An MVar: one cell under one lock. Putters wait only while it is full, and the others only while it is empty. A call
- * that changes which it is serves the waiters itself, so nobody overtakes.
+/* An MVar: one cell under one lock. Putters wait only while the cell is full, and other callers only while it is empty.
+ * A call that fills or empties the cell serves the waiters itself, so nobody overtakes.
  *
- * It is a Channel, so that plain calls and choices put, take and drop as they send and receive. */
+ * An MVar is a Channel, so that plain calls and choices put, take and drop as they send and receive. */
 #include "channel/channel.h"
 
 typedef enum { PUT, TAKE, READ, SWAP, ACTION_COUNT } Action;
@@ -9,7 +9,7 @@ typedef enum { PUT, TAKE, READ, SWAP, ACTION_COUNT } Action;
 typedef struct {
     Channel channel;
     Lock lock;        /* covers the rest */
-    atomic_bool full; /* peeks read it too */
+    atomic_bool full; /* peeks read it without the lock */
     WaitList putters;
     WaitList takers; /* and swappers */
     WaitList readers;

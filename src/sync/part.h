@@ -4,14 +4,14 @@
 
 #include <cml.h>
 
-/* What standoff.c remembers of the collisions at one mutex. It belongs to the OS thread. */
+/* What standoff.c remembers of the collisions at one mutex. The record belongs to the OS thread. */
 typedef struct {
     const void *lockings;   /* the mutex's counter; only compared */
     cml_time since;         /* the start of the present sample */
     uint32_t lockings_then; /* the counter's value at that time */
     uint32_t collisions;    /* in the present sample */
     uint32_t failures;      /* trials in a row that did not pay */
-    uint32_t moves;         /* for so many more collisions, the thread is to park */
+    uint32_t moves;         /* lockers are to park at this many more collisions */
 } Standoff;
 
 #endif

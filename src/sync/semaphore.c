@@ -2,8 +2,8 @@
  * waiter, so nobody overtakes.
  *
  * That alone would make convoys: each thread hands over, comes back at once and joins the list, which then never
- * empties, and every permit costs a switch. So a thread that finds its own permit still in other hands lets the others
- * run once before it joins. */
+ * empties, and every permit costs a switch. So a thread that finds its own permit still in other hands lets the other
+ * threads run once before it joins the list. */
 #include <limits.h>
 
 #include "base/memory.h"
@@ -23,7 +23,7 @@ INLINE bool has_permit(const cml_semaphore *semaphore)
     return load_relaxed(&semaphore->free) > 0;
 }
 
-/* Under the lock. */
+/* Takes a permit if one is free, under the lock. */
 INLINE bool take_if_free(cml_semaphore *semaphore)
 {
     if (unlikely(!has_permit(semaphore)))
@@ -33,7 +33,7 @@ INLINE bool take_if_free(cml_semaphore *semaphore)
     return true;
 }
 
-/* Under the lock. */
+/* Adds a permit, under the lock. Returns false if the count would overflow. */
 INLINE bool add_permit(cml_semaphore *semaphore)
 {
     const size_t free = load_relaxed(&semaphore->free);

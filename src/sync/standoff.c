@@ -12,8 +12,8 @@
 
 enum {
     MOVING_COLLISIONS = 32, /* enough for a worker's threads to have parked, one after the other */
-    FEWEST_COLLISIONS = 4,  /* in a sample; each failed trial doubles the number */
-    MOST_FAILURES = 7,      /* then trials take about a hundredth of the time */
+    FEWEST_COLLISIONS = 4,  /* between trials; each failed trial doubles the number */
+    MOST_FAILURES = 7,      /* after this many doublings, trials take about a hundredth of the time */
 };
 
 typedef struct {

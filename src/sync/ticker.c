@@ -1,5 +1,5 @@
-/* A ticker is only the instant of its next tick. A wait is a timer for that instant, which moves on by whole periods,
- * and only after the commit. */
+/* A ticker is only the instant of its next tick. A wait is a timer for that instant, and the instant moves on by whole
+ * periods, only after the commit. */
 #include <limits.h>
 
 #include "base/memory.h"

@@ -24,7 +24,7 @@ int cml_call_spawn(const char *site, cml_group *group, cml_fn *fn, const void *a
 
 typedef struct {
     const cml_event *event;
-    int result; /* the function's; the group's end publishes it */
+    int result; /* the function's result; the member's leaving the group publishes it */
     LossNotice notice;
     cml_group group;
 } Call;

@@ -1,4 +1,4 @@
-/* The calls that change a thread's current custodian, and those that give it things. */
+/* The calls that change a thread's current custodian, and the calls that give things to that custodian. */
 #include "base/exceptions.h"
 #include "thread/custodian.h"
 #include "thread/run_state.h"
@@ -73,7 +73,7 @@ static void call_once(void *arg)
         callback(call->arg);
 }
 
-/* Gives the thing to the current custodian, or releases the thing and returns a status. */
+/* Gives the thing to the current custodian. On failure, releases the thing and returns the status. */
 static int own(Thing thing)
 {
     cml_custodian *custodian = this_thread()->wait.strand.custodian;

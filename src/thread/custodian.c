@@ -1,13 +1,13 @@
-/* A custodian's things wait on its `open` list. A shutdown moves them to `spent`, newest first, and closes them on the
- * way. They are released from there, in the same order, once the custodian is shut down and has no uses.
+/* A custodian's things wait on its `open` list. A shutdown moves the things to `spent`, newest first, and closes each
+ * on the way. The things are released from there, in the same order, once the custodian is shut down and has no uses.
  *
  * A use is a thread or a call that has the custodian current, a child that has uses, a shutdown or release in progress,
  * or the custodian's shards. A custodian is freed when it has no reference, use, thing or child.
  *
  * Each custodian has a lock. A child's lock is taken before its parent's, so a walk downwards only tries the child's
  * lock. Whoever holds both locks finds the child's use of the parent counted exactly if the child has uses. No lock is
- * held during a callback. Both walks keep their place in the tree and not on the stack, so any depth is fine, and they
- * can go on after a callback has failed.
+ * held during a callback. Both walks keep their place in the tree and not on the stack, so any depth is fine, and a
+ * walk can go on after a callback has failed.
  *
  * A run's root, and any custodian that workers contend for, has shards. New things and children then go into a shard,
  * and a child's uses count there. The shards hold one use for all of them, until the shutdown or the last release of
@@ -20,7 +20,7 @@
 #include "wait/object.h"
 #include "wait/scope.h"
 
-/* A custodian gets shards once so many givers have had to wait for its lock. A chance meeting then costs no memory. */
+/* A custodian gets shards once this many givers have had to wait for its lock. So a rare collision is free. */
 enum { COLLISIONS_BEFORE_SHARDING = USUAL_OR_PERTURBED(16, 1) };
 
 typedef enum { OPEN, SHUTTING, SHUT } State;
@@ -30,18 +30,19 @@ struct cml_custodian {
     cml_custodian *parent;  /* constant, as is the next */
     Shard *parent_shard;    /* the shard that `place` was added to, or NULL */
     Shards *_Atomic shards; /* set at most once, under the lock, by a release that pairs with the acquire in `give` */
-    List shut_link;         /* belongs to the shutdown that has come by; see Work */
-    /* The entry among the parent's things, until it has been released. The lock that lock_place takes covers it. */
+    List shut_link;         /* belongs to the shutdown that has reached the custodian; see Work */
+    /* The entry among the parent's things, until the child has been released. The lock that lock_place takes covers the
+     * entry. */
     Thing place;
 
     Lock lock;           /* covers the rest */
-    _Atomic size_t uses; /* a user may change it without the lock, but not to 0 */
+    _Atomic size_t uses; /* whoever has a use may change the count without the lock, but not to 0 */
     List open, spent;
     size_t children;
     State state;
     uint16_t collisions;
     bool is_referenced;
-    bool is_sharded; /* it has shards, and they have not been merged */
+    bool is_sharded; /* the custodian has shards that have not been merged */
 };
 
 static cml_custodian *child_of(Thing *thing)
@@ -49,7 +50,8 @@ static cml_custodian *child_of(Thing *thing)
     return CONTAINER_OF(thing, cml_custodian, place);
 }
 
-/* Takes the lock that covers a child's place. Returns the shard if that is a shard's lock, or NULL for the parent's. */
+/* Takes the lock that covers a child's place. Returns the shard if the lock is a shard's, or NULL if the lock is the
+ * parent's. */
 static Shard *lock_place(const cml_custodian *child)
 {
     if (child->parent_shard && shard_lock(child->parent_shard))
@@ -70,7 +72,8 @@ static void call_unlocked(cml_custodian *custodian, void (*callback)(void *), vo
 }
 
 /* Locks a thing's custodian, if the thing is a child. On failure the child's holder may be waiting for the parent's
- * lock, so this lets go of that lock for a moment, and the caller must look at the parent again. */
+ * lock, so this function lets go of the parent's lock for a moment and returns false, and the caller must look at the
+ * parent again. */
 static bool lock_if_child(cml_custodian *parent, Thing *thing, unsigned *failures)
 {
     if (!thing->is_child || unranked_try_lock(&host_if_any()->locker, &child_of(thing)->lock)) {
@@ -83,7 +86,7 @@ static bool lock_if_child(cml_custodian *parent, Thing *thing, unsigned *failure
     return false;
 }
 
-/* Returns true if the use is the custodian's first, which no other thread can be racing for. */
+/* Adds a use, and returns true if the custodian had none. Nobody can change the count meanwhile in that case. */
 static bool count_use(cml_custodian *custodian)
 {
     const bool is_first = load_relaxed(&custodian->uses) == 0;
@@ -94,8 +97,8 @@ static bool count_use(cml_custodian *custodian)
     return is_first;
 }
 
-/* The ancestors that come into use stay locked until the last is counted, so that nobody relies on half of the chain.
- */
+/* Adds a use to the custodian, and to each ancestor as needed. The ancestors that come into use stay locked until the
+ * last is counted, so that nobody relies on half of the chain. */
 static void use(cml_custodian *custodian)
 {
     cml_custodian *highest = custodian;
@@ -114,7 +117,7 @@ static void use(cml_custodian *custodian)
     }
 }
 
-/* For a custodian that is in use. Without memory it goes on without shards. */
+/* Gives shards to a custodian that is in use. Without memory the custodian goes on without shards. */
 static void add_shards(cml_custodian *custodian, unsigned count)
 {
     if (count < 2 || custodian->state != OPEN || !custodian->is_referenced || custodian->is_sharded)
@@ -127,7 +130,7 @@ static void add_shards(cml_custodian *custodian, unsigned count)
     store_release(&custodian->shards, shards);
 }
 
-/* Returns true if there were shards to merge. The caller then has their use. */
+/* Returns true if there were shards to merge. The caller then takes over the shards' use. */
 static bool merge_shards(cml_custodian *custodian)
 {
     if (likely(!custodian->is_sharded))
@@ -145,9 +148,9 @@ static bool is_needed(const cml_custodian *custodian)
            !list_is_empty(&custodian->open) || !list_is_empty(&custodian->spent);
 }
 
-/* Unlocks a custodian that has no uses, or frees it if nothing needs it. Returns its parent, locked; or NULL if it has
- * no parent, or a shard stands in for the parent. `was_used` says that the custodian still has a use of its parent,
- * which passes to the caller along with the parent. */
+/* Unlocks a custodian that has no uses, and frees the custodian if nothing needs it. Returns the parent, locked; or
+ * NULL if there is no parent, or a shard stands in for the parent. `was_used` says that the custodian still has a use
+ * of its parent, which passes to the caller along with the parent. */
 static cml_custodian *climb(cml_custodian *custodian, bool was_used)
 {
     cml_custodian *parent = custodian->parent;
@@ -202,7 +205,7 @@ static void release_next(cml_custodian **at, unsigned *failures)
 }
 
 /* Ends the use that *at stands for, and unlocks *at. Whoever ends the last use of a custodian that is shut down keeps
- * that use while releasing its things, and moves down into its children for theirs. */
+ * that use while releasing its things, and moves down into its children to release their things. */
 static void leave(cml_custodian **at)
 {
     for (unsigned failures = 0; *at;) {
@@ -219,12 +222,12 @@ static void leave(cml_custodian **at)
     }
 }
 
-/* A shutdown, and the end of some uses. */
+/* The state of a shutdown, and of the ending of uses that follows. */
 typedef struct {
     cml_custodian *top;      /* where the shutdown begins; may be NULL */
     cml_custodian *shutting; /* where the shutdown is now */
     cml_custodian *leaving;  /* a custodian whose use is to end next; may be NULL */
-    List shut;               /* those that the shutdown has come by, in that order, each with a use of its own */
+    List shut;               /* the custodians that the shutdown has reached, in that order; it has a use of each */
     bool has_begun;
 } Work;
 
@@ -233,7 +236,7 @@ static cml_custodian *shut_one_of(List *link)
     return CONTAINER_OF(link, cml_custodian, shut_link);
 }
 
-/* For an open custodian that is locked, and has been given a use for the shutdown. */
+/* Moves the shutdown to an open custodian, which is locked and has been given a use for the shutdown. */
 static void begin_shutting(Work *work, cml_custodian *custodian)
 {
     if (merge_shards(custodian))
@@ -257,7 +260,7 @@ static void shut_child_down(Work *work, cml_custodian *child)
     begin_shutting(work, child);
 }
 
-/* Is called with work->shutting locked, and returns with nothing locked. */
+/* Closes everything from work->shutting, which is locked, up to the top. Returns with nothing locked. */
 static void shut_down(Work *work)
 {
     for (unsigned failures = 0; work->shutting;) {
@@ -280,7 +283,8 @@ static void shut_down(Work *work)
 }
 
 /* If nobody else uses the top, one walk from there releases everything in order. For that the shutdown must first let
- * go of the custodians below, without releasing. It locks them all, children first, so that nobody enters meanwhile. */
+ * go of the custodians below, without releasing. The shutdown locks all of those custodians, children first, so that
+ * nobody enters meanwhile. */
 static void let_go_below_top(Work *work)
 {
     if (work->shut.next == work->shut.previous)
@@ -312,7 +316,7 @@ static void lock_and_leave(cml_custodian **at)
     leave(at);
 }
 
-/* Is called again after a callback has failed, and then goes on from where it was. */
+/* Does the shutdown and ends the uses. After a callback has failed, this function is called again and goes on. */
 static void do_work(void *arg)
 {
     Work *work = arg;
@@ -345,8 +349,8 @@ static void shut_down_and_leave(cml_custodian *top, cml_custodian *leaving)
     cml_run_callbacks(do_work, &work);
 }
 
-/* The last reference has gone. Nothing is released here: a custodian with shards is open, and so is each ancestor that
- * no shutdown is using; and a parent that is freed is empty. */
+/* Runs when the last reference has gone. Nothing is released here: a custodian with shards is open, and so is each
+ * ancestor that no shutdown is using; and a parent that is freed is empty. */
 static void forget(Object *object)
 {
     cml_custodian *custodian = (cml_custodian *)object;
@@ -362,7 +366,8 @@ static void forget(Object *object)
 
 static const Kind custodian_kind = {.destroy = forget};
 
-/* As cml_custodian_give. A child's fields are set under the parent's lock, since a shutdown may come by at once. */
+/* As cml_custodian_give. A child's fields are set under the parent's lock, since a shutdown may reach the child at
+ * once. */
 static bool give(cml_custodian *custodian, Thing *thing, ChildCounts counts)
 {
     Shards *shards = load_acquire(&custodian->shards);

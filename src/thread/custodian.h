@@ -10,7 +10,7 @@
  * parent, which may be NULL. */
 cml_custodian *cml_custodian_make(cml_custodian *parent);
 
-/* Gives a custodian that the caller is using a shard for each worker, if there is the memory. */
+/* Gives a custodian that the caller is using a shard for each worker, unless memory is short. */
 void cml_custodian_shard(cml_custodian *custodian, unsigned workers);
 
 /* Adds a use to a custodian that the caller has a reference to. */

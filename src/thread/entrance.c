@@ -3,7 +3,7 @@
 #include "base/spin.h"
 #include "os/fork.h"
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next two, and what Entrance says */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next two variables, and each Entrance */
 static List entrances = {&entrances, &entrances};
 static uintptr_t latest_serial;
 

@@ -9,7 +9,7 @@ static bool is_error(int result)
     return result < 0 && result != CML_CANCELED && result != CML_CLOSED;
 }
 
-/* The next two work under the lock. */
+/* The next two functions work under the lock. */
 static void cancel_members(Host *host, cml_group *group, List *woken)
 {
     if (group->canceled)
@@ -145,7 +145,8 @@ int cml_group_abort(cml_group *group, Shield strength)
     return cml_call_aside(strength, await_members, group);
 }
 
-/* Waits for the members. Returns CML_OK and the group's error, or the caller's interruption, which cancels them. */
+/* Waits for the members. Returns CML_OK and stores the group's error; or, if the caller is interrupted, cancels the
+ * members, still waits for them, and returns the reason. */
 static int join(cml_group *group, int interruption, Shield strength, int *error)
 {
     if (interruption == CML_OK) {
@@ -197,7 +198,7 @@ static bool part_from(cml_group *group, int *error)
     return is_empty;
 }
 
-/* Returns the result of cml_with_group. The scope has been popped. */
+/* Ends the group of a founder whose scope has been popped, and returns the result of cml_with_group. */
 static int dissolve(Founder *founder, int result, int interruption)
 {
     cml_group *group = founder->group;
@@ -228,7 +229,7 @@ static void dissolve_on_failure(Scope *scope)
     dissolve(CONTAINER_OF(scope, Founder, scope), CML_FAILED, CML_CANCELED);
 }
 
-/* Takes over the reference to a new group. */
+/* Calls fn as the founder of a new group, and takes over the caller's reference to the group. */
 static NOINLINE int found(cml_group *group, int (*fn)(cml_group *group, void *arg), void *arg)
 {
     Thread *self = this_thread();

@@ -5,7 +5,7 @@
 #include "wait/scope.h"
 #include "wait/wait_list.h"
 
-/* A scope that the group's cancellation reaches. It lives with its thread. */
+/* A scope that the group's cancellation reaches. The record lives with the scope's thread. */
 typedef struct {
     List link;
     Thread *thread;
@@ -15,19 +15,19 @@ typedef struct {
 struct cml_group {
     Object object; /* while there are members, they share one reference, unless the group serves a call */
     cml_group_mode mode;
-    bool serves_call; /* see call.h; constant */
-    Lock lock;        /* covers the rest */
+    bool serves_call;       /* see call.h; constant */
+    Lock lock;              /* covers the rest */
     _Atomic size_t members; /* started or not; also read without the lock */
     List started;
     WaitList waiters;
     const struct Binding *bindings; /* the founder's scoped values, for as long as the founder waits for the members */
-    int error;                      /* the first since the group was last reused */
-    int first_error;                /* the first of all */
+    int error;                      /* the first error since the group was last reused */
+    int first_error;                /* the first error ever */
     bool canceled;
     bool was_waited_for;
 };
 
-/* Works outside a run too. NULL without memory. */
+/* Returns a new group, or NULL without memory. Unlike cml_group_new, works outside a run too. */
 cml_group *cml_group_make(cml_group_mode mode);
 
 /* Sets up a group in the caller's memory. */
@@ -78,7 +78,7 @@ INLINE void group_admit(Host *host, cml_group *group)
     unlock_as(&host->locker, &group->lock, RANK_SOURCE, biased);
 }
 
-/* For the member's own thread, before anybody else can cancel the scope. */
+/* Lists a member as started. The member's own thread calls this, before anybody else can cancel the scope. */
 INLINE void group_enter(Host *host, cml_group *group, Member *member)
 {
     const bool biased = lock(&host->locker, &group->lock, RANK_SOURCE);

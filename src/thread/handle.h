@@ -11,7 +11,7 @@ struct cml_thread {
     void *arg;
     Lock lock;      /* covers the rest */
     Thread *thread; /* NULL before the thread starts, and after it ends */
-    Scope *scope;   /* the thread's outermost */
+    Scope *scope;   /* the thread's outermost scope */
     WaitList joiners;
     int result;
     bool is_canceled;
@@ -19,7 +19,7 @@ struct cml_thread {
     _Alignas(CACHE_LINE) char copy[];
 };
 
-/* Returns a handle with room for a copy of so many bytes, or NULL without memory. The handle has two references: the
+/* Returns a handle with room for a copy of copy_size bytes, or NULL without memory. The handle has two references: the
  * caller's and the thread's. */
 cml_thread *cml_handle_new(const char *label, size_t copy_size);
 

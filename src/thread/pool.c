@@ -1,4 +1,4 @@
-/* While jobs are queued and the cap leaves room, exactly one pool thread is the searcher: it has been woken or made,
+/* While jobs are queued and the cap leaves room, exactly one pool thread is the searcher, which has been woken or made,
  * and will look at the queue. A searcher that takes a job and leaves others behind summons the next searcher. So a
  * flood of short jobs is served by the few threads that are awake, with no system call, and slow jobs still get a
  * thread each.
@@ -7,7 +7,7 @@
  * retire.
  *
  * A job that sleeps inside the library may be waiting for a queued job, so it does not count against the cap meanwhile.
- * It goes on at once when it is woken, even if that exceeds the cap for a while. */
+ * The job goes on at once when it is woken, even if that exceeds the cap for a while. */
 #include "thread/pool.h"
 
 #include "os/futex.h"
@@ -83,8 +83,9 @@ static void unlock_and_wake(Host *host, Pool *pool, List *woken)
 
 static void *serve(void *arg);
 
-/* Releases the mutex, summons a searcher if the queue needs one, and wakes the threads on the list. Where no OS thread
- * can be made, the queue waits for the running jobs. With none running it might wait for ever, so its jobs fail. */
+/* Releases the mutex, summons a searcher if necessary, and wakes the threads on the list. Where no OS thread
+ * can be made, the queue waits for the running jobs. With no job running the queue might wait for ever, so the queued
+ * jobs fail. */
 static void unlock_and_summon(Host *host, Pool *pool, List *woken)
 {
     if (!pool->has_searcher && can_start_job(pool) && list_is_empty(&pool->idle)) {
@@ -118,8 +119,8 @@ static void note_caller(Host *host, const Thread *caller)
 }
 
 /* Runs the oldest job, with the mutex released meanwhile. The list holds the caller of the previous job, and afterwards
- * that of this one: a caller is woken only once this thread has settled what it does next, so that the caller's next
- * job makes no needless thread. */
+ * the caller of this job. A caller is woken only once this thread has settled what it does next, so that the caller's
+ * next job makes no needless thread. */
 static void run_next_job(Pool *pool, List *woken)
 {
     Job *job = job_of(pool->jobs.next);

@@ -7,7 +7,7 @@
 
 typedef struct {
     pthread_mutex_t mutex; /* covers the rest */
-    List jobs;             /* those that have not started, oldest first */
+    List jobs;             /* the jobs that have not started, oldest first */
     atomic_bool has_jobs;  /* also read without the mutex, as a hint */
     bool has_searcher;     /* a pool thread is on its way to look at `jobs` */
     bool is_growing;       /* the searcher is a new thread, which `threads` does not count yet */
@@ -34,7 +34,7 @@ typedef struct {
     /* The release of JOB_ENDED is the pool's last touch of the job, and pairs with the acquire in job_has_ended. */
     _Atomic JobStage stage;
     List link;
-    Offer *offer; /* the caller's, while the caller waits; else NULL */
+    Offer *offer; /* the caller's offer while the caller waits, and otherwise NULL */
 } Job;
 
 /* A cap of 0 means the default. */
@@ -43,7 +43,8 @@ void cml_pool_init(Pool *pool, unsigned cap);
 /* Ends and joins the pool's threads. No job may be left. */
 void cml_pool_finish(Pool *pool);
 
-/* Returns the number of the pool's OS threads. It may leave out one that is starting or ending, but is never high. */
+/* Returns the number of the pool's OS threads. The count may leave out a thread that is starting or ending, but is
+ * never too high. */
 unsigned cml_pool_threads(Pool *pool);
 
 /* Returns the pool that the OS thread belongs to, or NULL. */
@@ -53,7 +54,7 @@ Pool *cml_pool_of(const Host *host);
  * the job, so a caller that is already canceled or out of time starts nothing. */
 cml_event cml_pool_on_job(Job *job);
 
-/* Takes a job back unless it has started. After false, the caller must wait for the job's end. */
+/* Takes a job back, or returns false if the job has started. The caller then must wait for the job's end. */
 bool cml_pool_recall(Job *job);
 
 #endif

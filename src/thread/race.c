@@ -1,5 +1,5 @@
-/* A race. The caller starts the racers whose delays pass. A racer that fails starts the next racer itself, if that is
- * due, before it leaves the group. So the group is empty only once the race is over. */
+/* A race. The caller starts the racers whose delays pass. A racer that fails starts the next racer itself, if the next
+ * is due, before leaving the group. So the group is empty only once the race is over. */
 #include <limits.h>
 
 #include "base/memory.h"
@@ -7,7 +7,7 @@
 #include "message/plain.h"
 #include "thread/call.h"
 
-/* A race of so many needs no memory of its own. */
+/* A race of this many racers needs no allocation. */
 enum { FEW_RACERS = 8 };
 
 typedef enum { LANE_WAITING, LANE_STARTED, LANE_FAILED } Lane;
@@ -36,7 +36,7 @@ static bool starts_at_once(const Race *race, const cml_racer *racer)
     return racer == race->racers || racer->delay <= 0;
 }
 
-/* Under the lock. Returns true if the caller is to start the racer. */
+/* Marks a racer as started, under the lock. Returns true if the caller is to start the racer. */
 static bool claim(Race *race, size_t index)
 {
     if (index == race->count || race->lanes[index] != LANE_WAITING || race->winner >= 0 || race->group->canceled)
@@ -69,7 +69,7 @@ static cml_racer *settle(Race *race, const cml_racer *racer)
 
 static int run_racer(void *arg);
 
-/* The racer may be NULL. */
+/* Spawns the racer, which may be NULL. If the spawn fails, goes on with the racer whose turn comes next. */
 static void start(Race *race, cml_racer *racer)
 {
     while (racer) {
@@ -190,7 +190,13 @@ int cml_race_raw(const char *site, cml_racer *racers, size_t count)
     cml_racer *delayed[FEW_RACERS];
     uint8_t lanes[FEW_RACERS];
     cml_group group;
-    Race race = {.site = site, .racers = racers, .count = count, .delayed = delayed, .group = &group, .lanes = lanes, .winner = -1};
+    Race race = {.site = site,
+                 .racers = racers,
+                 .count = count,
+                 .delayed = delayed,
+                 .group = &group,
+                 .lanes = lanes,
+                 .winner = -1};
     if (count <= FEW_RACERS)
         return run_race(&race);
     race.delayed = memory_new(0, count, sizeof(cml_racer *) + sizeof *lanes);

@@ -1,5 +1,5 @@
-/* Joins OS threads that end of their own accord. Each joins the one that retired before it, so at most one is left for
- * the owner to join. The owner's mutex covers the record. */
+/* Joins OS threads that end of their own accord. Each such thread joins the thread that retired before it, so at most
+ * one thread is left for the owner to join. The owner's mutex covers the record. */
 #ifndef THREAD_RETIREE_H
 #define THREAD_RETIREE_H
 
@@ -12,7 +12,7 @@ typedef struct {
     pthread_t thread;
 } Retiree;
 
-/* Records the calling OS thread as the latest to retire. Returns the previous one, which the caller must join. */
+/* Records the calling OS thread as the latest to retire. Returns the previous retiree, which the caller must join. */
 INLINE Retiree retiree_succeed(Retiree *latest)
 {
     const Retiree previous = *latest;

@@ -8,7 +8,7 @@
 /* Lies in the thread's first frame. */
 typedef struct {
     Thread thread;
-    Scope scope; /* the outermost */
+    Scope scope; /* the thread's outermost scope */
     List roster_link;
     Member member;
     cml_custodian *custodian; /* the custodian that the thread has a use of, if any */
@@ -23,8 +23,8 @@ void cml_each_thread(Host *host, Run *run, ThreadVisitor *visit, void *arg);
 /* As cml_each_thread, but skips the threads that have been parked for some seconds; see sweep.h. */
 void cml_each_unsettled_thread(Host *host, Run *run, ThreadVisitor *visit, void *arg);
 
-/* Cancels every thread, and any that start later, by way of its caller where the thread is part of a call. The caller
- * then wakes those on the list. */
+/* Cancels every thread, and any that starts later. A thread that is part of a call is left to the thread that made the
+ * call. The caller then wakes the threads on the list. */
 void cml_cancel_all(Host *host, Run *run, List *woken);
 
 #endif

@@ -18,7 +18,7 @@ typedef struct Run {
     cml_options options;
     cml_fn *main;
     void *main_arg;
-    cml_group *main_group; /* of main alone, so that the caller can cancel it */
+    cml_group *main_group; /* holds main alone, so that the run's caller can cancel main */
     cml_custodian *root;
     cml_custodian *uncounted;       /* `root`, while the run holds one use of it for all of its threads */
     const struct Binding *bindings; /* the scoped values of cml_run's caller, which every thread sees */
@@ -26,8 +26,8 @@ typedef struct Run {
     Pool pool;
     bool is_traced;
     bool is_runtime;
-    /* The run that waits for this run's caller, if any. A runtime's caller is whoever stops it, and sets this under the
-     * mutex of entrance.c. */
+    /* The run that waits for this run's caller, if any. A runtime's caller is whoever stops it, and sets this field
+     * under the mutex of entrance.c. */
     const struct Run *enclosing;
     Entrance entrance;
 
@@ -37,7 +37,7 @@ typedef struct Run {
     atomic_bool is_reporting_stalls; /* the watchdog may be in on_stall, and so may wake a thread */
     int main_result;
     atomic_bool has_failed;
-    char *failure; /* the line of whoever set has_failed */
+    char *failure; /* the message of the thread that set has_failed */
 
     /* The registry's mutex covers these. */
     List link;

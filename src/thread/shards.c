@@ -3,11 +3,11 @@
 #include "base/memory.h"
 #include "sched/scheduler.h"
 
-/* So many pairs of readings in a row do not all differ by luck. */
+/* This many pairs of readings in a row do not all differ by luck. */
 enum { CLOCK_SAMPLES = 256 };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static bool clock_is_fine; /* it advances in less time than a reading takes; constant after `once` */
+static bool clock_is_fine; /* the clock advances in less time than a reading takes; constant after `once` */
 
 static void judge_clock(void)
 {

@@ -15,7 +15,7 @@ typedef struct {
     bool is_child;   /* the thing is a child custodian's `place` */
 } Thing;
 
-/* What a custodian's children add to it. */
+/* What a custodian's children add to the custodian's counts. */
 typedef struct {
     size_t children;
     size_t uses; /* the children that are in use */

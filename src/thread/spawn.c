@@ -24,7 +24,7 @@ static NOINLINE void free_texts(const Green *green)
     free(green->thread.life.run_error);
 }
 
-/* If a release callback fails, this is entered again by the thread's scope, and goes on. */
+/* If a release callback fails, the thread's outermost scope calls this function again, which then goes on. */
 INLINE _Noreturn void end_thread(Green *green, int result)
 {
     Thread *self = &green->thread;
@@ -131,7 +131,7 @@ void cml_thread_entry(Context *context)
     end_thread(&green, fn(arg));
 }
 
-/* The parts of a newborn that need the heap. */
+/* Copies a newborn's name and large argument to the heap. Returns false, with nothing allocated, without memory. */
 static NOINLINE bool copy_to_heap(Newborn *newborn, const char *name, const void *arg)
 {
     if (name && !(newborn->name = copy_of_name(name)))
@@ -146,7 +146,8 @@ static NOINLINE bool copy_to_heap(Newborn *newborn, const char *name, const void
     return newborn->arg != NULL;
 }
 
-/* The worker is NULL unless the caller is one of the scheduler's threads. */
+/* Returns a newborn that lacks only its custodian, or NULL without memory. `worker` is NULL unless the caller is one of
+ * the scheduler's threads. */
 INLINE Newborn *prepare_newborn(Scheduler *scheduler, Worker *worker, const char *site,
                                 const cml_spawn_options *options, cml_fn *fn, const void *arg)
 {

@@ -6,7 +6,8 @@
 
 void cml_thread_entry(Context *context);
 
-/* A newborn for a thread of the run's own, which the caller schedules. NULL without memory. */
+/* Returns a newborn for one of the run's own threads, or NULL without memory. The caller schedules or discards the
+ * newborn. */
 Newborn *cml_newborn_for(Host *host, const char *name, cml_fn *fn, void *arg);
 void cml_newborn_discard(Host *host, Newborn *newborn);
 

@@ -4,7 +4,7 @@
 
 #include "os/fork.h"
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next two */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next two variables */
 static unsigned straggler_count;
 static Retiree latest_retiree;
 

@@ -1,6 +1,6 @@
-/* Stragglers: OS threads that make a call that cannot be stopped, and that a run may leave behind when it ends. They
- * belong to the process. A straggler may wake only a thread whose wait keeps its run from being taken for deadlocked,
- * so the deadlock check does not count stragglers as outside threads. */
+/* Stragglers: OS threads that make a call that cannot be stopped, and that a run may leave behind when it ends.
+ * Stragglers belong to the process. A straggler may wake only a thread whose wait keeps its run from being taken for
+ * deadlocked, so the deadlock check does not count stragglers as outside threads. */
 #ifndef THREAD_STRAGGLERS_H
 #define THREAD_STRAGGLERS_H
 
@@ -10,10 +10,11 @@
 int cml_straggler_start(void *(*fn)(void *), void *arg);
 
 /* A straggler calls this once, before it delivers its last result. If a thread of some run awaits that result, the end
- * of a run joins the straggler; otherwise the straggler is detached. It must join the retiree before it returns. */
+ * of a run joins the straggler; otherwise the straggler is detached. The straggler must join the returned retiree
+ * before it ends. */
 Retiree cml_straggler_retire(bool is_awaited);
 
-/* Returns the number of stragglers. It may leave out one that is ending, but is never high. */
+/* Returns the number of stragglers. The count may leave out a straggler that is ending, but is never too high. */
 unsigned cml_straggler_count(void);
 
 /* Joins the stragglers that have retired, and waits for no others. */

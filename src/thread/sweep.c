@@ -3,7 +3,7 @@
 #include "choice/tree.h"
 #include "thread/roster.h"
 
-/* Under the thread's lock. Returns true if the thread is now settled. */
+/* Marks or settles a parked thread, under the thread's lock. Returns true if the thread is now settled. */
 static bool visit(Green *green)
 {
     Thread *thread = &green->thread;
@@ -19,7 +19,7 @@ static bool visit(Green *green)
     return settles;
 }
 
-/* Under the roster's lock. */
+/* Visits the first unswept thread, under the roster's lock. */
 static void visit_first(Host *host, Worker *worker, Sweep *sweep)
 {
     Green *green = CONTAINER_OF(list_pop(&worker->roster[ROSTER_UNSWEPT]), Green, roster_link);

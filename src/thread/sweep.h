@@ -1,4 +1,4 @@
-/* The sweep gives back the stack memory below the frames of parked threads. It costs a hand-off nothing.
+/* The sweep gives back the stack memory below the frames of parked threads. A hand-off pays nothing for this.
  *
  * 1. The sweep marks each thread that it finds parked. Resuming a marked thread takes a detour, which clears the mark.
  * 2. A thread that still has the mark at the next sweep has been parked all the while. The sweep releases its memory
@@ -12,7 +12,7 @@
 
 #include "sched/scheduler.h"
 
-/* These are the scheduler's hooks `sweep` and `unsettle`. */
+/* These two functions are the scheduler's hooks `sweep` and `unsettle`. */
 bool cml_sweep_step(Host *host, Sweep *sweep);
 void cml_sweep_unsettle(Host *host, Thread *thread);
 

@@ -4,7 +4,7 @@
 
 #include "wait/timed.h"
 
-/* As Source.enrol. It is an argument so that it can be inline. */
+/* As Source.enrol. The function is passed as an argument so that it can be inlined. */
 typedef bool Enroller(Host *host, Offer *offer);
 
 /* As await_offer, for a wait that may have a timer of its own. `times` is NULL only if there is no deadline either. */

@@ -1,7 +1,7 @@
 /* A lookout: a stand-in for a thread, whose offers learn that an event may be ready and never do the event.
  *
- * A lookout is never waiting, so each of its offers is stale from the start. A source that could serve the offer drops
- * it, as it would any stale offer, and rings the lookout's bell first. */
+ * A lookout is never waiting, so each of its offers is stale from the start. A source that could serve the offer rings
+ * the lookout's bell, and drops the offer as it would any stale offer. */
 #ifndef WAIT_LOOKOUT_H
 #define WAIT_LOOKOUT_H
 
@@ -15,7 +15,7 @@ typedef struct {
 
 void cml_lookout_ring(Lookout *lookout);
 
-/* For a source that is about to drop a stale offer of the thread. */
+/* A source calls this before it drops a stale offer of the thread. */
 INLINE void note_stale_offer(Thread *thread)
 {
     if (unlikely(thread->task.kind == TASK_LOOKOUT))

@@ -7,7 +7,7 @@
 typedef struct Object Object;
 typedef struct Offer Offer;
 
-/* Unlike CML_AGAIN, this is no result that a member of a group could have. */
+/* The event is not ready. CML_AGAIN would not do, since a group's member may return that as its result. */
 #define NOT_READY ((ssize_t)INT64_MIN)
 
 /* The attempt has committed, and the source's `finish` is to do the work. */
@@ -21,7 +21,7 @@ INLINE ssize_t again_as_not_ready(ssize_t result)
     return result == CML_AGAIN ? NOT_READY : result;
 }
 
-/* One way to wait on something: sending to a kind of channel, say. */
+/* One way to wait on an object, such as sending to a bounded channel. */
 typedef struct cml_source_ {
     /* Returns false only if the event was not ready at some instant during the call. Has no effect. A store that makes
      * the event ready is a release, which pairs with the fence between the peeks of a choice in order. */
@@ -50,7 +50,7 @@ INLINE cml_event source_event(const Source *source, void *object, const void *da
     return event;
 }
 
-/* Ready with -EINVAL. */
+/* Returns an event that is ready with -EINVAL. */
 INLINE cml_event invalid_event(void)
 {
     return cml_event_(CML_TAKE_, NULL, NULL, 0);
@@ -72,10 +72,9 @@ typedef struct {
     ssize_t (*take_in_order)(Host *host, const cml_event *event);
     int (*close)(Object *object);
     void (*destroy)(Object *object); /* may run users' callbacks, and so switch threads */
-    void (*shut_down)(void *object); /* what its owner's shutdown does to the object */
+    void (*shut_down)(void *object); /* is called when a custodian that owns the object is shut down */
     Discard (*discard)(const Object *object);
-    /* For reports: the thread that holds the object, or NULL. The thread may have ended, so only compare the address.
-     */
+    /* For reports: the thread that holds the object, or NULL. The thread may have ended: only compare the address. */
     const Thread *(*holder)(const Object *object);
     const Object *(*mutex)(const Object *object); /* for reports: a condition's mutex */
     /* Whether a notifier may watch `give` and `take`; see lookout.h. To enrol there must only queue the offer, and
@@ -103,8 +102,8 @@ INLINE void object_retain(Object *object)
     atomic_fetch_add_explicit(&object->references, 1, memory_order_relaxed);
 }
 
-/* A library thread may add a reference under cover of the caller's (C7), but only before the effect that lets the
- * caller release: so a count of one cannot rise. */
+/* The last reference needs no atomic instruction. The library may add a reference while it relies on the caller's (C7),
+ * but only before the effect that lets the caller release. So a count of one cannot rise. */
 INLINE void object_release(Object *object)
 {
     perturb();
@@ -124,8 +123,7 @@ typedef bool Sealer(Host *host, Object *object, List *woken);
 int cml_close_with(Object *object, Sealer *seal);
 
 /* Calls drop as a user's callback for each value that `next` takes out of the container, and then calls `finish`. If a
- * drop fails its thread, the unwinding goes on with the next value. If drop is NULL, it only calls `finish`,
- * which may be NULL. */
+ * drop fails its thread, the unwinding goes on with the next value. Either `drop` or `finish` may be NULL. */
 void cml_drop_each(void *container, Drop *drop, void *(*next)(void *container), void (*finish)(void *container));
 
 #endif

@@ -2,12 +2,13 @@
  *
  * 1. The thread tries its events. If none is ready it sets `waiting`, and enrols an offer at each source.
  * 2. Whoever clears `waiting`, under the thread's lock, has claimed the thread. That happens once for each wait.
- * 3. A source that claims it does the event on its behalf, and commits the offer. A timer or a cancellation only
- *    pokes it, and it starts again. Either way the claimant wakes it, after releasing every lock.
- * 4. The thread withdraws its other offers. Until then they are stale, and a source that meets one drops it.
+ * 3. A source that claims the thread does the event on the thread's behalf, and commits the offer. A timer or a
+ *    cancellation only pokes the thread, which starts again. Any claimant wakes the thread after releasing its locks.
+ * 4. The thread withdraws its other offers. Until then those offers are stale, and a source drops any that it meets.
  *
- * A thread that finds an event ready while it enrols must claim itself before it may do that event. If it cannot,
- * it parks like any other. So nobody ever needs two threads' locks, and a choice cannot meet itself. */
+ * A thread that finds an event ready while it enrols must claim itself before it may do that event. If somebody else
+ * has claimed the thread first, the thread parks as usual. So nobody ever needs two threads' locks, and a choice cannot
+ * meet itself. */
 #ifndef WAIT_OFFER_H
 #define WAIT_OFFER_H
 
@@ -18,7 +19,7 @@
 /* Lives with the waiting thread. A wait on a channel leaves the first two fields alone, so the fields that it does
  * touch lie next to the rest of its frame, on the fewest cache lines. */
 struct Offer {
-    /* The source's own, from enrol to withdraw. It starts uninitialised. */
+    /* Belongs to the source from enrol to withdraw, and starts uninitialised. */
     struct {
         void *pointer;
         int64_t number;
@@ -62,7 +63,7 @@ INLINE Offer *offer_of(List *link)
     return CONTAINER_OF(link, Offer, link);
 }
 
-/* Step 1. Returns false if the thread must first look at its scopes. */
+/* Does step 1, up to the enrolling. Returns false if the thread must first look at its scopes. */
 INLINE bool wait_begin(Host *host, Thread *self, Offer *offers, uint32_t count, Leftovers leftovers, bool interruptible)
 {
     race_release(self);
@@ -89,7 +90,7 @@ INLINE void wait_for_claimant(Host *host, Thread *self)
     race_acquire(self);
 }
 
-/* For a claimed offer whose thread's other offers stay where they are. */
+/* Keeps the object of a claimed offer alive until the offer's thread has withdrawn its other offers; see Leftovers. */
 INLINE void offer_retain_object(Offer *offer)
 {
     if (offer->thread->wait.leftovers != LEFTOVERS_NONE) {
@@ -98,7 +99,7 @@ INLINE void offer_retain_object(Offer *offer)
     }
 }
 
-/* Step 3. Returns the thread to wake. */
+/* Commits a claimed offer (step 3). Returns the thread to wake. */
 INLINE Thread *offer_commit(Offer *offer, ssize_t result)
 {
     Thread *thread = offer->thread;
@@ -114,15 +115,15 @@ INLINE void offer_commit_to(List *woken, Offer *offer, ssize_t result)
     list_append(woken, &offer_commit(offer, result)->task.link);
 }
 
-/* For an error that Source.enrol meets, and that an attempt would not. An event that would fail is ready (E1), so this
- * commits the offer, unless the thread has been claimed. The enrolment then counts as done. */
+/* Reports an error that Source.enrol meets, and that an attempt would not meet. An event that would fail is ready (E1),
+ * so the offer is committed, unless the thread has been claimed. The enrolment then counts as done. */
 INLINE void offer_fail(Host *host, Offer *offer, int status)
 {
     if (thread_claim(&host->locker, offer->thread))
         wake(host, offer_commit(offer, status));
 }
 
-/* Step 4. */
+/* Withdraws an offer if it is still queued (step 4). */
 INLINE void offer_withdraw(Host *host, Offer *offer)
 {
     if (load_acquire(&offer->queued))

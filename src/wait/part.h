@@ -13,17 +13,17 @@ struct Thread;
  * waiting thread a mutex adds that mutex. */
 typedef struct Hold {
     struct Hold *_Atomic next;
-    struct Hold *_Atomic *previous; /* what points to this entry */
-    /* Whoever ends a thread whose list is not empty calls this, which empties the list. */
+    struct Hold *_Atomic *previous; /* the pointer that points to this entry */
+    /* Empties the list. Whoever ends a thread whose list is not empty calls this function. */
     void (*abandon_all)(struct Host *host, struct Thread *holder);
 } Hold;
 
 /* What changes as a thread goes from its own stack to a branch's. */
 typedef struct {
     struct Branch *guard;            /* the branch whose offer the next wait will be, if any */
-    struct Scope *scope;             /* the innermost */
-    struct cml_custodian *custodian; /* the current one */
-    char *stack;                     /* NULL on an OS thread's own */
+    struct Scope *scope;             /* the innermost scope */
+    struct cml_custodian *custodian; /* the current custodian */
+    char *stack;                     /* NULL on an OS thread's own stack */
     const struct Binding *bindings;  /* the newest scoped value; see binding.c */
 } Strand;
 
@@ -39,10 +39,10 @@ typedef struct {
     uint32_t offer_count;
     struct Offer *offers; /* what the thread waits on */
     ssize_t result;
-    cml_time deadline;                 /* of the thread's limits; true unless `alert` is set */
+    cml_time deadline;                 /* the earliest of the thread's limits; out of date while `alert` is set */
     Strand strand;                     /* its first field is the last that a plain wait touches */
     cml_time noticed;                  /* limits up to this instant are known to have passed */
-    Hold *_Atomic holds;               /* reports test it for NULL */
+    Hold *_Atomic holds;               /* the mutexes that the thread holds; reports test the field for NULL */
     struct Loan *loans;                /* see sync/mutex.h */
     struct cml_mutex *_Atomic orphans; /* the holds that have lost their last references; others push by CAS */
     bool has_left_shield;              /* since the scopes were last walked */

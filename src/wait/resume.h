@@ -1,14 +1,14 @@
 /* The return from a function that has parked. The processor expects it to go where the previous thread's function would
  * have returned. Where both threads run the same code that is right, for the outer frames too; otherwise the function
  * returns by a jump. A jump leaves the predictions for outer frames off by one, so it suits only a function that
- * returns to the user's code. This decides speed alone, so a park that notes nothing does no harm. */
+ * returns to the user's code. Only speed depends on this, so a park that notes no return site does no harm. */
 #ifndef WAIT_RESUME_H
 #define WAIT_RESUME_H
 
 #include "arch/returns.h"
 #include "sched/host.h"
 
-/* For a function that is about to park. The function is the one that this is inlined into. */
+/* Notes where the calling function, into which this is inlined, will return to. Call it before parking. */
 INLINE void note_return_site(Host *host)
 {
     if (RETURNS_BY_JUMP)

@@ -2,7 +2,7 @@
 
 #include "base/exceptions.h"
 
-/* More waits than any clean-up makes, yet a loop that ignores its cancellation gets here in milliseconds (K3). */
+/* More waits than any clean-up makes, yet a loop that ignores its cancellation makes as many in milliseconds. */
 enum { MOST_IGNORED = 100000 };
 
 void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
@@ -27,7 +27,7 @@ void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken)
     thread_poke(&host->locker, thread, woken);
 }
 
-/* Returns the reason, and in *canceled the scope that is canceled, if there is one. */
+/* Returns why the thread's waits cannot work, or CML_OK. If a scope is canceled, stores that scope in *canceled. */
 static int walk_scopes(Host *host, Scope **canceled)
 {
     Thread *self = host->current;

@@ -1,14 +1,14 @@
 /* Scopes: what is in force during a call. They form a chain on the thread's stacks, from the innermost outwards, and
  * through a branch into the code that chooses it.
  *
- * A wait does not walk the chain. It tests the thread's `alert`, which is set whenever the chain changes, a scope is
- * canceled or a limit is noticed, and which is cleared only once a walk has found nothing in the way. */
+ * A wait does not walk the chain. The wait tests the thread's `alert`, which is set whenever the chain changes, a scope
+ * is canceled or a limit is noticed, and which is cleared only once a walk has found nothing in the way. */
 #ifndef WAIT_SCOPE_H
 #define WAIT_SCOPE_H
 
 #include "sched/host.h"
 
-/* A run that is stuck while it ends breaks the weaker ones, a step at a time. */
+/* The strength of a shield. A run that is stuck while it ends breaks the weaker shields, one strength at a time. */
 typedef enum {
     SHIELD_NONE,
     SHIELD_PLAIN,    /* cml_shielded, and callbacks */
@@ -18,10 +18,10 @@ typedef enum {
 
 typedef struct Scope {
     struct Scope *outer;
-    cml_time deadline; /* its own limit */
+    cml_time deadline; /* the scope's own limit, or CML_FOREVER */
     /* Ends the scope of a failing thread. The scope has been popped by then. May be NULL. */
     void (*unwind)(struct Scope *scope);
-    uint32_t ignored; /* waits that have been told of its cancellation */
+    uint32_t ignored; /* counts the waits that have reported the scope's cancellation */
     uint8_t shield;
     bool canceled;     /* under the thread's lock */
     bool is_undecided; /* a branch whose choice has yet to commit */
@@ -32,7 +32,7 @@ INLINE void thread_alert(Thread *self)
     store_relaxed(&self->wait.alert, true);
 }
 
-/* The caller has filled in the rest of the scope. */
+/* Makes the scope the innermost. The caller has filled in every field but `outer`. */
 INLINE void scope_push(Thread *self, Scope *scope)
 {
     scope->outer = self->wait.strand.scope;
@@ -59,13 +59,16 @@ INLINE void scope_pop_passive(Thread *self, const Scope *scope)
     self->wait.strand.scope = scope->outer;
 }
 
-/* Cancels a scope of any thread. The caller keeps the scope from ending meanwhile, and wakes those on the list. */
+/* Cancels a scope of any thread. The caller keeps the scope from ending meanwhile, and then wakes the threads on the
+ * list. */
 void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken);
 
-/* Lets cancellation through the thread's shields of this strength or less. As cml_scope_cancel otherwise. */
+/* Lets cancellation through the thread's shields of this strength or less. The caller then wakes the threads on the
+ * list. */
 void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken);
 
-/* Why the caller's waits cannot work: CML_CANCELED, CML_TIMEOUT, or CML_OK. Sets the thread's deadline. */
+/* Returns CML_CANCELED or CML_TIMEOUT if the caller's waits cannot work, and otherwise CML_OK. Updates the thread's
+ * deadline. */
 int cml_interruption(Host *host);
 
 INLINE bool is_interrupted(Host *host)
@@ -73,7 +76,8 @@ INLINE bool is_interrupted(Host *host)
     return load_relaxed(&host->current->wait.alert) && cml_interruption(host) != CML_OK;
 }
 
-/* As cml_interruption, for a wait or yield that will return the status. Fails a thread that never takes the hint. */
+/* As cml_interruption, for a wait or yield that will return the status. Fails a thread that keeps ignoring its
+ * cancellation (K3). */
 int cml_interrupt_wait(Host *host);
 
 /* As cml_interrupt_wait, but with no call unless the thread has been alerted. */
@@ -82,7 +86,7 @@ INLINE int wait_interruption(Host *host)
     return load_relaxed(&host->current->wait.alert) ? cml_interrupt_wait(host) : CML_OK;
 }
 
-/* The earliest limit between the caller and the start of its branch. */
+/* Returns the earliest limit between the caller and the start of its branch. */
 cml_time cml_own_deadline(const Thread *self);
 
 /* Reads the clock if the thread's limit could have passed, and alerts the thread if it has. */
@@ -91,8 +95,8 @@ void cml_notice_time(Thread *self);
 /* Calls fn(arg) and returns its result. A shield is in force meanwhile, and no wait becomes an offer. */
 int cml_call_aside(Shield strength, cml_fn *fn, void *arg);
 
-/* Runs a job that calls users' callbacks, as cml_call_aside does. If one of them fails, the job is run again during
- * the unwinding, and must then go on from where it was. */
+/* Runs a job that calls users' callbacks, as cml_call_aside does. If a callback fails, the job is run again during the
+ * unwinding, and must then go on from where it stopped. */
 void cml_run_callbacks(void (*job)(void *), void *arg);
 
 /* Ends the scopes of a thread that has failed, and so the thread or its branch. */

@@ -7,7 +7,7 @@
 
 #define TIME_UNKNOWN (-1)
 
-/* What a wait knows of time. The clock is read only when it must be. */
+/* What a wait knows of time. The clock is read only when necessary. */
 typedef struct {
     cml_time began; /* when the events were offered, or TIME_UNKNOWN */
     cml_time now;   /* or TIME_UNKNOWN, if `began` is */
@@ -64,7 +64,8 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
     if (likely(self->wait.chosen) || !is_timed)
         return;
 
-    /* Time goes no further than the timer's, so that of two timers the earlier wins, however late the thread runs. */
+    /* If the timer fired, its deadline counts as the present instant, so that of two timers the earlier wins, however
+     * late the thread runs. */
     times->now = fired ? timer.deadline : run_now();
     if (timer.duration > 0 && after != CML_FOREVER)
         times->began = MIN_OF(timer.deadline - after, times->now);

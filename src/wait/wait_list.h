@@ -11,7 +11,7 @@
 
 typedef struct WaitList {
     List offers;
-    _Atomic uint32_t length; /* peeks read it without the lock, so it rises by a release; see Source.peek */
+    _Atomic uint32_t length; /* rises by a release, since peeks read it without the lock; see Source.peek */
     Lock *lock;              /* of RANK_SOURCE */
 } WaitList;
 
@@ -44,7 +44,7 @@ INLINE void wait_list_remove(WaitList *list, Offer *offer)
     store_release(&offer->queued, false);
 }
 
-/* Removes the offer, unless a claimant has removed it. */
+/* Removes the offer, unless a claimant has done so. */
 INLINE void wait_list_leave(Offer *offer)
 {
     if (likely(load_relaxed(&offer->queued)))

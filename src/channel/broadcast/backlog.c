@@ -3,7 +3,7 @@
 /* A chunk of a page spreads an allocation over many values; a short backlog gets smaller chunks, to save memory. */
 enum { CHUNK_BYTES = 4096, FEWEST_CELLS = 4, SHORT_BACKLOG_CELLS = 32 };
 
-/* No cursor stands in a chunk that has been left behind, so the spare one is as good as new. */
+/* No cursor stands in a chunk that has been left behind, so the spare chunk's counts are all zero. */
 static Chunk *chunk_new(Backlog *backlog)
 {
     Chunk *chunk = backlog->spare;
@@ -26,7 +26,7 @@ static void cursor_init(Cursor *cursor, Chunk *chunk, size_t cell, uint64_t posi
     atomic_init(&cursor->position, position);
 }
 
-/* It goes no further than the start of the next chunk. */
+/* The count must not take the cursor beyond the start of the next chunk. */
 static void cursor_advance(const Backlog *backlog, Cursor *cursor, size_t count)
 {
     cursor->cell += count;
@@ -55,7 +55,7 @@ void cml_backlog_destroy(Backlog *backlog)
     memory_free(backlog->spare);
 }
 
-/* Moves `oldest` up to the last cursor, or to the end if there is none. */
+/* Moves `oldest` up to the hindmost cursor, or to the end if there is no cursor. */
 static void trim(Backlog *backlog)
 {
     Cursor *oldest = &backlog->oldest;

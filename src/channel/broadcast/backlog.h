@@ -1,9 +1,9 @@
 /* The values of a broadcast that some subscriber has yet to read, each stored once: a list of chunks, with a cursor
- * for each subscriber. It knows nothing of waiting, and its user locks it.
+ * for each subscriber. A backlog knows nothing of waiting, and the broadcast's lock covers it.
  *
- * Each cell counts the cursors that stand on it, so moving a cursor costs the same however far it goes and however
- * many others there are. `oldest` follows the last of them, and frees the chunks behind it. `end` is the next cell to
- * be written, which always exists. */
+ * Each cell counts the cursors that stand on it, so the cost of moving a cursor does not depend on the number of other
+ * cursors. `oldest` follows the hindmost cursor, and the chunks behind `oldest` are freed. `end` is the next cell to be
+ * written, which always exists. */
 #ifndef CHANNEL_BROADCAST_BACKLOG_H
 #define CHANNEL_BROADCAST_BACKLOG_H
 
@@ -18,20 +18,20 @@ typedef struct Chunk {
 typedef struct {
     Chunk *chunk;
     size_t cell;
-    _Atomic uint64_t position; /* the values before it; peeks read it without the lock */
+    _Atomic uint64_t position; /* the number of values before the cursor; peeks read it without the lock */
 } Cursor;
 
 typedef struct {
     size_t size;  /* of a value */
     size_t cells; /* in a chunk */
     Cursor oldest, end;
-    Chunk *spare; /* the latest to be freed, or NULL */
+    Chunk *spare; /* the chunk that was left behind last, or NULL */
 } Backlog;
 
-/* Returns false without memory. `longest` is a hint. */
+/* Returns false without memory. `longest` is a hint at the most values that the backlog will hold. */
 bool cml_backlog_init(Backlog *backlog, size_t size, size_t longest);
 
-/* For a backlog without cursors. */
+/* Frees the chunks of a backlog that has no cursors. */
 void cml_backlog_destroy(Backlog *backlog);
 
 /* Puts a new cursor at the end. */
@@ -39,17 +39,17 @@ void cml_backlog_join(Backlog *backlog, Cursor *cursor);
 
 void cml_backlog_leave(Backlog *backlog, const Cursor *cursor);
 
-/* Appends values, for a backlog that has a cursor. Returns how many: fewer only without memory. */
+/* Appends values to a backlog that has a cursor. Returns the number appended, which falls short only without memory. */
 size_t cml_backlog_write(Backlog *backlog, const char *values, size_t count);
 
-/* Moves the cursor over so many values, which it copies unless `out` is NULL. */
+/* Moves the cursor over `count` values, and copies the values unless `out` is NULL. */
 void cml_backlog_read(Backlog *backlog, Cursor *cursor, char *out, size_t count);
 
 /* Forgets the cursors that stand furthest back, and returns their number. Copies the values that they had yet to read,
  * unless `out` is NULL. */
 uint32_t cml_backlog_cut(Backlog *backlog, char *out);
 
-/* Without the lock, 0 means that it was 0 at some instant. */
+/* Returns the number of values after the cursor. Without the lock, 0 means that there were none at some instant. */
 INLINE size_t backlog_after(const Backlog *backlog, const Cursor *cursor)
 {
     const uint64_t position = load_acquire(&cursor->position);
@@ -61,7 +61,7 @@ INLINE size_t backlog_length(const Backlog *backlog)
     return backlog_after(backlog, &backlog->oldest);
 }
 
-/* The next two are the usual case of one value, which does not end a chunk. */
+/* The next two functions write and read one value, without a call unless the value ends a chunk. */
 INLINE bool backlog_write_one(Backlog *backlog, const void *value)
 {
     Cursor *end = &backlog->end;

@@ -62,7 +62,7 @@ static NOINLINE ssize_t send_with_cut_off(Host *host, Broadcast *broadcast, cons
     return send_and_cut(host, broadcast, values, count, &remains);
 }
 
-/* Returns how many values were sent, or CML_AGAIN, CML_CLOSED or -ENOMEM. */
+/* Returns the number of values sent, or CML_AGAIN, CML_CLOSED or -ENOMEM. */
 INLINE ssize_t send(Host *host, Broadcast *broadcast, const char *values, size_t count)
 {
     return broadcast->cut_off_at > 0 ? send_with_cut_off(host, broadcast, values, count)

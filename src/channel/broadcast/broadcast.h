@@ -13,7 +13,7 @@
 #include "channel/channel.h"
 
 typedef struct {
-    Channel channel;   /* values are counted if it has a drop function */
+    Channel channel;   /* the values are counted if there is a drop function */
     size_t capacity;   /* CML_UNBOUNDED where there is a cut-off */
     size_t cut_off_at; /* 0: never */
     size_t counter_offset;
@@ -51,7 +51,7 @@ extern HIDDEN const ChannelKind cml_broadcast_kind;
 /* A receive on the sending end, or a send on a subscription: ready with -ENOTSUP. */
 extern HIDDEN const Source cml_wrong_end;
 
-/* The rest works under the lock. */
+/* The functions from here on work under the lock. */
 
 void cml_broadcast_serve_receivers(Host *host, Broadcast *broadcast, List *woken);
 void cml_broadcast_serve_senders(Host *host, Broadcast *broadcast, List *woken);
@@ -65,13 +65,13 @@ INLINE _Atomic size_t *counter_of(const Broadcast *broadcast, void *counted)
     return (_Atomic size_t *)(void *)((char *)counted + broadcast->counter_offset);
 }
 
-/* What cml_chan_capacity returns. */
+/* Returns the capacity that cml_chan_capacity reports. */
 INLINE size_t nominal_capacity(const Broadcast *broadcast)
 {
     return broadcast->cut_off_at > 0 ? broadcast->cut_off_at : broadcast->capacity;
 }
 
-/* For a subscription that is not closed. */
+/* The subscription must not be closed. */
 INLINE bool is_cut_off(const Subscription *subscription)
 {
     return load_relaxed(&subscription->cursor.position) <
@@ -87,7 +87,7 @@ INLINE void unlock_and_wake(Host *host, Broadcast *broadcast, List *woken)
     wake_all(host, woken);
 }
 
-/* Without the lock, 0 means that the room was 0 at some instant. */
+/* Returns the number of values that may be sent. Without the lock, 0 means that there was no room at some instant. */
 INLINE size_t room(const Broadcast *broadcast)
 {
     const uint64_t end = load_acquire(&broadcast->backlog.end.position);
@@ -107,7 +107,8 @@ INLINE bool has_ended(const Subscription *subscription)
     return load_relaxed(&subscription->closed) || load_relaxed(&subscription->broadcast->closed);
 }
 
-/* For a broadcast with subscribers and room. Returns how many values were sent: fewer only without memory. */
+/* Sends values to a broadcast that has subscribers and room. Returns the number sent, which falls short only without
+ * memory. */
 INLINE size_t publish(Host *host, Broadcast *broadcast, const char *values, size_t count, List *woken)
 {
     race_release(broadcast);

@@ -47,7 +47,7 @@ static ssize_t attempt_receive(Host *host, const cml_event *event)
     return result == CML_CLOSED ? channel_refuse(event->object_, RECEIVE, event->data_) : again_as_not_ready(result);
 }
 
-/* A subscription whose receiver is about to wait joins those that the senders look at. */
+/* A subscription whose receiver is about to wait joins the broadcast's `awaited` list, which senders serve. */
 static bool may_receive_or_await(const Offer *offer)
 {
     Subscription *subscription = (Subscription *)offer->object;
@@ -63,7 +63,7 @@ static bool enrol_receiver(Host *host, Offer *offer)
     return wait_list_enrol(host, &((Subscription *)offer->object)->receivers, offer, may_receive_or_await);
 }
 
-/* Makes sure that no further value is the subscription's. Returns false if the subscription was closed already. */
+/* Closes the subscription to further values. Returns false if the subscription was closed already. */
 static bool unsubscribe(Subscription *subscription)
 {
     Broadcast *broadcast = subscription->broadcast;

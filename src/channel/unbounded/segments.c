@@ -5,7 +5,7 @@
 #include "os/clock.h"
 
 enum {
-    /* Of cells and values in a segment, which has at least FEWEST_CELLS all the same. */
+    /* The next three count the bytes of a segment's cells and values. Any segment has at least FEWEST_CELLS. */
     SMALLEST_BYTES = USUAL_OR_PERTURBED(128, 16),
     LARGEST_ON_HEAP = 8 << 10,
     BLOCK_BYTES = BLOCK_SIZE - sizeof(Segment) - CACHE_LINE,
@@ -120,7 +120,7 @@ bool cml_cell_keep(Cell *cell)
     return atomic_compare_exchange_strong(&cell->verdict, &verdict, VERDICT_KEPT);
 }
 
-/* For the receiver of a cell that is not full yet. Returns true if the value came after all. */
+/* Waits a moment for a cell that is not full yet, and then breaks the cell. Returns true if the value came. */
 static NOINLINE bool await_or_break(Host *host, Segment *segment, uint64_t ticket)
 {
     Cell *cell = &segment->cells[ticket];
@@ -140,7 +140,7 @@ static NOINLINE bool await_or_break(Host *host, Segment *segment, uint64_t ticke
     return load_acquire(&cell->full) || !atomic_compare_exchange_strong(&cell->verdict, &verdict, VERDICT_BROKEN);
 }
 
-/* Moves the receivers on from a segment that they have used up. Returns false if there is no other. */
+/* Moves the receivers on from a segment that they have used up. Returns false if there is no next segment. */
 static NOINLINE bool advance(Host *host, Segments *queue, Segment *first, bool seal)
 {
     Segment *next = atomic_load(&first->next);
@@ -161,8 +161,8 @@ static NOINLINE bool advance(Host *host, Segments *queue, Segment *first, bool s
     return true;
 }
 
-/* Whether a sender has a ticket at or after this position, whose cell is not full. One that has the bias fills its
- * cells in order, so it has finished no later send. */
+/* Whether a sender has a ticket at or after this position, whose cell is not full. A sender that has the bias fills its
+ * cells in order, so that sender has finished no later send. */
 INLINE bool has_sender(Host *host, Segment *segment, uint64_t position, bool exactly)
 {
     Tickets *senders = &segment->tickets[SEND];
@@ -170,7 +170,7 @@ INLINE bool has_sender(Host *host, Segment *segment, uint64_t position, bool exa
     return sent > position && sent < TICKETS_BIASED;
 }
 
-/* The first segment, if it may have something to take; else NULL. */
+/* Returns the first segment if the segment may have a value to take, and otherwise NULL. */
 INLINE Segment *find_value(Host *host, Segments *queue, bool exactly, bool seal)
 {
     for (;;) {

@@ -1,5 +1,5 @@
 /* The queue inside an unbounded channel, after unagi-chan: a list of array segments, with a ticket counter at each
- * end of each. It is lock-free, and knows nothing of waiting.
+ * end of each. The queue is lock-free, and knows nothing of waiting.
  *
  * A sender takes a ticket, fills that cell, and marks it full. A receiver makes sure that there is something to take,
  * takes a ticket, and empties that cell. Nobody waits in a cell. A receiver whose cell is still empty breaks it, and
@@ -11,7 +11,7 @@
  *     2. done, if there is no verdict     2. take the value, if the cell is full
  *     3. else DOUBTED -> KEPT             3. else DOUBTED -> BROKEN
  *
- * A sender that runs off the last segment appends one with its value already inside, so some sender always gets on.
+ * A sender that runs off the last segment appends a segment with its value inside, so some sender always succeeds.
  * Segments are freed by hazard pointers. */
 #ifndef CHANNEL_UNBOUNDED_SEGMENTS_H
 #define CHANNEL_UNBOUNDED_SEGMENTS_H
@@ -38,8 +38,8 @@ typedef struct Segment {
 } Segment;
 
 typedef struct {
-    Retirable *_Atomic ends[2]; /* by side: the last segment, or one before it, and the first */
-    unsigned tracks;            /* the first of its two hazard tracks, which go by side */
+    Retirable *_Atomic ends[2]; /* by side: the last segment or an earlier one, and the first segment */
+    unsigned tracks;            /* the first of the queue's two hazard tracks, which go by side */
     /* The only OS thread that has sent, or NULL, or SEVERAL_SENDERS. A sender notes itself before it fills a cell. */
     const void *_Atomic sender;
     _Atomic uint64_t cells_left_behind; /* in the segments that the receivers have used up; a hint */
@@ -55,28 +55,28 @@ typedef struct {
 
 bool cml_segments_init(Host *host, Segments *queue, size_t size);
 
-/* A place for a value. If its ticket is beyond the segment, cml_segments_append is to be called. */
+/* Returns a place for a value. If the ticket is beyond the segment, the caller must call cml_segments_append. */
 Place cml_segments_reserve(Host *host, Segments *queue);
 
 /* Returns CML_OK, CML_CLOSED if the queue is sealed, -ENOMEM, or CML_AGAIN if another place is needed. */
 int cml_segments_append(Host *host, Segments *queue, Segment *last, const void *value, size_t size);
 
-/* The sender's third step. */
+/* Does the sender's third step. Returns false if the cell was broken. */
 bool cml_cell_keep(Cell *cell);
 
-/* Takes the oldest value into *out, unless that is NULL. Returns false if, at some instant, every send that had
+/* Takes the oldest value, and copies it unless `out` is NULL. Returns false if, at some instant, every send that had
  * returned had been received. With `seal`, false also means that no send which has its place by now can succeed. */
 bool cml_segments_take(Host *host, Segments *queue, void *out, size_t size, bool seal);
 
-/* As cml_segments_take, with at most one ticket. Returns CML_OK, NOT_READY, or LOOK_AGAIN if the ticket had no value.
- */
+/* As cml_segments_take, with at most one ticket. Returns CML_OK, NOT_READY, or LOOK_AGAIN for a spoilt ticket. */
 ssize_t cml_segments_take_once(Host *host, Segments *queue, void *out, size_t size);
 
-/* Returns false as for cml_segments_take. With `exactly`, false also means that no sender has a place. */
+/* Whether there may be a value. False means what it means for cml_segments_take. With `exactly`, false also means that
+ * no sender has a place. */
 bool cml_segments_peek(Host *host, Segments *queue, bool exactly);
 
-/* These two are for a queue that nobody else uses any more. The first returns the oldest value, which stays in place
- * until the next call, or NULL. */
+/* These two functions are for a queue that nobody else uses any more. The first returns the oldest value, which stays
+ * in place until the next call, or NULL. */
 void *cml_segments_take_leftover(Segments *queue, size_t size);
 void cml_segments_destroy(Segments *queue);
 
@@ -101,7 +101,7 @@ INLINE Segment *protect_for_sender(Host *host, Segments *queue)
     return protect_end(host, queue, SEND);
 }
 
-/* The sender's first two steps, once the value is in place. Returns false if the third is needed. */
+/* Does the sender's first two steps, once the value is in place. Returns false if the third step is needed. */
 INLINE bool cell_publish(Cell *cell, bool is_biased)
 {
     perturb();
@@ -116,7 +116,7 @@ INLINE bool cell_publish(Cell *cell, bool is_biased)
     return atomic_load(&cell->verdict) == VERDICT_NONE;
 }
 
-/* Returns false if the cell was broken. */
+/* Puts the value in its place. Returns false if the cell was broken. */
 INLINE bool place_fill(Place place, const void *value, size_t size)
 {
     Cell *cell = &place.segment->cells[place.ticket];

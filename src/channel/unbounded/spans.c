@@ -1,6 +1,6 @@
 #include "channel/unbounded/spans.h"
 
-/* A receiver that catches up waits only a moment for a cell, and breaking one is slow. So a span must fill quickly. */
+/* A receiver that catches up waits only a moment for a cell, and breaking a cell is slow. So spans must fill fast. */
 enum { MOST_RESERVED = 128, MOST_RESERVED_BYTES = 4096 };
 
 Span cml_span_reserve(Host *host, Segments *queue, size_t size, size_t count)
@@ -23,7 +23,7 @@ INLINE Cell *publish_until_broken(Cell *cell, Cell *end, bool fence_is_free)
     return cell;
 }
 
-/* The value of a broken cell goes into the next, and so on down the line, which keeps their order. */
+/* The value of a broken cell goes into the next cell, and each later value moves along too, which keeps the order. */
 size_t cml_span_fill(Span span, const char *values, size_t size)
 {
     Cell *cells = span.segment->cells;
@@ -48,7 +48,7 @@ INLINE size_t count_full(const Cell *cells, size_t most)
     return full;
 }
 
-/* It takes tickets only for cells that it has seen full, so it never has to wait for one or break it. */
+/* Tickets are taken only for cells that have been seen full, so no cell has to be awaited or broken. */
 size_t cml_span_take(Host *host, Segments *queue, char *out, size_t size, size_t count)
 {
     Segment *segment = protect_end(host, queue, RECEIVE);
@@ -64,7 +64,7 @@ size_t cml_span_take(Host *host, Segments *queue, char *out, size_t size, size_t
     return taken;
 }
 
-/* Unlike tickets_position, this leaves a bias alone. */
+/* Returns the number of tickets taken at one end. Unlike tickets_position, this function leaves a bias alone. */
 static uint64_t cells_passed(const Segment *segment, Side side)
 {
     const Tickets *tickets = &segment->tickets[side];

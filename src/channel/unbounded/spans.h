@@ -11,16 +11,17 @@ typedef struct {
     uint64_t first, end;
 } Span;
 
-/* Places for at most so many values. It has none if the segment is used up: a single send appends the next. */
+/* Returns places for at most `count` values. The span is empty if the segment is used up: a single send then appends
+ * the next segment. */
 Span cml_span_reserve(Host *host, Segments *queue, size_t size, size_t count);
 
 /* Fills the places that are not broken with the first values, and returns their number. */
 size_t cml_span_fill(Span span, const char *values, size_t size);
 
-/* Takes at most so many of the oldest values, and returns their number. 0 does not show that the queue is empty. */
+/* Takes at most `count` of the oldest values, and returns their number. 0 does not show that the queue is empty. */
 size_t cml_span_take(Host *host, Segments *queue, char *out, size_t size, size_t count);
 
-/* The cells from the first that is not taken to the last that is full. */
+/* Returns the number of cells from the first that is not taken to the last that is full. */
 size_t cml_span_total(Host *host, Segments *queue);
 
 #endif

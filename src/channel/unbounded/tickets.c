@@ -4,7 +4,7 @@
 
 #define UNSETTLED UINT64_MAX
 
-/* So many tickets in a row save more than a heavy fence costs. */
+/* This many tickets in a row save more than a heavy fence costs. */
 enum { STREAK_FOR_BIAS = USUAL_OR_PERTURBED(1024, 2) };
 
 void cml_tickets_init(Tickets *tickets, uint64_t first)
@@ -42,7 +42,7 @@ void cml_tickets_settle(Host *host, Tickets *tickets)
     atomic_store(&tickets->owner, NULL);
     perturb();
     const Host *holder = atomic_load(&tickets->holder);
-    /* A holder that is at work settles at its next call, which is cheaper than the fence. */
+    /* A holder that is at work settles at its next call, which is cheaper than the heavy fence. */
     for (unsigned round = 0;
          holder != host && atomic_load(&tickets->settled) == UNSETTLED && !atomic_load(&holder->locker.dormant);
          round++) {

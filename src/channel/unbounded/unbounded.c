@@ -36,7 +36,8 @@ static void update_state(Unbounded *channel)
         store_relaxed(&channel->is_outranking, false);
 }
 
-/* Receives for the waiters in their order, under the lock. A waiter is claimed only once there is a value for it. */
+/* Receives for the waiters in their order, under the lock. A waiter is claimed only once there is a value for that
+ * waiter. */
 static void serve(Host *host, Unbounded *channel, List *woken)
 {
     const uint32_t requests = load_acquire(&channel->requests);
@@ -62,7 +63,7 @@ static void serve(Host *host, Unbounded *channel, List *woken)
     store_release(&channel->requests_served, requests);
 }
 
-/* Unlocks, serves the requests that were left meanwhile, and wakes those on the list. */
+/* Unlocks, serves the requests that were left meanwhile, and wakes the threads on the list. */
 static void leave(Host *host, Unbounded *channel, List *woken)
 {
     for (;;) {
@@ -94,7 +95,8 @@ static void serve_or_request(Host *host, Unbounded *channel)
     leave(host, channel, &woken);
 }
 
-/* Gives the value straight to the first waiter. No send that has returned has a value inside, so none is overtaken. */
+/* Gives the value straight to the first waiter. No send that has returned has a value inside, so no such send is
+ * overtaken. */
 static bool hand_over(Host *host, Unbounded *channel, const void *value)
 {
     if (has_requests(channel) || !lock_unless_stalled(&host->locker, &channel->lock, RANK_SOURCE))
@@ -108,7 +110,7 @@ static bool hand_over(Host *host, Unbounded *channel, const void *value)
     return waiter != NULL;
 }
 
-/* Steps 2 to 4 where the sender may have more to do after the value is out. */
+/* Does steps 2 to 4 where the sender may have more to do after the value is out. */
 static NOINLINE int put_and_serve(Host *host, Unbounded *channel, const void *value, Place place)
 {
     const size_t size = channel->channel.size;
@@ -128,7 +130,7 @@ static NOINLINE int put_and_serve(Host *host, Unbounded *channel, const void *va
     return status;
 }
 
-/* Steps 2 to 4. Returns CML_AGAIN if another place is needed. */
+/* Does the sender's steps 2 to 4. Returns CML_AGAIN if another place is needed. */
 INLINE int put(Host *host, Unbounded *channel, const void *value, Place place)
 {
     if (unlikely(place.ticket >= place.segment->count || atomic_load(&channel->state) != 0))
@@ -173,7 +175,7 @@ int cml_unbounded_send_doubted(Host *host, Unbounded *channel, const void *value
     return kept ? CML_OK : cml_unbounded_send(host, channel, value);
 }
 
-/* Whether all that is inside belongs to those who wait. The order pairs with that at the end of serve. */
+/* Whether every value inside belongs to a waiter. The two loads pair with the two stores at the end of `serve`. */
 static bool is_spoken_for(const Unbounded *channel)
 {
     return !has_requests(channel) && load_acquire(&channel->state) == (ASKING | QUEUED);
@@ -205,7 +207,7 @@ int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment 
     return CML_OK;
 }
 
-/* The sender's four steps, for several tickets at once. */
+/* Does the sender's four steps, for several tickets at once. */
 static size_t send_run(Host *host, Unbounded *channel, const char *values, size_t count)
 {
     if (load_acquire(&channel->state) != 0)

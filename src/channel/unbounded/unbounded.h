@@ -12,9 +12,9 @@
  *
  * While QUEUED is set, every value inside is on its way to a waiter, and newcomers find the channel empty. Nobody who
  * need not wait is held up by the lock: if its holder has stalled, a sender leaves a request for the holder instead,
- * and until that is served newcomers help themselves. The exception is a waiter whose offer outranks others: the
- * sender's next action could commit a later event of that choice, so the sender waits for the lock and serves the
- * waiter first. */
+ * and until the request is served newcomers take values themselves. The exception is a waiter whose offer outranks
+ * others: the sender's next action could commit a later event of that choice, so the sender waits for the lock and
+ * serves the waiter first. */
 #ifndef CHANNEL_UNBOUNDED_UNBOUNDED_H
 #define CHANNEL_UNBOUNDED_UNBOUNDED_H
 
@@ -40,13 +40,13 @@ bool cml_unbounded_peek(Host *host, Unbounded *channel);
 
 typedef int Receiver(Host *host, Unbounded *channel, void *out);
 
-/* These finish what the inline functions below have begun. */
+/* These three functions finish what the inline functions below have begun. */
 int cml_unbounded_send_at(Host *host, Unbounded *channel, const void *value, Segment *segment, uint64_t ticket);
 int cml_unbounded_send_doubted(Host *host, Unbounded *channel, const void *value, Cell *cell);
 int cml_unbounded_receive_at(Host *host, Unbounded *channel, void *out, Segment *segment, uint64_t ticket,
                              Receiver *otherwise);
 
-/* Whether the caller has the bias at one end, whose segment this protects. */
+/* Protects and stores the segment at one end, and returns true if the caller has that end's bias. */
 INLINE bool unbounded_owns_end(Host *host, Unbounded *channel, Side side, Segment **segment)
 {
     Retirable *end = NULL;
@@ -77,7 +77,7 @@ INLINE int unbounded_send(Host *host, Unbounded *channel, const void *value)
     return CML_OK;
 }
 
-/* As for the send. `otherwise` must begin with cml_unbounded_receive. */
+/* As unbounded_send, for a receive. `otherwise` must begin with cml_unbounded_receive. */
 INLINE int unbounded_receive_or(Host *host, Unbounded *channel, void *out, Receiver *otherwise)
 {
     Segment *segment = NULL;
