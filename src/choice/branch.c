@@ -120,9 +120,7 @@ static NOINLINE void cancel_whole_thread(Thread *self)
     Scope *outermost = self->wait.strand.scope;
     while (outermost->outer)
         outermost = outermost->outer;
-    List nobody;
-    list_init(&nobody);
-    cml_scope_cancel(this_host(), self, outermost, &nobody);
+    cml_scope_cancel_own(this_host(), outermost);
 }
 
 INLINE void free_branch(Thread *self, const Branch *branch)

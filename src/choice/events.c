@@ -1,12 +1,5 @@
 #include "choice/events.h"
 
-static bool is_ready(Host *host, const cml_event *event)
-{
-    (void)host;
-    (void)event;
-    return true;
-}
-
 static ssize_t settled_result(Host *host, const cml_event *event)
 {
     (void)host;
@@ -14,7 +7,7 @@ static ssize_t settled_result(Host *host, const cml_event *event)
 }
 
 /* The source of cml_always, and of any invalid event. */
-static const Source settled = {.peek = is_ready, .attempt = settled_result};
+static const Source settled = {.peek = cml_peek_always, .attempt = settled_result};
 
 const Source *cml_source_of(const cml_event *event)
 {

@@ -12,10 +12,8 @@ int cml_handle_run(void *arg)
     lock(&host->locker, &handle->lock, RANK_SOURCE);
     handle->thread = self;
     handle->scope = self->wait.strand.scope;
-    List nobody;
-    list_init(&nobody);
     if (unlikely(handle->is_canceled))
-        cml_scope_cancel(host, self, handle->scope, &nobody);
+        cml_scope_cancel_own(host, handle->scope);
     unlock(&host->locker, &handle->lock, RANK_SOURCE);
     return handle->fn(handle->arg);
 }

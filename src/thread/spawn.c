@@ -122,11 +122,8 @@ void cml_thread_entry(Context *context)
     Worker *home = worker->home;
     const bool biased = lock(&host->locker, &home->roster_lock, RANK_SOURCE);
     list_append(&home->roster[ROSTER_LIVELY], &green.roster_link);
-    if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending)) && !is_part_of_call(&green.thread)) {
-        List nobody;
-        list_init(&nobody);
-        cml_scope_cancel(host, &green.thread, &green.scope, &nobody);
-    }
+    if (unlikely(load_relaxed(&run_of(host->scheduler)->is_ending)) && !is_part_of_call(&green.thread))
+        cml_scope_cancel_own(host, &green.scope);
     unlock_as(&host->locker, &home->roster_lock, RANK_SOURCE, biased);
     end_thread(&green, fn(arg));
 }

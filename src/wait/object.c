@@ -3,6 +3,13 @@
 #include "sched/wake.h"
 #include "wait/scope.h"
 
+bool cml_peek_always(Host *host, const cml_event *event)
+{
+    (void)host;
+    (void)event;
+    return true;
+}
+
 void *cml_retain_raw(void *object)
 {
     if (object)

@@ -43,6 +43,9 @@ typedef struct cml_source_ {
     bool (*probe)(Host *host, const cml_event *event);
 } Source;
 
+/* A Source.peek that is always true: the event is always ready, or only an attempt can tell. */
+bool cml_peek_always(Host *host, const cml_event *event);
+
 INLINE cml_event source_event(const Source *source, void *object, const void *data, int64_t amount)
 {
     cml_event event = cml_event_(CML_SOURCE_, object, data, amount);

@@ -5,7 +5,8 @@
 /* More waits than any clean-up makes, yet a loop that ignores its cancellation makes as many in milliseconds. */
 enum { MOST_IGNORED = 100000 };
 
-void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
+/* Returns false if the scope was canceled already. */
+static bool mark_canceled(Host *host, Thread *thread, Scope *scope)
 {
     race_release(&thread->wait.alert);
     lock(&host->locker, &thread->lock, RANK_LEAF);
@@ -14,8 +15,18 @@ void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
     thread_alert(thread);
     unlock(&host->locker, &thread->lock, RANK_LEAF);
     perturb();
-    if (is_news)
+    return is_news;
+}
+
+void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken)
+{
+    if (mark_canceled(host, thread, scope))
         thread_poke(&host->locker, thread, woken);
+}
+
+void cml_scope_cancel_own(Host *host, Scope *scope)
+{
+    (void)mark_canceled(host, host->current, scope);
 }
 
 void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken)

@@ -63,6 +63,9 @@ INLINE void scope_pop_passive(Thread *self, const Scope *scope)
  * list. */
 void cml_scope_cancel(Host *host, Thread *thread, Scope *scope, List *woken);
 
+/* Cancels a scope of the calling thread. */
+void cml_scope_cancel_own(Host *host, Scope *scope);
+
 /* Lets cancellation through the thread's shields of this strength or less. The caller then wakes the threads on the
  * list. */
 void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken);

@@ -180,13 +180,6 @@ void *cml_broadcast_new_counted_raw(size_t capacity, size_t counter_offset, void
     return broadcast;
 }
 
-static bool peek_wrong_end(Host *host, const cml_event *event)
-{
-    (void)host;
-    (void)event;
-    return true;
-}
-
 static ssize_t attempt_wrong_end(Host *host, const cml_event *event)
 {
     (void)host;
@@ -195,7 +188,7 @@ static ssize_t attempt_wrong_end(Host *host, const cml_event *event)
 }
 
 static const Source sending = {peek_send, attempt_send, enrol_sender, cml_wait_list_withdraw, .purpose = "to send to"};
-const Source cml_wrong_end = {.peek = peek_wrong_end, .attempt = attempt_wrong_end};
+const Source cml_wrong_end = {.peek = cml_peek_always, .attempt = attempt_wrong_end};
 
 const ChannelKind cml_broadcast_kind = {
     .kind = {.give = &sending,
