@@ -103,7 +103,7 @@ def describe_holder(awaited: gdb.Value) -> str:
         awaited = value_at(awaited, Module("cml_condition_new_raw").type("struct cml_condition"))["mutex"]
     module = Module("cml_mutex_new_raw")
     holder = value_at(awaited, module.type("struct cml_mutex"))["holder"]
-    if not holder or holder == module.value("abandoned").address:
+    if not holder or holder == module.value("cml_ended_holder").address:
         return ""
     return f", {'whose mutex is ' if is_condition else ''}held by {thread_label(holder.dereference())}"
 

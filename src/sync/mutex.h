@@ -17,8 +17,8 @@
 
 #include "wait/wait_list.h"
 
-/* A waiter's Offer.state.number is one of these two, or else the instant at which that retrier was first overtaken. */
-enum { WAITER_PARKED = -1, WAITER_NOT_OVERTAKEN = -2 };
+/* The Offer.state.number of a parked waiter. That of a retrier is the instant at which the retrier came. */
+enum { WAITER_PARKED = -1 };
 
 /* The latest reading of the clock by an unlock that has overtaken retriers. */
 typedef struct {

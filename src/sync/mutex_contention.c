@@ -8,13 +8,12 @@
 #include "wait/await.h"
 #include "wait/turn.h"
 
-/* A retrier is overtaken for at most this long. Each time the limit is reached, the running lockers stall for a few
- * switches. */
+/* A retrier is overtaken for at most this long. A lower limit would stall the running lockers more often. */
 #define LONGEST_OVERTAKING CML_US(800)
 
-/* The clock costs several lockings. So overtakings that follow each other within FAST_OVERTAKING share a reading, until
- * the first waiter has been overtaken for LONGEST_UNTIMED. The monitor's next prompt ends the sharing too, which keeps
- * the bound if the pace suddenly drops. */
+/* Reading the clock costs as much as several lockings. So fast overtakings share a reading: those whose last two
+ * readings were FAST_OVERTAKING apart at most, while the first waiter has waited for less than LONGEST_UNTIMED. The
+ * monitor's next prompt ends the sharing too, which keeps the bound if the pace suddenly drops. */
 #define FAST_OVERTAKING CML_US(4)
 #define LONGEST_UNTIMED CML_US(200)
 
@@ -22,9 +21,8 @@ enum {
     /* About ten microseconds in all, which outlasts a short critical section and is less than waking a worker takes. */
     SPINNING_ROUNDS = 24,
     LONGEST_PAUSE = 32, /* half a microsecond between looks leaves the holder its cache line */
-    MOST_RETRIES =
-        256, /* tens of microseconds, in which an heir gets a worker or a core; after that the retrier parks */
-    MOST_UNTIMED = 31, /* overtakings for each reading of the clock, which then adds under a nanosecond to each */
+    MOST_RETRIES = 256, /* tens of microseconds, in which an heir gets a worker or a core; then the retrier parks */
+    MOST_UNTIMED = 31,  /* overtakings for each reading of the clock, which then adds under a nanosecond to each */
 };
 
 enum {
@@ -46,7 +44,7 @@ static bool may_skip_clock(const Host *host, const Overtaking *overtaking)
            !load_relaxed(&host->worker->is_prompted);
 }
 
-/* Whether the first waiter, a retrier, must have the mutex now. If not, every waiter is about to be overtaken. */
+/* Whether the first waiter, a retrier, must have the mutex now. */
 static bool is_due(const Host *host, cml_mutex *mutex, const Offer *first)
 {
     if (load_relaxed(&mutex->waiters.length) > mutex->retriers)
@@ -57,14 +55,10 @@ static bool is_due(const Host *host, cml_mutex *mutex, const Offer *first)
         return false;
     }
     const cml_time now = clock_now();
-    const List *offers = &mutex->waiters.offers;
-    for (List *link = offers->previous; link != offers && offer_of(link)->state.number == WAITER_NOT_OVERTAKEN;
-         link = link->previous)
-        offer_of(link)->state.number = now;
-    const cml_time overtaken_for = now - first->state.number;
-    const bool is_fast = now - overtaking->timed_at < FAST_OVERTAKING && overtaken_for < LONGEST_UNTIMED;
+    const cml_time waited = now - first->state.number;
+    const bool is_fast = now - overtaking->timed_at < FAST_OVERTAKING && waited < LONGEST_UNTIMED;
     *overtaking = (Overtaking){now, turn_of(host), is_fast ? MOST_UNTIMED : 0};
-    return overtaken_for >= LONGEST_OVERTAKING;
+    return waited >= LONGEST_OVERTAKING;
 }
 
 Thread *cml_mutex_pass_on(Host *host, cml_mutex *mutex)
@@ -246,7 +240,7 @@ static void step_aside(Host *host)
  * scopes. */
 static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
 {
-    offer->state.number = WAITER_NOT_OVERTAKEN;
+    offer->state.number = clock_now();
     lock(&host->locker, &mutex->lock, RANK_SOURCE);
     ssize_t result = take(host, mutex, NULL);
     if (result == NOT_READY) {
