@@ -203,7 +203,7 @@ static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t co
 {
     if (count <= FEW_EVENTS) {
         uint32_t picks[FEW_EVENTS];
-        Offer offers[FEW_EVENTS];
+        Offer offers[MAX_OF(count, 1)]; /* unused offers could push a parked thread's frames onto a second page */
         return decide_in((Room){offers, picks}, events, count, limit, times, order, has_looked);
     }
     Offer *offers = memory_new(0, count, sizeof(Offer) + sizeof(uint32_t));
