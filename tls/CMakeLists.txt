@@ -10,8 +10,8 @@ endif()
 foreach(kind static shared)
     string(TOUPPER ${kind} type)
     add_library(cml_tls_${kind} ${type}
-        config.c connection.c context.c host_index.c identity.c info.c names.c protocols.c resumption.c session_cache.c
-        side.c status.c ticket_keys.c transport.c trust.c wire.c)
+        config.c connection.c context.c host_index.c identity.c info.c names.c pem_file.c protocols.c resumption.c
+        session_cache.c side.c status.c ticket_keys.c transport.c trust.c wire.c)
     add_library(cml::tls_${kind} ALIAS cml_tls_${kind})
     set_target_properties(cml_tls_${kind} PROPERTIES
         OUTPUT_NAME cml-tls EXPORT_NAME tls_${kind} C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)

@@ -62,6 +62,8 @@ static int fill(Config *config, const cml_tls_options *options, SSL_CTX *context
     *path = options->trusted;
     CML_TRY(load_trust(config, options, predecessor));
     *path = NULL;
+    for (size_t i = 0; config->trust && i < config->identity_count; i++)
+        CML_TRY(cml_tls_identity_complete(&config->identities[i], config->trust));
     return predecessor ? CML_OK : install(config, context, options->server);
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "pem_file.h"
 #include "resumption.h"
 
 /* Keeps only the AEAD ciphers among the system's ciphers for TLS 1.2, which rules out CBC. TLS 1.3 has no others. */

@@ -2,24 +2,17 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <string.h>
 
+#include "pem_file.h"
 #include "status.h"
 
-int cml_tls_refuse_passphrase(char *buffer, int size, int is_writing, void *arg)
+static int read_certificates(BIO *text, void *arg)
 {
-    (void)is_writing;
-    (void)arg;
-    memset(buffer, 0, (size_t)size);
-    return -1;
-}
-
-static int read_certificates(Identity *identity, BIO *file)
-{
-    identity->certificate = PEM_read_bio_X509_AUX(file, NULL, cml_tls_refuse_passphrase, NULL);
+    Identity *identity = arg;
+    identity->certificate = PEM_read_bio_X509_AUX(text, NULL, cml_tls_refuse_passphrase, NULL);
     if (!identity->certificate)
         return cml_tls_setup_failure();
-    for (X509 *next; (next = PEM_read_bio_X509(file, NULL, cml_tls_refuse_passphrase, NULL));) {
+    for (X509 *next; (next = PEM_read_bio_X509(text, NULL, cml_tls_refuse_passphrase, NULL));) {
         if (!identity->intermediates)
             identity->intermediates = sk_X509_new_null();
         if (!identity->intermediates || !sk_X509_push(identity->intermediates, next)) {
@@ -33,21 +26,13 @@ static int read_certificates(Identity *identity, BIO *file)
     return is_at_end ? CML_OK : cml_tls_setup_failure();
 }
 
-static int read_key(Identity *identity, BIO *file)
+static int read_key(BIO *text, void *arg)
 {
-    identity->key = PEM_read_bio_PrivateKey(file, NULL, cml_tls_refuse_passphrase, NULL);
+    Identity *identity = arg;
+    identity->key = PEM_read_bio_PrivateKey(text, NULL, cml_tls_refuse_passphrase, NULL);
     if (!identity->key)
         return cml_tls_setup_failure();
     return X509_check_private_key(identity->certificate, identity->key) ? CML_OK : CML_TLS_WRONG_KEY;
-}
-
-static int read_file(Identity *identity, const char *path, int (*read)(Identity *identity, BIO *file))
-{
-    BIO *file = BIO_new_file(path, "re");
-    const int status = file ? read(identity, file) : cml_tls_setup_failure();
-    BIO_free(file);
-    ERR_clear_error();
-    return status;
 }
 
 /* OpenSSL judges the strength of keys and signatures only when they are given to a connection or a context. */
@@ -65,11 +50,23 @@ static int check_usable(const Identity *identity, SSL_CTX *context)
 int cml_tls_identity_load(Identity *identity, cml_tls_identity files, SSL_CTX *context, const char **path)
 {
     *path = files.certificate;
-    CML_TRY(read_file(identity, *path, read_certificates));
+    CML_TRY(cml_tls_read_pem(*path, read_certificates, identity));
     *path = files.key ? files.key : files.certificate;
-    CML_TRY(read_file(identity, *path, read_key));
+    CML_TRY(cml_tls_read_pem(*path, read_key, identity));
     *path = files.certificate;
     return check_usable(identity, context);
+}
+
+int cml_tls_identity_complete(Identity *identity, X509_STORE *store)
+{
+    if (identity->intermediates)
+        return CML_OK;
+    identity->intermediates = X509_build_chain(identity->certificate, NULL, store, 0, NULL, NULL);
+    if (identity->intermediates)
+        X509_free(sk_X509_shift(identity->intermediates)); /* the certificate itself */
+    const int status = cml_tls_lacked_memory() ? -ENOMEM : CML_OK;
+    ERR_clear_error();
+    return status;
 }
 
 bool cml_tls_identity_use(const Identity *identity, SSL *ssl)

@@ -7,7 +7,7 @@
 
 typedef struct {
     X509 *certificate;
-    STACK_OF(X509) * intermediates; /* NULL if the file has none */
+    STACK_OF(X509) * intermediates; /* NULL: OpenSSL looks for them during each handshake */
     EVP_PKEY *key;
 } Identity;
 
@@ -16,13 +16,15 @@ typedef struct {
  * a failure. */
 int cml_tls_identity_load(Identity *identity, cml_tls_identity files, SSL_CTX *context, const char **path);
 
+/* If the identity has no intermediates, takes them from the store, provided that they lead to a root there. OpenSSL
+ * would repeat that search and its signature checks in every handshake, and would also send the root, which the peer
+ * has no use for. Returns a status. */
+int cml_tls_identity_complete(Identity *identity, X509_STORE *store);
+
 /* Gives the identity to a connection. Returns false if the connection already has a key of the same type, or if memory
  * has run out. */
 bool cml_tls_identity_use(const Identity *identity, SSL *ssl);
 
 void cml_tls_identity_clear(Identity *identity);
-
-/* A pem_password_cb that fails. By default OpenSSL would ask for the passphrase at the terminal. */
-int cml_tls_refuse_passphrase(char *buffer, int size, int is_writing, void *arg);
 
 #endif

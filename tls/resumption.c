@@ -120,7 +120,7 @@ void cml_tls_resumption_set_up(SSL_CTX *context, bool is_server)
     SSL_CTX_sess_set_new_cb(context, keep_session);
     if (!is_server)
         return;
-    SSL_CTX_set_num_tickets(context, 0); /* see cml_tls_resumption_send_ticket */
+    SSL_CTX_set_num_tickets(context, 0); /* see cml_tls_resumption_queue_ticket */
     SSL_CTX_set_client_hello_cb(context, bind_server_name, NULL);
     SSL_CTX_sess_set_get_cb(context, find_session);
     SSL_CTX_set_tlsext_ticket_key_evp_cb(context, apply_ticket_key);
@@ -152,8 +152,9 @@ void cml_tls_resumption_begin(Connection *connection)
     const bool is_server = SSL_is_server(ssl);
     if (has_certificate_callback(ssl))
         connection->may_resume = false;
-    /* Under this option, a TLS 1.3 ticket is only the ID of a cached session. */
-    if (!connection->may_resume || (is_server && SSL_get_verify_mode(ssl) & SSL_VERIFY_PEER))
+    /* Under this option a server seals no sessions: a TLS 1.3 ticket is then only the ID of a cached session. */
+    const bool seals_none = is_server && (!connection->may_resume || SSL_get_verify_mode(ssl) & SSL_VERIFY_PEER);
+    if (seals_none || !connection->config->resumes)
         SSL_set_options(ssl, SSL_OP_NO_TICKET);
     connection->owes_ticket = is_server && SSL_get_num_tickets(ssl) == 0;
     if (connection->may_resume && !is_server)
@@ -167,10 +168,10 @@ void cml_tls_resumption_give_up(Connection *connection)
         cml_tls_cache_forget(&connection->config->sessions, client_key(connection, &destination));
 }
 
-void cml_tls_resumption_send_ticket(Connection *connection)
+bool cml_tls_resumption_queue_ticket(Connection *connection)
 {
-    /* The request fails under TLS 1.2, whose ticket is part of the handshake. */
-    if (connection->owes_ticket && accepts_sessions(connection) && SSL_new_session_ticket(connection->ssl))
-        connection->wire.is_gathering = true;
+    const bool is_due = connection->owes_ticket && accepts_sessions(connection);
     connection->owes_ticket = false;
+    /* The request fails under TLS 1.2, whose ticket is part of the handshake. */
+    return is_due && SSL_new_session_ticket(connection->ssl);
 }

@@ -18,8 +18,9 @@ void cml_tls_resumption_begin(Connection *connection);
 /* Must be called when a handshake has failed, so that the next connection does not fail over the same session. */
 void cml_tls_resumption_give_up(Connection *connection);
 
-/* Must be called before each output. A TLS 1.3 server sends its ticket only then, because a client that never reads
- * would reset the connection as it closed, and lose its own output. */
-void cml_tls_resumption_send_ticket(Connection *connection);
+/* Must be called before each output. Returns true if OpenSSL now has a ticket to send. A TLS 1.3 server sends its
+ * ticket only then, because a client that never reads would reset the connection as it closed, and lose its own output.
+ */
+bool cml_tls_resumption_queue_ticket(Connection *connection);
 
 #endif

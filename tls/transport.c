@@ -24,20 +24,26 @@ static int explain(Connection *connection, int result)
     return status == CML_OK || info_of(connection) ? wire->input_status : status;
 }
 
-/* OpenSSL allocates both of its buffers for any handshake message, a ticket included, and would keep the buffer for
- * output until the next write. Before version 3.0.14 it does not notice that a record is partly read. */
+/* OpenSSL allocates both of its buffers for any handshake message, a ticket included, and would keep each
+ * until it is next used. Before version 3.0.14 it does not notice that a record is partly read. */
 static void free_idle_buffers(SSL *ssl)
 {
     if (!SSL_has_pending(ssl) && SSL_is_init_finished(ssl) && strcmp(SSL_rstate_string(ssl), "RH") == 0)
         (void)SSL_free_buffers(ssl);
 }
 
+static int exchange_handshake_messages(Connection *connection)
+{
+    for (int result; (result = SSL_do_handshake(connection->ssl)) != 1;)
+        CML_TRY(explain(connection, result));
+    return CML_OK;
+}
+
 static int shake_hands(Connection *connection)
 {
     if (SSL_in_before(connection->ssl))
         cml_tls_resumption_begin(connection);
-    for (int result; (result = SSL_do_handshake(connection->ssl)) != 1;)
-        CML_TRY(explain(connection, result));
+    CML_TRY(exchange_handshake_messages(connection));
     CML_TRY(cml_tls_wire_flush(&connection->wire));
     cml_tls_info *info = NULL;
     const int status = cml_tls_info_new(&info, connection->ssl, connection->host);
@@ -93,6 +99,17 @@ static bool has_ended_output(const Connection *connection)
     return SSL_get_shutdown(connection->ssl) & SSL_SENT_SHUTDOWN;
 }
 
+/* Writes the session ticket, if one is due. The ticket shares a system call with the output that follows. */
+static int send_ticket(Connection *connection)
+{
+    if (!cml_tls_resumption_queue_ticket(connection))
+        return CML_OK;
+    connection->wire.is_gathering = true;
+    CML_TRY(exchange_handshake_messages(connection));
+    free_idle_buffers(connection->ssl);
+    return CML_OK;
+}
+
 /* Writes one record, which the wire may hold until a flush. */
 static ssize_t write_plaintext(void *state, const void *buffer, size_t size)
 {
@@ -101,7 +118,7 @@ static ssize_t write_plaintext(void *state, const void *buffer, size_t size)
     CML_TRY(cml_tls_wire_make_room(&connection->wire));
     if (has_ended_output(connection))
         return -EPIPE;
-    cml_tls_resumption_send_ticket(connection);
+    CML_TRY(send_ticket(connection));
     size_t count = 0;
     while (!SSL_write_ex(connection->ssl, buffer, size, &count))
         CML_TRY(explain(connection, 0));
@@ -110,10 +127,7 @@ static ssize_t write_plaintext(void *state, const void *buffer, size_t size)
 
 static int send_close_notify(Connection *connection)
 {
-    /* SSL_shutdown refuses to run while a ticket is due. */
-    cml_tls_resumption_send_ticket(connection);
-    for (int result; connection->wire.is_gathering && (result = SSL_do_handshake(connection->ssl)) != 1;)
-        CML_TRY(explain(connection, result));
+    CML_TRY(send_ticket(connection));
     for (int result; (result = SSL_shutdown(connection->ssl)) < 0;)
         CML_TRY(explain(connection, result));
     return CML_OK;

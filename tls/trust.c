@@ -1,15 +1,33 @@
 #include "trust.h"
 
-#include <openssl/err.h>
+#include <openssl/pem.h>
 
+#include "pem_file.h"
 #include "status.h"
+
+static int add_blocks(BIO *text, void *store)
+{
+    STACK_OF(X509_INFO) *blocks = PEM_X509_INFO_read_bio(text, NULL, cml_tls_refuse_passphrase, NULL);
+    if (!blocks)
+        return cml_tls_setup_failure();
+    int status = CML_TLS_BAD_FILE;
+    for (int i = 0; i < sk_X509_INFO_num(blocks) && status != -ENOMEM; i++) {
+        const X509_INFO *block = sk_X509_INFO_value(blocks, i);
+        if ((block->x509 && !X509_STORE_add_cert(store, block->x509)) ||
+            (block->crl && !X509_STORE_add_crl(store, block->crl)))
+            status = -ENOMEM;
+        else if (block->x509 || block->crl)
+            status = CML_OK;
+    }
+    sk_X509_INFO_pop_free(blocks, X509_INFO_free);
+    return status;
+}
 
 int cml_tls_trust_load(X509_STORE *store, const char *path)
 {
-    const int is_loaded = path ? X509_STORE_load_file(store, path) : X509_STORE_set_default_paths(store);
-    const int status = is_loaded ? CML_OK : cml_tls_setup_failure();
-    ERR_clear_error();
-    return status;
+    if (path)
+        return cml_tls_read_pem(path, add_blocks, store);
+    return X509_STORE_set_default_paths(store) ? CML_OK : cml_tls_setup_failure();
 }
 
 /* The caller holds the predecessor's lock, since handshakes sort and extend its objects. */

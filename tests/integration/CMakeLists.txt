@@ -7,8 +7,13 @@ foreach(target cml_tls fetch pgpool workers)
 endforeach()
 find_package(OpenSSL 3 REQUIRED)
 
-add_check_test(tls/streams tls_streams.c)
-target_link_libraries(tls_streams PRIVATE cml::tls_static OpenSSL::SSL)
+set(tls_tests)
+foreach(topic files names sessions streams)
+    add_check_test(tls/${topic} tls_${topic}.c tls_issuer.c tls_pairs.c)
+    target_link_libraries(tls_${topic} PRIVATE cml::tls_static OpenSSL::SSL)
+    list(APPEND tls_tests tls_${topic})
+endforeach()
+target_link_options(tls_sessions PRIVATE LINKER:--wrap=time)
 
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)
 add_check_test(libuv/loop libuv.c)
@@ -20,7 +25,7 @@ foreach(program tls_client web_server)
 endforeach()
 
 add_custom_target(integration)
-add_dependencies(integration cml_shared cml_tls_shared fetch pgpool workers libuv_loop tls_client tls_streams web_server)
+add_dependencies(integration cml_shared cml_tls_shared fetch pgpool workers libuv_loop tls_client web_server ${tls_tests})
 
 set(environment
     "EXAMPLES=$<TARGET_FILE_DIR:fetch>" "PEERS=$<TARGET_FILE_DIR:web_server>" "BINARY=${PROJECT_BINARY_DIR}"

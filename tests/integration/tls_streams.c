@@ -1,31 +1,12 @@
-/* cml::tls at both ends of a connection. CERTIFICATES is the folder that certificates.sh has filled. */
-#include <cml/tls.h>
+/* The promises of a stream, and the checks of certificates, with cml::tls at both ends. */
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "support/net.h"
-#include "support/process.h"
+#include "tls_pairs.h"
 
 enum { BULK = 1000000 };
-
-#define SERVER(...) ((cml_tls_options){.server = true, .certificate = __VA_ARGS__})
-#define CLIENT(...) ((cml_tls_options){.trusted = "authority.crt", __VA_ARGS__})
-
-typedef struct {
-    cml_stream *client, *server;
-} Ends;
-
-static int make_side(cml_tls **out, cml_tls_options options)
-{
-    const char *folder = getenv("CERTIFICATES");
-    EXPECT(folder && chdir(folder) == 0);
-    return cml_tls_new(out, &options);
-}
 
 /* Frees the side. */
 static cml_stream *stream_of_side(cml_tls *tls, cml_io *io, const char *host)
@@ -48,36 +29,11 @@ static Ends ends_on(Link link)
     return (Ends){tls_on(link.writer, CLIENT(), "localhost"), tls_on(link.reader, SERVER("good.pem"), NULL)};
 }
 
-static int flush(void *stream)
-{
-    return cml_stream_flush(stream);
-}
-
-static void expect_handshake(Ends ends, int at_client, int at_server)
-{
-    Peer server;
-    peer_start(&server, flush, ends.server);
-    EXPECT_EQ(cml_stream_flush(ends.client), at_client);
-    EXPECT_EQ(peer_join(&server), at_server);
-}
-
 static Ends established(void)
 {
     const Ends ends = ends_on(link_new(LINK_UNIX));
     expect_handshake(ends, CML_OK, CML_OK);
     return ends;
-}
-
-static void send_text(cml_stream *stream, const char *text)
-{
-    EXPECT_OK(cml_stream_write_all(stream, text, strlen(text), NULL));
-    EXPECT_OK(cml_stream_flush(stream));
-}
-
-static ssize_t read_byte(cml_stream *stream)
-{
-    char byte = 0;
-    return cml_stream_read(stream, &byte, 1);
 }
 
 static int send_pattern(void *stream)
@@ -368,17 +324,13 @@ static int weigh_idle_connections(void *unused)
     EXPECT_OK(make_side(&sides[1], SERVER("good.pem")));
     int64_t before = 0;
     for (int i = 0; i <= PAIRS; i++) {
-        const Link link = link_new(LINK_UNIX);
-        Ends ends;
-        EXPECT_OK(cml_tls_open(&ends.client, sides[0], link.writer, "localhost"));
-        EXPECT_OK(cml_tls_open(&ends.server, sides[1], link.reader, NULL));
-        expect_handshake((Ends){cml_own(ends.client), cml_own(ends.server)}, CML_OK, CML_OK);
-        send_text(ends.client, "hello\n");
-        expect_line(ends.server, "hello\n");
-        EXPECT_BLOCKS(cml_on_stream_read(ends.server, &(char){0}, 1));
+        const Ends ends = ends_of(sides[0], "localhost", sides[1]);
+        converse(ends); /* the client reads a ticket last */
+        if (i % 2)
+            EXPECT_BLOCKS(cml_on_stream_read(ends.server, &(char){0}, 1));
         before = i == 0 ? process_heap_bytes() : before; /* the first pair fills OpenSSL's caches */
     }
-    EXPECT(process_heap_bytes() - before < KIB(31) * 2 * PAIRS);
+    EXPECT(process_heap_bytes() - before < KIB(22) * 2 * PAIRS);
     cml_tls_free(sides[0]);
     cml_tls_free(sides[1]);
     return CML_OK;
@@ -470,7 +422,7 @@ GREEN_TEST(m1_a_client_must_name_one_host)
     char too_long[300] = "";
     memset(too_long, 'a', sizeof too_long - 1);
     EXPECT_OK(make_side(&tls, CLIENT()));
-    const char *hosts[] = {NULL, "", ".", ".localhost", too_long};
+    const char *hosts[] = {NULL, "", ".", ".localhost", "local\nhost", too_long};
     for (int i = 0; i < COUNT_OF(hosts); i++)
         EXPECT_EQ(cml_tls_open(&stream, tls, socket, hosts[i]), -EINVAL);
     EXPECT_EQ(cml_tls_open(&stream, tls, NULL, "localhost"), -EINVAL);
