@@ -27,7 +27,7 @@ static int load_identities(Config *config, const cml_tls_options *options, SSL_C
     return CML_OK;
 }
 
-static int load_trust(Config *config, const cml_tls_options *options, const Config *predecessor)
+static int load_trust(Config *config, const cml_tls_options *options, const SSL_CTX *context, const Config *predecessor)
 {
     if (options->insecure || (options->server && !options->trusted))
         return CML_OK;
@@ -35,7 +35,11 @@ static int load_trust(Config *config, const cml_tls_options *options, const Conf
     if (!config->trust)
         return -ENOMEM;
     CML_TRY(cml_tls_trust_load(config->trust, options->trusted));
-    return predecessor ? cml_tls_trust_inherit(config->trust, predecessor->trust) : CML_OK;
+    if (!predecessor)
+        return CML_OK;
+    /* The user may have given the context another store than the one that was installed. */
+    return cml_tls_trust_inherit(config->trust,
+                                 predecessor->is_installed ? SSL_CTX_get_cert_store(context) : predecessor->trust);
 }
 
 static int install(Config *config, SSL_CTX *context, bool is_server)
@@ -60,7 +64,7 @@ static int fill(Config *config, const cml_tls_options *options, SSL_CTX *context
     CML_TRY(cml_tls_protocols_parse(&config->protocols, options->protocols));
     CML_TRY(load_identities(config, options, context, path));
     *path = options->trusted;
-    CML_TRY(load_trust(config, options, predecessor));
+    CML_TRY(load_trust(config, options, context, predecessor));
     *path = NULL;
     for (size_t i = 0; config->trust && i < config->identity_count; i++)
         CML_TRY(cml_tls_identity_complete(&config->identities[i], config->trust));

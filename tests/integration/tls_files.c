@@ -47,7 +47,7 @@ GREEN_TEST(files_load_however_they_were_saved)
         compose("<delegated.crt", "<delegated.key", "<intermediate.crt"),
         compose(BOM, CHAIN, "<delegated.key"),
         compose(BOM, "<delegated.key", BOM, "<delegated.crt", BOM, "<intermediate.crt"),
-        compose("<delegated.crt", "\n" BOM, "<intermediate.crt", "\n" BOM, "<delegated.key"),
+        compose("<delegated.crt", "\n", BOM, "<intermediate.crt", "\n", BOM, "<delegated.key"),
         compose("Bag Attributes\n    localKeyID: 01\n", "<delegated.crt", "\n# Zo\xC3\xAB\n", "<intermediate.crt", "\n",
                 "<delegated.key", "the end"),
         with_line_ends(compose(BOM, CHAIN, "<delegated.key"), "\r\n"),
@@ -60,7 +60,7 @@ GREEN_TEST(files_load_however_they_were_saved)
         EXPECT(!resumes(client, "localhost", side_new(SERVER(identities[i]))));
     const char *authorities[] = {
         compose(BOM, "<authority.crt"),
-        compose("# ours\n", "<stranger.crt", "\n" BOM, "<authority.crt", "the end"),
+        compose("# ours\n", "<stranger.crt", "\n", BOM, "<authority.crt", "the end"),
         shortened(with_line_ends(compose("<stranger.pem", "<authority.crt"), "\r\n"), 2),
     };
     cml_tls *server = side_new(SERVER("good.pem"));
@@ -160,7 +160,9 @@ VERSIONS_TEST(settings_and_revocations_survive_a_reload)
 {
     cml_tls *server = side_new(MUTUAL_SERVER());
     SSL_CTX *context = cml_tls_openssl(server);
-    X509_STORE *store = SSL_CTX_get_cert_store(context);
+    X509_STORE *store = X509_STORE_new();
+    SSL_CTX_set_cert_store(context, store);
+    EXPECT(X509_STORE_load_file(store, "authority.crt"));
     EXPECT(X509_STORE_set_flags(store, X509_V_FLAG_CRL_CHECK) && X509_STORE_load_file(store, revoke_serial(1)));
     EXPECT(SSL_CTX_set_ciphersuites(context, "TLS_CHACHA20_POLY1305_SHA256") &&
            SSL_CTX_set_cipher_list(context, "CHACHA20"));
