@@ -8,11 +8,12 @@ endforeach()
 find_package(OpenSSL 3 REQUIRED)
 
 set(tls_tests)
-foreach(topic files names sessions streams)
+foreach(topic files memory names sessions streams)
     add_check_test(tls/${topic} tls_${topic}.c tls_issuer.c tls_pairs.c)
     target_link_libraries(tls_${topic} PRIVATE cml::tls_static OpenSSL::SSL)
     list(APPEND tls_tests tls_${topic})
 endforeach()
+target_link_options(tls_memory PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=tsearch)
 target_link_options(tls_sessions PRIVATE LINKER:--wrap=time)
 
 pkg_check_modules(libuv REQUIRED IMPORTED_TARGET libuv)

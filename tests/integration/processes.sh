@@ -43,7 +43,7 @@ await_port() {
     port=$(grep -Eam 1 -- "$2" "$1.log" | sed 's/.*://')
 }
 
-# Usage: start_web_server NAME [CERTIFICATE [TRUSTED]]
+# Usage: start_web_server NAME [ARGUMENT...]
 start_web_server() {
     start "$1" "$PEERS/web_server" "${@:2}"
     await_port "$1" '^listening'

@@ -30,6 +30,10 @@ s_client() {
         openssl s_client -quiet -connect "127.0.0.1:$port" -CAfile "$authority" -verify_return_error "${@:2}"
 }
 
+has_peak() {
+    s_client /peak 2>errors | grep -x "$1" >/dev/null
+}
+
 test_client_reads_from_s_server() {
     seq 300000 >numbers
     for version in -tls1_2 -tls1_3; do
@@ -106,6 +110,79 @@ test_server_answers_curl_and_checks_its_certificate() {
     "${curl[@]}" --cert "$CERTIFICATES/client.pem" | cmp - <(seq 300000)
     "${curl[@]}" >out && fail "a client without a certificate was answered"
     eventually has_logged web '^ended: Peer sent no certificate'
+}
+
+test_client_resumes_with_s_server_and_agrees_on_a_protocol() {
+    seq 3 >numbers
+    for version in -tls1_2 -tls1_3; do
+        for store in -no_ticket -num_tickets=2; do
+            start_s_server good "$version" "$store" -alpn h2,other -Verify 1 -CAfile "$authority"
+            "$PEERS/tls_client" localhost "$port" /numbers "$authority" "$CERTIFICATES/client.pem" 3 >out 2>log
+            printf 'peer=localhost protocol=other resumed=%d\n' 0 1 1 | diff - log
+            finish s_server KILL || true
+        done
+    done
+}
+
+# Usage: expect_who ANSWER [OPTION...]
+expect_who() {
+    s_client /who "${@:2}" >out 2>errors
+    expect_line out "^$1$"
+}
+
+test_server_resumes_with_s_client_until_the_name_changes_or_it_reloads() {
+    for peer in '' client; do
+        start_web_server web "$CERTIFICATES/good.pem" "${peer:+$authority}"
+        for version in -tls1_2 -tls1_3; do
+            local client=("$version" -cert "$CERTIFICATES/client.pem" -alpn 'h2,http/1.1')
+            local who="peer=$peer host=a.test protocol=http/1.1"
+            expect_who "$who resumed=0" "${client[@]}" -servername a.test -sess_out session
+            expect_who "$who resumed=1" "${client[@]}" -servername a.test -sess_in session
+            expect_who "${who/a.test/b.test} resumed=0" "${client[@]}" -servername b.test -sess_in session
+            s_client /reload "${client[@]}" >out 2>errors
+            expect_line out '^0$'
+            expect_who "$who resumed=0" "${client[@]}" -servername a.test -sess_in session
+        done
+        finish web KILL || true
+    done
+}
+
+test_server_resumes_a_tls_1_2_client_without_tickets() {
+    start_web_server web "$CERTIFICATES/good.pem"
+    expect_who '.* resumed=0' -tls1_2 -no_ticket -sess_out session
+    expect_who '.* resumed=1' -tls1_2 -no_ticket -sess_in session
+}
+
+test_server_refuses_a_client_with_no_protocol_in_common() {
+    start_web_server web "$CERTIFICATES/good.pem"
+    expect_status 1 s_client /who -alpn imap 2>errors
+    expect_line errors 'no application protocol'
+}
+
+test_server_chooses_a_certificate_for_curl_and_resumes() {
+    start_web_server web "$CERTIFICATES/good.pem" "$authority" "$CERTIFICATES/wildcard.pem" "$CERTIFICATES/wrong_name.pem"
+    for version in 1.2 1.3; do
+        for host in localhost Shop.example.test elsewhere.invalid; do
+            curl --silent --show-error --cacert "$authority" --cert "$CERTIFICATES/client.pem" --tls-max "$version" \
+                --connect-to "::127.0.0.1:$port" "https://$host/who" "https://$host/who" >out
+            printf "peer=client host=${host,,} protocol=http/1.1 resumed=%d\n" 0 1 | diff - out
+        done
+    done
+}
+
+test_server_reloads_while_curl_is_served() {
+    cp "$CERTIFICATES/good.pem" server.pem
+    start_web_server web server.pem
+    local curl=(curl --silent --show-error --cacert "$authority") url=https://localhost:$port
+    start waiting "${curl[@]}" --fail "$url/gather/2"
+    eventually has_peak 1
+    head -c 300 "$CERTIFICATES/untrusted.pem" >server.pem
+    "${curl[@]}" "$url/reload" | diff - <(echo -5211)
+    cp "$CERTIFICATES/untrusted.pem" server.pem
+    "${curl[@]}" "$url/reload" | diff - <(echo 0)
+    expect_status 60 "${curl[@]}" "$url/lines/1" 2>errors
+    "${curl[@]}" --cacert "$CERTIFICATES/stranger.crt" --fail "$url/gather/2"
+    finish waiting
 }
 
 test_installed_package_links() {

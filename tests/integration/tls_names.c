@@ -38,19 +38,19 @@ static int accept_anything(int is_valid, X509_STORE_CTX *check)
 
 VERSIONS_TEST(a_certificate_that_was_not_verified_gives_no_name)
 {
-    cml_tls *insecure = side_new(CLIENT(.insecure = true, .certificate = "client.pem"));
+    cml_tls *client = side_new(CLIENT(.insecure = true, .certificate = "client.pem"));
     cml_tls *server = side_new(SERVER("good.pem"));
     for (int i = 0; i < 2; i++) {
-        const Infos infos = meet(insecure, "localhost", server);
+        const Infos infos = meet(client, "localhost", server);
         EXPECT_EQ(infos.client->resumed, i == 1);
         expect_anonymous(infos.client);
         expect_anonymous(infos.server);
     }
-    cml_tls *lenient = side_new(MUTUAL_SERVER());
-    SSL_CTX_set_verify(cml_tls_openssl(lenient), SSL_VERIFY_PEER, accept_anything);
-    expect_anonymous(meet(side_new(CLIENT(.certificate = "untrusted.pem")), "localhost", lenient).server);
-    expect_anonymous(meet(side_new(CLIENT()), "localhost", lenient).server);
-    EXPECT_TEXT(meet(insecure, "localhost", lenient).server->peer_name, "client");
+    cml_tls *lenient_server = side_new(MUTUAL_SERVER());
+    SSL_CTX_set_verify(cml_tls_openssl(lenient_server), SSL_VERIFY_PEER, accept_anything);
+    expect_anonymous(meet(side_new(CLIENT(.certificate = "untrusted.pem")), "localhost", lenient_server).server);
+    expect_anonymous(meet(side_new(CLIENT()), "localhost", lenient_server).server);
+    EXPECT_TEXT(meet(client, "localhost", lenient_server).server->peer_name, "client");
 }
 
 GREEN_TEST(a_name_is_whole_plain_text_or_else_empty)

@@ -10,7 +10,7 @@ static _Atomic time_t time_skipped;
 time_t __real_time(time_t *out);
 time_t __wrap_time(time_t *out);
 
-time_t __wrap_time(time_t *out)
+time_t __wrap_time(time_t *out) /* NOLINT(readability-non-const-parameter) */
 {
     EXPECT(out == NULL);
     return __real_time(NULL) + time_skipped;

@@ -1,10 +1,11 @@
-/* web_server [CERTIFICATE [TRUSTED]]: enough of HTTP/1.0 to test clients, on a free loopback port, through TLS if it is
- * given a certificate. It logs its port and how each connection ends.
+/* web_server [CERTIFICATE [TRUSTED [CERTIFICATE...]]]: enough of HTTP/1.0 to test clients, on a free loopback port. It
+ * uses TLS if it is given a certificate; an empty TRUSTED means none. It logs its port and how each connection ends.
  *
  *   /lines/N    the numbers from 1 to N       /hang      no answer; it logs when the client hangs up
  *   /cut/N      the same, with no end by TLS  /gather/N  answers once N such requests are open
  *   /moved      a redirect to /lines/3        /peak      the most that were ever open
- *   /endless    zeros without end */
+ *   /endless    zeros without end             /who       what the TLS handshake has established
+ *   /reload     the outcome of cml_tls_reload */
 #include <cml/tls.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 #define SUCCESS "HTTP/1.0 200 OK\r\n\r\n"
 
 static cml_tls *tls;
+static cml_tls_options tls_options;
 static atomic_long open_now, peak;
 
 static int say(cml_stream *stream, const char *text)
@@ -62,6 +64,14 @@ static int hang(cml_stream *stream)
     return CML_OK;
 }
 
+static int say_who(cml_stream *stream)
+{
+    const cml_tls_info *info = NULL;
+    CML_TRY(cml_tls_handshake(stream, &info));
+    return cml_stream_printf(stream, SUCCESS "peer=%s host=%s protocol=%s resumed=%d\n", info->peer_name,
+                             info->server_name, info->protocol, info->resumed);
+}
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -78,6 +88,10 @@ static int answer(cml_stream *stream, const char *request)
         return say_zeros(stream);
     if (starts_with(request, "GET /hang"))
         return hang(stream);
+    if (starts_with(request, "GET /who"))
+        return say_who(stream);
+    if (starts_with(request, "GET /reload"))
+        return cml_stream_printf(stream, SUCCESS "%d\n", cml_tls_reload(tls, &tls_options));
     if (starts_with(request, "GET /moved"))
         return say(stream, "HTTP/1.0 302 Found\r\nLocation: /lines/3\r\n\r\n");
     if (!starts_with(request, "GET /gather/"))
@@ -128,7 +142,14 @@ static int accept_all(void *options)
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    cml_tls_options options = {.server = true, .certificate = argv[1], .trusted = argc > 2 ? argv[2] : NULL};
-    fprintf(stderr, "web_server: %s\n", cml_tls_strerror(cml_run(accept_all, argc > 1 ? &options : NULL, NULL)));
+    tls_options = (cml_tls_options){.server = true, .certificate = argv[1], .protocols = "http/1.0,http/1.1"};
+    if (argc > 2 && *argv[2])
+        tls_options.trusted = argv[2];
+    static cml_tls_identity identities[8];
+    for (int i = 3; i < argc && tls_options.identity_count < sizeof identities / sizeof *identities; i++) {
+        identities[tls_options.identity_count++].certificate = argv[i];
+        tls_options.identities = identities;
+    }
+    fprintf(stderr, "web_server: %s\n", cml_tls_strerror(cml_run(accept_all, argc > 1 ? &tls_options : NULL, NULL)));
     return EXIT_FAILURE;
 }
