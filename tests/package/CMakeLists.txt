@@ -33,7 +33,8 @@ file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_S
 foreach(page IN LISTS pages)
     get_filename_component(name "${page}" NAME_WE)
     add_test(NAME manual/${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/manual.sh" page "${page}")
-    set_tests_properties(manual/${name} PROPERTIES ENVIRONMENT "${environment}" FIXTURES_REQUIRED installed TIMEOUT 300)
+    set_tests_properties(manual/${name} PROPERTIES
+        ENVIRONMENT "${environment}" FIXTURES_REQUIRED installed SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
 
 # These depend little on the compiler or on the kind of build, so all builds but one may leave them out: ctest -LE once

@@ -2,7 +2,8 @@
 # Usage: manual.sh page PAGE, or manual.sh CASE
 #
 # Builds each ```c or ```cpp block of a page that holds "int main(" against the installed package, and runs it with no
-# input. It must give status 0 within the limit and, where a ```text block follows it, print exactly that.
+# input. It must give status 0 within the limit and, where a ```text block follows it, print exactly that. The lines
+# of the page's ```sh blocks that start with "openssl " are run before each program that includes <cml/tls.h>.
 . "$(dirname "$0")/user.sh"
 
 seconds=20
@@ -23,15 +24,21 @@ extract_programs() {
             inside = 0
             next
         }
+        inside && language == "sh" && /^openssl / { print >"certificates.sh" }
         inside { text = text substr($0, indent) "\n"; next }
         NF { program = "" }
         END { exit inside }' "$1" || fail "$1 ends inside a block"
 }
 
 check_program() {
-    local program=${1%.*} compiler=("$CC" -std=gnu11)
+    local program=${1%.*} packages=cml compiler=("$CC" -std=gnu11)
     [[ $1 == *.c ]] || compiler=("$CXX" -std=c++17)
-    build "${compiler[@]}" -O2 -o "$program" "$1" &&
+    if grep -q '<cml/tls.h>' "$1"; then
+        pkg-config --exists cml-tls || skip "cml::tls was not built"
+        packages=cml-tls
+        sh -e certificates.sh 2>certificates.log || fail "$(cat certificates.log)"
+    fi
+    PACKAGES=$packages build "${compiler[@]}" -O2 -o "$program" "$1" &&
         timeout "$seconds" "./$program" </dev/null >"$program.printed" &&
         { [ ! -e "$program.expected" ] || diff -u "$program.expected" "$program.printed"; }
 }

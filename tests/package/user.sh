@@ -7,8 +7,9 @@ programs=$SOURCE/tests/package/programs
 export LD_LIBRARY_PATH=$LIBDIR
 
 # Usage: build COMPILER ARGUMENT... The flags are split as by a shell, since pkg-config escapes the spaces in paths.
+# PACKAGES may name another package than cml.
 build() {
-    xargs "$@" -Wall -Wextra -Werror <<<"$CFLAGS $(pkg-config --cflags --libs cml)"
+    xargs "$@" -Wall -Wextra -Werror <<<"$CFLAGS $(pkg-config --cflags --libs "${PACKAGES:-cml}")"
 }
 
 # Usage: expect_sieve PROGRAM static|shared
