@@ -14,6 +14,7 @@ enum {
     /* After a revocation, an OS thread biases no lock for this many acquisitions. That bounds the cost of fences. */
     SHORTEST_ABSTINENCE = USUAL_OR_PERTURBED(64, 1),
     LONGEST_ABSTINENCE = USUAL_OR_PERTURBED(1 << 14, 4),
+    NEVER_BIASED = 16, /* as a lock's revocations: the streak that is needed then does not fit its counter */
     FOREVER_ROUNDS = INT_MAX,
 };
 
@@ -159,6 +160,18 @@ void cml_lock_contend(Locker *locker, Lock *lock)
 bool cml_lock_contend_briefly(Locker *locker, Lock *lock)
 {
     return contend(locker, lock, SPIN_PAUSING_ROUNDS);
+}
+
+void cml_lock_forbid_bias(Lock *lock)
+{
+    store_relaxed(&lock->bias, 0);
+    lock->revocations = NEVER_BIASED;
+}
+
+void cml_lock_allow_bias(Lock *lock)
+{
+    lock->revocations = MOST_REVOCATIONS;
+    lock->streak = 0;
 }
 
 /* The caller has seen the effect of whoever is still inside, and so has seen its announcement: no fence is needed. */

@@ -6,7 +6,7 @@
  *     owner                             revoker
  *     1. held[rank] = lock              1. change the owner's token
  *        (light fence)                     (heavy fence, unless the owner has noticed or sleeps)
- *     2. enter if the token matches     2. wait until held[rank] != lock
+ *     2. enter if the token matches     2. wait until `held` lacks the lock
  *
  * Either the owner sees the new token, or the revoker sees the announcement. Changing the token ends all of that
  * thread's biases at once, so moving a thousand threads costs one fence. A streak of uses by one thread biases a
@@ -59,6 +59,11 @@ void cml_locker_init(Locker *locker, uint32_t unique_number);
 /* Each takes a lock that is not biased to the caller. The second returns false after some microseconds in vain. */
 void cml_lock_contend(Locker *locker, Lock *lock);
 bool cml_lock_contend_briefly(Locker *locker, Lock *lock);
+
+/* Forbids or allows a bias from now on. The caller holds the lock, and not by a bias. While a bias is forbidden, every
+ * fast path that begins with lock_biased is closed, at no cost to other locks. */
+void cml_lock_forbid_bias(Lock *lock);
+void cml_lock_allow_bias(Lock *lock);
 
 /* Waits for the last holder of a lock that nobody will take again, so that the lock can be freed. */
 void cml_lock_drain(Lock *lock);

@@ -27,7 +27,10 @@ static NOINLINE void ring_lookouts(Host *host, Rendezvous *channel, Side side)
         if (rendezvous_side_of(offer) == side)
             (void)wait_list_drop_if_stale(host, &channel->lookouts, offer);
     }
-    channel->may_have_lookouts = !wait_list_is_empty(&channel->lookouts);
+    if (wait_list_is_empty(&channel->lookouts)) {
+        channel->may_have_lookouts = false;
+        cml_lock_allow_bias(&channel->lock);
+    }
 }
 
 /* A try's offer is gone before anybody could answer a bell. And were it to ring, two notifiers that face each other
@@ -62,13 +65,14 @@ static bool has_news_for(const Rendezvous *channel, const Offer *lookout)
 static bool enrol_lookout(Host *host, Offer *offer)
 {
     Rendezvous *channel = (Rendezvous *)offer->object;
-    lock(&host->locker, &channel->lock, RANK_SOURCE);
+    cml_lock_contend(&host->locker, &channel->lock);
     const bool must_wait = !has_news_for(channel, offer);
     if (must_wait) {
         wait_list_add(&channel->lookouts, offer);
         channel->may_have_lookouts = true;
+        cml_lock_forbid_bias(&channel->lock);
     }
-    unlock(&host->locker, &channel->lock, RANK_SOURCE);
+    unlock_as(&host->locker, &channel->lock, RANK_SOURCE, false);
     return must_wait;
 }
 

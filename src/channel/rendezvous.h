@@ -13,7 +13,7 @@ typedef struct {
     Channel channel;
     Lock lock;              /* covers the rest */
     uint8_t passed_over[2]; /* by side: the draws that the first waiter has lost since it became the first */
-    bool may_have_lookouts; /* spares an enrolment the cache line of `lookouts` */
+    bool may_have_lookouts; /* meanwhile the lock is never biased, so enrolling takes the slow path */
     WaitList waiters[2];    /* by side */
     /* The lookouts of both sides. They stand apart because they are no partners: only the arrival of a waiter, or a
      * close, rings them. */
@@ -118,14 +118,13 @@ INLINE bool rendezvous_finish_quickly(Host *host, size_t size, Side side, void *
     return true;
 }
 
-/* The rest of rendezvous_enrol, for a channel that is not biased to the caller, or has lookouts or offers on the other
- * side. */
+/* The rest of rendezvous_enrol, for a channel that is not biased to the caller, or has offers on the other side. */
 bool cml_rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer);
 
 INLINE bool rendezvous_enrol(Host *host, Rendezvous *channel, Side side, Offer *offer)
 {
     if (lock_biased(&host->locker, &channel->lock, RANK_SOURCE)) {
-        if (likely(!rendezvous_peek(channel, side)) && likely(!channel->may_have_lookouts)) {
+        if (likely(!rendezvous_peek(channel, side))) {
             wait_list_add(&channel->waiters[side], offer);
             unlock_biased(&host->locker, RANK_SOURCE);
             return true;

@@ -76,6 +76,23 @@ SINGLE_TEST(e9_a_notifier_is_no_partner_in_a_rendezvous)
     cml_release(channel);
 }
 
+/* Many calls from one OS thread would bias the channel's lock, and so open the paths that know nothing of notifiers. */
+SINGLE_TEST(e9_a_notifier_tells_of_a_sender_that_waits_after_any_number_of_other_calls)
+{
+    cml_chan(int) channel = cml_chan_new(int, 0);
+    cml_notifier *notifier = notifier_for(cml_on_recv(channel, NULL));
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 70000; i++)
+            EXPECT(!cml_chan_is_closed(channel));
+        EXPECT(!is_readable(notifier, 0));
+        EXPECT_EQ(cml_sync_for(cml_on_send(channel, &round), CML_MS(1)), CML_TIMEOUT);
+        EXPECT(is_readable(notifier, 0));
+        expect_silence(notifier);
+    }
+    cml_release(notifier);
+    cml_release(channel);
+}
+
 /* A try among several channels queues offers for a moment, and a try on one channel does not. */
 SINGLE_TEST(e9_two_notifiers_that_face_each_other_stay_silent)
 {
