@@ -1,8 +1,8 @@
 /* The commit protocol, on rendezvous channels.
  *
- * Mirrors decide_with, offer_all, back_out, end_try and end_wait in choice/decide.c, wait/offer.h,
- * channel/rendezvous.[ch] and cml_scope_cancel. A timer is a poke without the cancellation. Branches, ivars, groups and
- * descriptors are left out.
+ * Mirrors decide_in in choice/decide.c, choice/offers.[ch], wait/offer.h, channel/rendezvous.[ch] and cml_scope_cancel.
+ * A timer is a poke without the cancellation. Branches, ivars, groups, descriptors, lookouts and the order of
+ * cml_choose_first are left out.
  *
  * A choice commits at most one event, and never with itself. A value is taken once if its send gave OK, and otherwise
  * never. Nobody stays parked beside a partner, on a closed channel, or after a cancellation. A try gives AGAIN only if

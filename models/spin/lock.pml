@@ -1,7 +1,9 @@
 /* The biased lock: entering by the bias, revoking it, giving up, biasing again, and draining.
  *
  * Mirrors atomics/lock.[ch]. Any acquisition may end a streak, and so bias the lock. Under sequential consistency an
- * announcement is visible at once, so `flushed` and `dormant` are left to relacy/lock.hpp.
+ * announcement is visible at once, so `flushed` and `dormant` are left to relacy/lock.hpp. An announcement is one flag
+ * for each lock, which covers atomics/unranked.h too: a holder's announcement stays in one place until it unlocks, so a
+ * revoker that looks at every place in turn finds it.
  *
  * No two threads are inside one lock, every thread gets through, and a drained lock has nobody inside.
  *

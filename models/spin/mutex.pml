@@ -1,6 +1,6 @@
 /* The mutex: parked waiters, retriers, hand-over, overtaking, and a holder that ends.
  *
- * Mirrors sync/mutex.c. Each step under the mutex's lock is atomic here, and so is a claim. Three threads lock twice
+ * Mirrors sync/mutex*.c. Each step under the mutex's lock is atomic here, and so is a claim. Three threads lock twice
  * each. Whether a locker retries or parks, and whether a retrier is overdue, is left to chance. In GIVING_UP a waiter may
  * be interrupted at any time, and in ENDING a holder may end. Spinning is left out: it only repeats the first attempt.
  * So is an interrupted retrier's return of the mutex, which is an ordinary unlock.

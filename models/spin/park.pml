@@ -1,7 +1,7 @@
 /* Parking a thread that may be woken, and even stolen, before it has left its stack; and parking an outside thread.
  *
  * Mirrors sched/park.[ch] (next_context, cml_worker_prepare, context_for, cml_park_outside), wake_outside in
- * sched/wake.c, and park_outside_until in choice/decide.c. The ready queues are one set that any worker may take
+ * sched/wake.c, and wait/timed.c. The ready queues are one set that any worker may take
  * from, which covers every steal.
  *
  * No thread runs on two workers, and workers never wait for each other's stacks. An outside thread's wait ends once,
