@@ -17,6 +17,7 @@
 #include "sched/wake.h"
 
 #define GLIMPSE CML_US(1)                /* long enough to tell real work from chatter */
+#define BRIEF_GLIMPSE (GLIMPSE / 3)      /* only confirms what the monitor has seen, and costs less than a short job */
 #define TRIAL_GLIMPSE CML_US(8)          /* long enough for a rate that a trial can be held against */
 #define SHORTEST_PAYING_TRIAL CML_US(25) /* threads that part for less have not paid for the move */
 #define SHORTEST_TRIAL_INTERVAL CML_US(50)
@@ -270,9 +271,12 @@ static bool visit(Host *host, Worker *victim)
     if (!has_threads && !wheel_is_due(&victim->wheel, TIMER_GRACE))
         return false;
 
+    /* A full glimpse also gives a victim that is about to block the time to run the thread in its slot. */
+    const Pace pace = load_relaxed(&victim->pace);
+    const bool is_promising = pace == PACE_SLOW && load_relaxed(&victim->ready.stealable) > 0;
+    const bool seems_slow = is_slow(victim, measure_rate(victim, is_promising ? BRIEF_GLIMPSE : GLIMPSE));
     /* A worker that has been fast for a whole period may only have been interrupted during the glimpse. */
-    const bool seems_slow = is_slow(victim, measure_rate(victim, GLIMPSE));
-    if (!seems_slow || load_relaxed(&victim->pace) == PACE_FAST) {
+    if (!seems_slow || pace == PACE_FAST) {
         if (!seems_slow && !may_try(victim))
             return false;
         const uint64_t rate = measure_rate(victim, TRIAL_GLIMPSE);
