@@ -2,6 +2,7 @@
 #include <openssl/err.h>
 #include <string.h>
 
+#include "base/sanitizer.h"
 #include "info.h"
 #include "resumption.h"
 #include "side.h"
@@ -32,11 +33,17 @@ static void free_idle_buffers(SSL *ssl)
         (void)SSL_free_buffers(ssl);
 }
 
+/* OpenSSL keeps a random generator for each OS thread. ThreadSanitizer must be told that the green threads which share
+ * a generator take turns, or it reports a race. */
 static int exchange_handshake_messages(Connection *connection)
 {
-    for (int result; (result = SSL_do_handshake(connection->ssl)) != 1;)
-        CML_TRY(explain(connection, result));
-    return CML_OK;
+    static _Thread_local char generator;
+    race_acquire(&generator);
+    int status = CML_OK;
+    for (int result; status == CML_OK && (result = SSL_do_handshake(connection->ssl)) != 1;)
+        status = explain(connection, result);
+    race_release(&generator);
+    return status;
 }
 
 static int shake_hands(Connection *connection)

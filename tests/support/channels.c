@@ -40,9 +40,9 @@ static void *outside_peer(void *arg)
 
 void peer_start(Peer *peer, cml_fn *fn, void *arg)
 {
-    static unsigned peers_started;
+    static atomic_uint peers_started;
     *peer = (Peer){.fn = fn, .arg = arg};
-    const unsigned number = peers_started++;
+    const unsigned number = atomic_fetch_add_explicit(&peers_started, 1, memory_order_relaxed);
     /* Two in three, so that a test that starts its peers in pairs gets every pairing of the two kinds. */
     if (peer_kind == PEERS_OUTSIDE || (peer_kind == PEERS_MIXED && number % 3 != 1)) {
         EXPECT_EQ(pthread_create(&peer->thread, NULL, outside_peer, peer), 0);
