@@ -5,6 +5,9 @@
 
 #include "mixed.h"
 
+/* As in Go's program. The system's OpenSSL configuration may prefer a slower group. */
+#define TLS_GROUP "X25519"
+
 enum { TLS_CLIENTS = 4 };
 
 /* Sets up both sides from a file that holds a certificate and its key, and starts the server. For each connection the

@@ -4,6 +4,7 @@
 #include "../../common/tls_workloads.h"
 
 #include <cml/tls.h>
+#include <openssl/ssl.h>
 
 /* Written before any client starts. */
 static cml_tls *server_side, *client_side;
@@ -29,8 +30,10 @@ static int send_chunks(void *arg)
 
 static void tls_start(const char *pem_path)
 {
-    must(cml_tls_new(&server_side, &(cml_tls_options){.server = true, .certificate = pem_path}));
-    must(cml_tls_new(&client_side, &(cml_tls_options){.trusted = pem_path}));
+    must(cml_tls_new(&server_side, &(cml_tls_options){.server = true, .certificate = pem_path, .no_resumption = true}));
+    must(cml_tls_new(&client_side, &(cml_tls_options){.trusted = pem_path, .no_resumption = true}));
+    check(SSL_CTX_set1_groups_list(cml_tls_openssl(server_side), TLS_GROUP), 1);
+    check(SSL_CTX_set1_groups_list(cml_tls_openssl(client_side), TLS_GROUP), 1);
     server_port = serve_with(send_chunks);
 }
 

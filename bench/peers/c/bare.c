@@ -105,7 +105,9 @@ static void tls_start(const char *pem_path)
     check(SSL_CTX_use_PrivateKey_file(server_side, pem_path, SSL_FILETYPE_PEM), 1);
     check(SSL_CTX_load_verify_file(client_side, pem_path), 1);
     SSL_CTX_set_verify(client_side, SSL_VERIFY_PEER, NULL);
-    SSL_CTX_set_num_tickets(server_side, 0); /* libcml resumes no sessions either */
+    SSL_CTX_set_num_tickets(server_side, 0); /* every program makes full handshakes */
+    check(SSL_CTX_set1_groups_list(server_side, TLS_GROUP), 1);
+    check(SSL_CTX_set1_groups_list(client_side, TLS_GROUP), 1);
     SSL_CTX_set_session_cache_mode(server_side, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_read_ahead(server_side, 1);
     SSL_CTX_set_read_ahead(client_side, 1);
