@@ -66,6 +66,7 @@ void cml_wheel_vacate(Wheel *wheel, uint32_t place)
 
 static void fire(Locker *locker, Wheel *wheel, Timer *timer, List *woken)
 {
+    store_relaxed(&timer->is_spent, true);
     thread_poke(locker, timer->thread, woken);
     subtract_relaxed(&wheel->armed, 1);
     perturb();

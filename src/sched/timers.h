@@ -50,6 +50,8 @@ typedef struct {
     Wheel *_Atomic wheel; /* NULL once it has fired; that release pairs with the acquire in timer_disarm */
     uint32_t place;
     uint32_t slack;
+    atomic_bool
+        is_spent; /* set before the poke, so the thread's lock publishes it to a wait that the poke has missed */
 } Timer;
 
 void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock, bool is_monitored);

@@ -75,6 +75,7 @@ INLINE void init_thread(Host *host, Green *green, const Newborn *newborn)
     self->wait.forced = SHIELD_NONE;
     self->wait.deadline = CML_FOREVER;
     self->wait.noticed = 0;
+    self->wait.limit = NULL;
     atomic_init(&self->wait.holds, NULL);
     self->wait.loans = NULL;
     atomic_init(&self->wait.orphans, NULL);

@@ -39,11 +39,12 @@ typedef struct {
     uint32_t offer_count;
     struct Offer *offers; /* what the thread waits on */
     ssize_t result;
-    cml_time deadline;                 /* the earliest of the thread's limits; out of date while `alert` is set */
-    Strand strand;                     /* its first field is the last that a plain wait touches */
-    cml_time noticed;                  /* limits up to this instant are known to have passed */
-    Hold *_Atomic holds;               /* the mutexes that the thread holds; reports test the field for NULL */
-    struct Loan *loans;                /* see sync/mutex.h */
+    cml_time deadline;   /* the earliest of the thread's limits; out of date while `alert` is set */
+    Strand strand;       /* its first field is the last that a plain wait touches */
+    cml_time noticed;    /* limits up to this instant are known to have passed */
+    struct Limit *limit; /* the scope that `deadline` comes from, or NULL; out of date while `alert` is set */
+    Hold *_Atomic holds; /* the mutexes that the thread holds; reports test the field for NULL */
+    struct Loan *loans;  /* see sync/mutex.h */
     struct cml_mutex *_Atomic orphans; /* the holds that have lost their last references; others push by CAS */
     bool has_left_shield;              /* since the scopes were last walked */
     bool is_trying; /* the offers are a try's; set before the first is queued, and cleared after the last has gone */

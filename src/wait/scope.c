@@ -38,12 +38,24 @@ void cml_scope_force(Host *host, Thread *thread, Shield strength, List *woken)
     thread_poke(&host->locker, thread, woken);
 }
 
+/* A timer that no wait needs would put off a deadlock report, and move virtual time on. */
+static void set_limit(Host *host, Limit *limit)
+{
+    Limit *former = host->current->wait.limit;
+    host->current->wait.limit = limit;
+    if (former && former != limit && former->is_armed) {
+        former->is_armed = false;
+        (void)timer_disarm(&host->locker, &former->timer);
+    }
+}
+
 /* Returns why the thread's waits cannot work, or CML_OK. If a scope is canceled, stores that scope in *canceled. */
 static int walk_scopes(Host *host, Scope **canceled)
 {
     Thread *self = host->current;
     int reason = CML_OK;
     bool outside_choice = false;
+    Limit *limit = NULL;
     self->wait.deadline = CML_FOREVER;
     lock(&host->locker, &self->lock, RANK_LEAF);
     const Shield forced = self->wait.confinement ? SHIELD_JOIN : (Shield)self->wait.forced;
@@ -56,11 +68,15 @@ static int walk_scopes(Host *host, Scope **canceled)
         }
         if (scope->deadline <= self->wait.noticed)
             reason = outside_choice ? CML_CANCELED : CML_TIMEOUT;
-        self->wait.deadline = MIN_OF(self->wait.deadline, scope->deadline);
+        if (scope->deadline < self->wait.deadline) {
+            self->wait.deadline = scope->deadline;
+            limit = CONTAINER_OF(scope, Limit, scope);
+        }
         outside_choice |= scope->is_undecided;
     }
     store_relaxed(&self->wait.alert, reason != CML_OK || self->wait.confinement);
     unlock(&host->locker, &self->lock, RANK_LEAF);
+    set_limit(host, limit);
     return reason;
 }
 
@@ -128,6 +144,13 @@ INLINE int call_shielded(Thread *self, Shield strength, cml_fn *fn, void *arg)
     return result;
 }
 
+static void end_limit(Scope *scope)
+{
+    Host *host = this_host();
+    if (host->current->wait.limit == CONTAINER_OF(scope, Limit, scope))
+        set_limit(host, NULL);
+}
+
 NOINLINE int cml_within(cml_time limit, cml_fn *fn, void *arg)
 {
     if (!fn)
@@ -136,7 +159,12 @@ NOINLINE int cml_within(cml_time limit, cml_fn *fn, void *arg)
     if (limit == CML_FOREVER)
         return fn(arg);
     self->wait.noticed = run_now();
-    return call_in_scope(self, &(Scope){.deadline = time_after(self->wait.noticed, limit)}, fn, arg);
+    Limit within;
+    within.scope = (Scope){.deadline = time_after(self->wait.noticed, limit), .unwind = end_limit};
+    within.is_armed = false;
+    const int result = call_in_scope(self, &within.scope, fn, arg);
+    end_limit(&within.scope);
+    return result;
 }
 
 NOINLINE int cml_shielded(cml_fn *fn, void *arg)

@@ -6,7 +6,7 @@
 #ifndef WAIT_SCOPE_H
 #define WAIT_SCOPE_H
 
-#include "sched/host.h"
+#include "sched/timers.h"
 
 /* The strength of a shield. A run that is stuck while it ends breaks the weaker shields, one strength at a time. */
 typedef enum {
@@ -26,6 +26,14 @@ typedef struct Scope {
     bool canceled;     /* under the thread's lock */
     bool is_undecided; /* a branch whose choice has yet to commit */
 } Scope;
+
+/* A call of cml_within, which is the only scope that has a deadline. Its waits share one timer. The first wait that
+ * parks arms the timer, which stays armed until the call ends or another scope decides the thread's deadline. */
+typedef struct Limit {
+    Scope scope;
+    Timer timer;
+    bool is_armed; /* by the thread, which has yet to disarm the timer; the timer may have fired since */
+} Limit;
 
 INLINE void thread_alert(Thread *self)
 {

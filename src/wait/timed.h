@@ -29,6 +29,20 @@ INLINE Times times_for(cml_time limit)
 /* Parks an outside thread until a claimant wakes it or the deadline passes. Returns false in the second case. */
 bool cml_park_outside_until(Host *host, Thread *self, cml_time deadline);
 
+/* Arms the timer of the thread's limit. */
+void cml_limit_arm(Host *host, Thread *self);
+
+/* Whether the limit's own timer will end the wait that a green thread has begun, if nothing else does. A timer that has
+ * fired before the wait began has poked in vain. */
+INLINE bool rely_on_limit(Host *host, Thread *self)
+{
+    const Limit *limit = self->wait.limit;
+    if (likely(limit->is_armed))
+        return !load_relaxed(&limit->timer.is_spent);
+    cml_limit_arm(host, self);
+    return true;
+}
+
 /* Parks, with one timer for the earliest of the timer events, the limit and the thread's deadline. Where there is a
  * deadline, the caller has just called cml_notice_time. */
 INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline)
@@ -46,8 +60,8 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
                 times->began = run_now();
             timer.deadline = MIN_OF(timer.deadline, time_after(times->began, after));
         }
-    } else if (deadline < times->at && host->worker && timer_may_be_unstamped(host, deadline - self->wait.noticed)) {
-        timer.duration = CML_FOREVER; /* a distant deadline need not go on the wheel before the next stamping */
+    } else if (deadline < times->at && host->worker && rely_on_limit(host, self)) {
+        timer.deadline = CML_FOREVER;
     }
 
     const bool is_timed = timer.deadline != CML_FOREVER || timer.duration > 0;
@@ -61,7 +75,7 @@ INLINE void park_timed(Host *host, Thread *self, Times *times, cml_time deadline
         wait_for_claimant(host, self);
         fired = is_timed && !timer_disarm(&this_host()->locker, &timer);
     }
-    if (likely(self->wait.chosen) || !is_timed)
+    if (likely(self->wait.chosen) || (!is_timed && deadline == CML_FOREVER))
         return;
 
     /* If the timer fired, its deadline counts as the present instant, so that of two timers the earlier wins, however
