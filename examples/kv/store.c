@@ -68,7 +68,7 @@ static int push(void *object, void *first)
         return NO_MEMORY;
     last->next = list->first;
     list->first = first;
-    return list->length += count;
+    return atomic_fetch_add(&list->length, count) + count;
 }
 
 /* Returns the former length. */
