@@ -29,12 +29,16 @@ static void put_behind(Ready *ready, Task *task)
     ready_enqueue(ready, task);
 }
 
+/* If holders of mutexes could fill the front, the tasks behind the front would never move up. */
 void cml_ready_enqueue_near_front(Ready *ready, Task *task)
 {
     List *before = &ready->queue;
-    for (int i = 0; i < NEAR_FRONT && before->next != &ready->queue; i++)
+    int holders = 0;
+    for (int i = 0; i < NEAR_FRONT && before->next != &ready->queue; i++) {
         before = before->next;
-    list_insert_after(before, &task->link);
+        holders += task_holds_mutex(task_of(before));
+    }
+    list_insert_after(holders < NEAR_FRONT / 2 ? before : ready->queue.previous, &task->link);
     ready_count_arrival(ready, task);
 }
 
@@ -111,7 +115,8 @@ static void enqueue_urgent(Ready *ready, Task *task, bool is_reprieve)
     add_relaxed(&ready->stealable, 1);
 }
 
-static NOINLINE Task *take_urgent_in_turn(Ready *ready)
+/* Moves the slot's thread to a list: to `urgent` if a thread of a wave has woken it. */
+static void end_chain(Ready *ready)
 {
     Task *woken = load_relaxed(&ready->slot);
     if (ready->is_in_wave && woken && woken->kind == TASK_THREAD) {
@@ -119,6 +124,11 @@ static NOINLINE Task *take_urgent_in_turn(Ready *ready)
         enqueue_urgent(ready, woken, true);
     }
     empty_slot(ready);
+}
+
+static NOINLINE Task *take_urgent_in_turn(Ready *ready)
+{
+    end_chain(ready);
     store_relaxed(&ready->serves_urgent, true);
     Task *task = take_urgent(ready);
     const uint32_t left = load_relaxed(&ready->urgent_count);
@@ -213,14 +223,15 @@ bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must)
     lock(locker, &ready->lock, RANK_LEAF);
     const bool goes = must || load_relaxed(&ready->slot) || has_ordinary(ready) || !list_is_empty(&ready->urgent);
     if (goes) {
+        /* The thread in the slot must stay ahead, even if the hand-offs have run out. */
+        if (ready->handoffs >= MOST_HANDOFFS)
+            end_chain(ready);
         /* One urgent thread goes before each ordinary task anyway. Putting them all first each time could starve the
          * queue. */
         const uint32_t urgent = load_relaxed(&ready->urgent_count);
         const uint32_t ordinary = ready_listed(ready) - urgent;
         if (urgent > ordinary + ready->urgent_run)
             ready->urgent_run = urgent - ordinary;
-        /* The thread in the slot must stay ahead, even if the hand-offs have run out. */
-        ready->handoffs = MIN_OF(ready->handoffs, MOST_HANDOFFS - 1);
         put_behind(ready, task);
     }
     unlock(locker, &ready->lock, RANK_LEAF);

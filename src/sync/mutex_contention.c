@@ -229,13 +229,6 @@ static bool is_crowded(const Host *host)
     return host->worker && ready_listed(&host->worker->ready) >= CROWD;
 }
 
-/* Ends the turn before the wait has begun. The heirs then run one after the other, however many there are. */
-static void step_aside(Host *host)
-{
-    cml_ready_swap_handoffs(&host->locker, &host->worker->ready, 0);
-    cml_end_turn(host);
-}
-
 /* Waits as a retrier, and then parks. Returns NOT_READY, with the offer withdrawn, if the caller must look at its
  * scopes. */
 static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
@@ -286,7 +279,7 @@ int cml_mutex_contend(Host *host, cml_mutex *mutex)
         if (!should_retry(host, mutex))
             result = await_offer(host, &offer, enrol);
         else if (is_crowded(host) && passes++ < MOST_PASSES)
-            step_aside(host);
+            cml_end_turn(host); /* before the wait has begun, so the convoy gains no member */
         else
             result = retry(host, mutex, &offer);
         host = this_host();

@@ -4,7 +4,7 @@
 #include "os/selector.h"
 #include "support/net.h"
 
-enum { WAVE = 8, READERS = 800, LOCKERS = 2000, LOCKINGS = 100 };
+enum { WAVE = 8, CROWD = 100, READERS = 800, LOCKERS = 2000, LOCKINGS = 100, MOST_MESSAGES = 1000000 };
 
 static cml_counters counters(void)
 {
@@ -135,4 +135,169 @@ static int expect_convoy_to_end(void *unused)
 SINGLE_TEST(l1_a_convoy_of_thousands_ends)
 {
     EXPECT_OK(cml_run(expect_convoy_to_end, NULL, &(cml_options){.workers = 1}));
+}
+
+static int lockings_at_turn;
+
+static int lock_twice(void *mutex)
+{
+    for (int i = 0; i < 2; i++) {
+        EXPECT_OK(cml_mutex_lock(mutex));
+        lockings++;
+        EXPECT_OK(cml_mutex_unlock(mutex));
+    }
+    return CML_OK;
+}
+
+static int note_lockings(void *unused)
+{
+    (void)unused;
+    lockings_at_turn = lockings;
+    return CML_OK;
+}
+
+static int start_heirs_and_bystander(cml_group *group, void *mutex)
+{
+    EXPECT_OK(cml_mutex_lock(mutex));
+    for (int i = 0; i < LOCKERS; i++)
+        EXPECT_OK(cml_group_spawn(group, lock_twice, mutex));
+    await_rest();
+    for (int i = 0; i < CROWD; i++)
+        EXPECT_OK(cml_group_spawn(group, note_lockings, NULL));
+    return cml_mutex_unlock(mutex);
+}
+
+static int expect_bystanders_to_run(void *unused)
+{
+    (void)unused;
+    lockings = 0;
+    EXPECT_OK(cml_with_group(CML_TOGETHER, start_heirs_and_bystander, cml_own(cml_mutex_new())));
+    EXPECT(lockings_at_turn < LOCKERS / 2);
+    return CML_OK;
+}
+
+SINGLE_TEST(r6_a_chain_of_heirs_lets_other_threads_run)
+{
+    EXPECT_OK(cml_run(expect_bystanders_to_run, NULL, &(cml_options){.workers = 1}));
+}
+
+static int bystanders_done;
+
+static int stand_by(void *start)
+{
+    EXPECT_OK(cml_ivar_read((cml_ivar(int))start, NULL));
+    bystanders_done++;
+    return CML_OK;
+}
+
+static int inherit_early(void *mutex)
+{
+    EXPECT_OK(cml_mutex_lock(mutex));
+    EXPECT(bystanders_done < CROWD / 2);
+    return cml_mutex_unlock(mutex);
+}
+
+static int receive_request(void *unused)
+{
+    (void)unused;
+    return cml_recv(requests, NULL);
+}
+
+static int displace_heir(cml_group *group, void *mutex)
+{
+    cml_ivar(int) start = cml_own(cml_ivar_new(int));
+    requests = cml_own(cml_chan_new(int, 0));
+    EXPECT_OK(cml_mutex_lock(mutex));
+    EXPECT_OK(cml_group_spawn(group, inherit_early, mutex));
+    EXPECT_OK(cml_group_spawn(group, receive_request, NULL));
+    for (int i = 0; i < CROWD; i++)
+        EXPECT_OK(cml_group_spawn(group, stand_by, start));
+    await_rest();
+    cml_ivar_put(start, 0);
+    EXPECT_OK(cml_mutex_unlock(mutex));
+    return cml_send(requests, 0);
+}
+
+static int expect_early_heir(void *unused)
+{
+    (void)unused;
+    return cml_with_group(CML_TOGETHER, displace_heir, cml_own(cml_mutex_new()));
+}
+
+SINGLE_TEST(l1_an_heir_that_loses_the_slot_does_not_wait_for_a_long_queue)
+{
+    EXPECT_OK(cml_run(expect_early_heir, NULL, &(cml_options){.workers = 1, .seed = 1}));
+}
+
+static int messages;
+
+static int talk_while_holding(void *channel)
+{
+    cml_mutex *mutex = cml_own(cml_mutex_new());
+    EXPECT_OK(cml_mutex_lock(mutex));
+    cml_chan(int) line = channel;
+    while (cml_choose(cml_on_send(line, &(int){0}), cml_on_recv(line, NULL)).result == CML_OK)
+        EXPECT(++messages < MOST_MESSAGES);
+    return cml_mutex_unlock(mutex);
+}
+
+static int yield_beside_holders(cml_group *group, void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < CROWD; i++) {
+        cml_chan(int) line = cml_own(cml_chan_new(int, 0));
+        EXPECT_OK(cml_group_spawn(group, talk_while_holding, line));
+        EXPECT_OK(cml_group_spawn(group, talk_while_holding, line));
+    }
+    for (int i = 0; i < 5; i++)
+        EXPECT_OK(cml_yield());
+    cml_group_cancel(group);
+    return CML_OK;
+}
+
+static int expect_turns_beside_holders(void *unused)
+{
+    return cml_with_group(CML_TOGETHER, yield_beside_holders, unused);
+}
+
+SINGLE_TEST(r6_holders_of_mutexes_do_not_starve_the_queue)
+{
+    EXPECT_OK(cml_run(expect_turns_beside_holders, NULL, &(cml_options){.workers = 1, .seed = 1}));
+}
+
+static cml_ivar(int) first_read;
+
+/* The first reader readies the bystanders, while the other readers are still urgent. */
+static int read_and_yield(void *io)
+{
+    read_counter(io);
+    if (readers_done++ == 0)
+        cml_ivar_put(first_read, 0);
+    if (readers_done == CROWD)
+        EXPECT(bystanders_done >= CROWD / 2);
+    EXPECT_OK(cml_yield());
+    EXPECT_EQ(readers_done, CROWD);
+    return CML_OK;
+}
+
+static int start_yielding_readers(cml_group *group, void *bystanders)
+{
+    for (int i = 0; i < *(const int *)bystanders; i++)
+        EXPECT_OK(cml_group_spawn(group, stand_by, first_read));
+    wake_readers(group, read_and_yield, CROWD);
+    return CML_OK;
+}
+
+static int expect_turns_in_between(void *bystanders)
+{
+    readers_done = bystanders_done = 0;
+    first_read = cml_own(cml_ivar_new(int));
+    return cml_with_group(CML_TOGETHER, start_yielding_readers, bystanders);
+}
+
+SINGLE_TEST(r6_urgent_threads_that_yield_go_behind_all_and_do_not_hold_up_the_queue)
+{
+    const cml_options options = {.workers = 1, .seed = 1};
+    EXPECT_OK(cml_run(expect_turns_in_between, &(int){CROWD / 2}, &options));
+    EXPECT_OK(cml_run(expect_turns_in_between, &(int){2 * CROWD}, &options));
 }
