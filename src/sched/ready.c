@@ -22,10 +22,15 @@ void cml_ready_init(Locker *locker, Ready *ready)
     list_init(&ready->urgent);
 }
 
-static void put_behind(Ready *ready, Task *task)
+static void enqueue_newborns(Ready *ready)
 {
     list_splice(&ready->queue, &ready->fresh);
     ready->last_spawned = &ready->fresh;
+}
+
+static void put_behind(Ready *ready, Task *task)
+{
+    enqueue_newborns(ready);
     ready_enqueue(ready, task);
 }
 
@@ -45,10 +50,11 @@ void cml_ready_enqueue_near_front(Ready *ready, Task *task)
 /* For the task that was in the slot. */
 static void put_behind_from_slot(Ready *ready, Task *task)
 {
-    if (task_holds_mutex(task) && ready_listed(ready) > NEAR_FRONT)
+    enqueue_newborns(ready);
+    if (task_holds_mutex(task))
         cml_ready_enqueue_near_front(ready, task);
     else
-        put_behind(ready, task);
+        ready_enqueue(ready, task);
 }
 
 /* Counts a task that has left the queue, and returns the task. */

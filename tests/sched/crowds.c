@@ -1,5 +1,6 @@
 /* What a worker does with many ready threads: waves, polls, and convoys at a mutex. */
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "os/selector.h"
 #include "support/net.h"
@@ -114,12 +115,24 @@ static int lock_often(void *mutex)
     return CML_OK;
 }
 
+/* Makes each pass of the queue outlast the time for which a waiter may be overtaken. */
+static int slow_passes_down(void *unused)
+{
+    (void)unused;
+    while (lockings < LOCKERS * LOCKINGS) {
+        usleep(1000);
+        EXPECT_OK(cml_yield());
+    }
+    return CML_OK;
+}
+
 static int start_convoy(cml_group *group, void *mutex)
 {
     EXPECT_OK(cml_mutex_lock(mutex));
     for (int i = 0; i < LOCKERS; i++)
         EXPECT_OK(cml_group_spawn(group, lock_often, mutex));
     await_rest();
+    EXPECT_OK(cml_group_spawn(group, slow_passes_down, NULL));
     return cml_mutex_unlock(mutex);
 }
 
@@ -221,6 +234,7 @@ static int displace_heir(cml_group *group, void *mutex)
 static int expect_early_heir(void *unused)
 {
     (void)unused;
+    bystanders_done = 0;
     return cml_with_group(CML_TOGETHER, displace_heir, cml_own(cml_mutex_new()));
 }
 
@@ -263,6 +277,39 @@ static int expect_turns_beside_holders(void *unused)
 SINGLE_TEST(r6_holders_of_mutexes_do_not_starve_the_queue)
 {
     EXPECT_OK(cml_run(expect_turns_beside_holders, NULL, &(cml_options){.workers = 1, .seed = 1}));
+}
+
+static int count_bystander(void *unused)
+{
+    (void)unused;
+    bystanders_done++;
+    return CML_OK;
+}
+
+static int spawn_and_talk(cml_group *group, void *mutex)
+{
+    cml_chan(int) line = cml_own(cml_chan_new(int, 0));
+    EXPECT_OK(cml_group_spawn(group, talk_while_holding, line));
+    await_rest();
+    EXPECT_OK(cml_mutex_lock(mutex));
+    for (int i = 0; i < CROWD; i++)
+        EXPECT_OK(cml_group_spawn(group, count_bystander, NULL));
+    while (bystanders_done < CROWD)
+        EXPECT_OK(cml_send(line, 0));
+    cml_group_cancel(group);
+    return cml_mutex_unlock(mutex);
+}
+
+static int expect_newborns_to_start(void *unused)
+{
+    (void)unused;
+    messages = bystanders_done = 0;
+    return cml_with_group(CML_TOGETHER, spawn_and_talk, cml_own(cml_mutex_new()));
+}
+
+SINGLE_TEST(r6_holders_of_mutexes_do_not_starve_newborns)
+{
+    EXPECT_OK(cml_run(expect_newborns_to_start, NULL, &(cml_options){.workers = 1, .seed = 1}));
 }
 
 static cml_ivar(int) first_read;
