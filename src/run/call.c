@@ -2,7 +2,7 @@
 #include "run/errand.h"
 #include "run/run.h"
 
-/* Does the run on another OS thread, so that the caller frees its worker and can be interrupted. */
+/* Performs the run on another OS thread, so that the caller frees its worker and can be interrupted. */
 static int perform_apart(Run *run)
 {
     Errand errand;

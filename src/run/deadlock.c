@@ -1,6 +1,6 @@
-/* A quiet run is stuck if it is isolated, or if every OS thread of the process belongs to a quiet run. To be sure of
- * the second case, the check notes each run's era, counts the process's threads, and finds the eras unchanged: at the
- * instant of the count there was then nobody left who could wake anybody. */
+/* A quiet run is stuck if it is isolated, or if every OS thread of the process belongs to a quiet run. To prove the
+ * second case, the check notes each run's era, counts the process's OS threads, and reads the eras again. If the eras
+ * are unchanged, then at the instant of the count no thread could wake another. */
 #include "run/deadlock.h"
 
 #include "debug/report.h"
@@ -15,7 +15,7 @@
 #define FIRST_LOOK CML_MS(2)
 #define RAREST_LOOK CML_SECONDS(1) /* bounds the delay of a report after the last outside thread has ended */
 
-/* After each look at all the runs, none of them takes another for so many times as long. */
+/* After each look at all runs, no run looks again for this multiple of the look's duration. */
 enum { PAUSE_PER_LOOK = 4 };
 
 static bool all_are_stuck(List *runs)
@@ -45,11 +45,11 @@ static bool awaits_spawns(const Run *run)
     return run->is_runtime && !load_relaxed(&run->is_ending);
 }
 
-/* One look serves every run, and takes longer the more there are. Without pauses, a thousand quiet runs would keep the
- * registry locked. A run that is refused a look asks again later. */
+/* One look serves every run, and takes longer the more runs there are. Without pauses, a thousand quiet runs would keep
+ * the registry locked. A run that is refused a look asks again later. */
 static bool look_unless_pausing(List *runs)
 {
-    static cml_time pause_ends; /* the registry's mutex covers this */
+    static cml_time pause_ends; /* the registry's mutex protects this */
     const cml_time began = clock_now();
     if (began < pause_ends)
         return false;
@@ -62,7 +62,7 @@ static bool look_unless_pausing(List *runs)
 typedef struct {
     Shield strength;
     List *woken;
-    bool helps; /* some thread had not been forced so hard before */
+    bool helps; /* some thread had not yet been forced with this strength */
 } Force;
 
 static void force_one(Host *host, Green *green, void *arg)
@@ -72,7 +72,7 @@ static void force_one(Host *host, Green *green, void *arg)
     cml_scope_force(host, &green->thread, force->strength, force->woken);
 }
 
-/* First the threads are canceled. If that does not end them, their shields are broken, the weakest first. */
+/* Cancels the run's threads. If that does not end them, later calls break their shields, the weakest first. */
 static void break_up(Host *host, List *runs, Run *run, List *woken)
 {
     if (atomic_load(&run->nested) > 0 || awaits_spawns(run))
@@ -110,12 +110,12 @@ cml_time cml_deadlock_check(Run *run, cml_time quiet_since)
         if (cml_scheduler_is_quiet(&run->scheduler, &run->seen_era))
             break_up(host, runs, run, &woken);
     } else if (look_unless_pausing(runs)) {
-        /* Nobody is woken until all have been reported, since one run's clean-up could release another. */
+        /* No thread is woken until all runs have been reported, since one run's clean-up could unblock another run. */
         LIST_FOR_EACH (link, runs)
             break_up(host, runs, run_at(link), &woken);
     }
     while (!list_is_empty(&woken))
-        cml_sleepers_post(thread_of(list_pop(&woken))); /* ends the quiet at once, before another run can look */
+        cml_sleepers_post(thread_of(list_pop(&woken))); /* ends the quiet before another run can look */
     cml_registry_unlock();
     return again;
 }

@@ -1,4 +1,4 @@
-/* Telling that runs are stuck, and getting them to end. */
+/* Detects deadlocked runs, and makes them end. */
 #ifndef RUN_DEADLOCK_H
 #define RUN_DEADLOCK_H
 

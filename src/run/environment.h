@@ -1,7 +1,6 @@
-/* What the environment says about runs. A setuid program ignores the environment, and an empty variable counts as
- * unset.
+/* The environment variables that configure runs. A setuid program ignores them, and an empty variable counts as unset.
  *
- * Both calls return 0 or -errno. They explain an error on standard error and in the caller's cml_run_error. */
+ * Both functions return 0 or -errno. They explain an error on standard error and in the caller's cml_run_error. */
 #ifndef RUN_ENVIRONMENT_H
 #define RUN_ENVIRONMENT_H
 

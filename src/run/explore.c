@@ -22,7 +22,8 @@ static void print_seed(uint64_t seed)
     (void)!write(STDERR_FILENO, line, (size_t)(end - line));
 }
 
-/* A failed assert never lets its run return. Every explorer hears the signal, and the first explorer prints. */
+/* Prints the seed on SIGABRT, since a failed assert never lets its run return. Every explorer receives the signal, but
+ * only the first prints. */
 static void on_abort(SignalListener *listener, int number)
 {
     (void)listener;

@@ -1,5 +1,5 @@
-/* A run ends in steps. Main returns, or the run is deadlocked: every thread is canceled. Once none is left, a last one
- * shuts the root custodian down. Once none is left again, the workers stop. */
+/* A run ends in three steps. When main returns or the run is deadlocked, every thread is canceled. Once no thread is
+ * left, a final thread shuts the root custodian down. Once no thread is left again, the workers stop. */
 #include "run/run.h"
 
 #include <stdio.h>
@@ -46,7 +46,7 @@ static void on_failure(Thread *thread, const char *words)
     if (!atomic_exchange(&run->has_failed, true))
         run->failure = strdup(line);
 
-    /* A callback that fails is not called again for that. */
+    /* If the callback itself fails, that failure is only printed. */
     if (run->options.on_failure && !thread->life.is_announcing) {
         thread->life.is_announcing = true;
         cml_call_aside(SHIELD_PLAIN, announce, &(Announcement){&run->options, line});
@@ -95,7 +95,7 @@ static cml_time on_quiet(Scheduler *scheduler, int64_t live_threads, cml_time qu
         Newborn *closer = run->closer;
         run->closer = NULL;
         store_relaxed(&scheduler->awaits_lingerers, true);
-        run->uncounted = NULL; /* so the closer takes over the run's use */
+        run->uncounted = NULL; /* the closer takes over the run's use of the root custodian */
         newborn_schedule(this_host(), closer);
     } else {
         cml_registry_remove(run);

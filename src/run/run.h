@@ -8,15 +8,15 @@
  * -errno. */
 int cml_run_configure(Run *run, const cml_options *options, size_t options_size);
 
-/* Makes what the run needs before it has workers. `parent` may be NULL. Returns CML_OK or -errno, and cml_run_conclude
- * must follow either. */
+/* Creates what the run needs before it has workers. `parent` may be NULL. Returns CML_OK or -errno; in either case,
+ * cml_run_conclude must follow. */
 int cml_run_furnish(Run *run, cml_custodian *parent);
 
-/* Does the whole run on the calling OS thread. Returns CML_OK, or why the run could not start. */
+/* Performs the whole run on the calling OS thread. Returns CML_OK, or the reason that the run could not start. */
 int cml_run_perform(Run *run);
 
-/* Frees what cml_run_furnish made. `status` says whether the run took place. Returns the run's result, and leaves its
- * message with the caller. */
+/* Frees what cml_run_furnish created. `status` says whether the run took place. Returns the run's result, and sets the
+ * caller's cml_run_error. */
 int cml_run_conclude(Run *run, int status);
 
 /* Returns the innermost run that cannot end before the caller returns, or NULL. */

@@ -1,14 +1,14 @@
-/* A message costs a few nanoseconds within a worker, and a hundred or more between two. So a thief first watches how
- * fast its victim makes calls.
+/* A message costs a few nanoseconds within a worker, and a hundred or more between two workers. So a thief first
+ * measures how fast its victim makes calls.
  *
- * - Few calls: there is real work between them, or a blocking libc call. The thief steals, the slot included.
- * - Many calls: the ready threads may be talking to the running one, or only to each other. The thief can only find
- *   out by a trial. Threads that talk soon gather on one worker again, since a woken thread goes to its waker. The
- *   trial has paid if both workers stayed busy and made more calls than the victim did alone. Trials that do not pay
- *   become rarer.
+ * - Few calls: the victim does real work between calls, or blocks in libc. The thief steals, even from the slot.
+ * - Many calls: the ready threads may communicate with the running thread, or only with each other. The thief finds out
+ *   by stealing on trial. Threads that communicate soon gather on one worker again, since a woken thread goes to its
+ *   waker. The trial succeeds if both workers stay busy and make more calls than the victim did alone. Each failure
+ *   makes trials rarer.
  *
- * Threads that share a buffer do not gather by themselves. A worker that makes many calls, often takes a lock over from
- * another worker, and gets less than half as much done as one would alone, sends its threads there. */
+ * Threads that share a buffer do not gather by themselves. So a worker sends its threads to another worker if it makes
+ * many calls, often takes over that worker's locks, and does less than half as much as a lone worker would. */
 #include "sched/balance.h"
 
 #include "base/spin.h"
@@ -16,20 +16,20 @@
 #include "os/threads.h"
 #include "sched/wake.h"
 
-#define GLIMPSE CML_US(1)                /* long enough to tell real work from chatter */
-#define BRIEF_GLIMPSE (GLIMPSE / 3)      /* only confirms what the monitor has seen, and costs less than a short job */
-#define TRIAL_GLIMPSE CML_US(8)          /* long enough for a rate that a trial can be held against */
-#define SHORTEST_PAYING_TRIAL CML_US(25) /* threads that part for less have not paid for the move */
+#define GLIMPSE CML_US(1)                /* long enough to tell real work from mere messaging */
+#define BRIEF_GLIMPSE (GLIMPSE / 3)      /* only confirms the monitor's finding; costs less than a short job */
+#define TRIAL_GLIMPSE CML_US(8)          /* long enough to measure the rate that a trial must beat */
+#define SHORTEST_PAYING_TRIAL CML_US(25) /* a shorter separation does not repay moving the threads */
 #define SHORTEST_TRIAL_INTERVAL CML_US(50)
 #define LONGEST_TRIAL_INTERVAL CML_MS(16) /* keeps failed trials under a hundredth of the time */
 #define TIMER_GRACE CML_US(100)           /* a worker that switches threads serves its own timers well within this */
 
 enum {
-    CALLS_PER_REVIEW = USUAL_OR_PERTURBED(8192, 16), /* some tens of microseconds of chatter */
-    SHARING_TAKEOVERS = USUAL_OR_PERTURBED(8, 1),    /* in a review; fewer cost too little to act on */
-    GATHERING_TURNS = 32,                            /* time for the threads that wait to be woken and sent too */
+    CALLS_PER_REVIEW = USUAL_OR_PERTURBED(8192, 16), /* some tens of microseconds of messaging */
+    SHARING_TAKEOVERS = USUAL_OR_PERTURBED(8, 1),    /* per review; fewer cost too little to act on */
+    GATHERING_TURNS = 32,                            /* enough for waiting threads to be woken and sent too */
     MOST_STOLEN = 256,                               /* bounds the time for which the victim's queue is locked */
-    ODD_TASK_PERIOD = 4, /* shares; a task that cannot be divided changes sides this often, to even out over time */
+    ODD_TASK_PERIOD = 4, /* every nth comparison of queues moves the odd task, to even out the load over time */
 };
 
 static bool is_slow(const Worker *worker, uint64_t rate)
@@ -47,7 +47,7 @@ static uint64_t rate_of(uint64_t calls, cml_time elapsed)
     return calls * CML_MS(1) / (uint64_t)MAX_OF(elapsed, 1);
 }
 
-/* Calls in a millisecond. Each look takes a cache line from the victim, so there are just two. */
+/* Returns the victim's calls per millisecond. Each read takes a cache line from the victim, so there are only two. */
 static uint64_t measure_rate(const Worker *victim, cml_time duration)
 {
     const uint64_t before = calls_of(victim);
@@ -63,7 +63,8 @@ static uint32_t half_of(uint32_t count)
     return MIN_OF((count + 1) / 2, MOST_STOLEN);
 }
 
-/* No thread may be pinned to a spare. Returns true if the task has gone to the regular workers for that reason. */
+/* No thread may be pinned to a spare, so a spare posts a pinned newborn to the regular workers. Returns true if the
+ * task was posted. */
 static bool pass_on_if_pinned(Host *host, Task *task)
 {
     if (!is_spare(host->worker) || task->kind != TASK_NEWBORN || !CONTAINER_OF(task, Newborn, task)->pinned)
@@ -119,7 +120,7 @@ static bool take_urgent_from(Host *host, Worker *victim)
     return true;
 }
 
-/* Takes the thread that was woken last, or else the task that would wait longest. That task runs next. */
+/* Steals the thread that was woken last, or else the task that would wait longest, and runs that task next. */
 static bool take_one_from(Host *host, Worker *victim)
 {
     Task *task = ready_seems_stealable(&victim->ready) ? cml_ready_steal_one(&host->locker, &victim->ready) : NULL;
@@ -197,7 +198,7 @@ void cml_balance_end_period(Host *host)
         judge_trial(host, clock_now() - balance->since);
 }
 
-/* Threads move only to a worker that comes earlier, so that two cannot swap theirs. */
+/* Threads move only to a worker with a lower number, so that two workers cannot swap their threads. */
 static Worker *earlier_rival(const Host *host)
 {
     for (unsigned i = 0; i < MIN_OF(host->worker->number, host->scheduler->worker_count); i++) {
@@ -242,9 +243,11 @@ static bool may_try(const Worker *victim)
            clock_now() >= load_relaxed(&victim->trial_at);
 }
 
-/* Where one steal has paid, the next is likely to, though a nudge for the stolen thread's reply may come between.
- * But on a busy machine a thief may wake on its nudger's core, and the victim then only seems slow. More nudges would
- * pass talking threads back and forth on that core. */
+/* Asks for nudges after a useful steal, and returns true. The next steal is likely to be useful too, though the stolen
+ * thread's reply may use up one nudge first.
+ *
+ * On a busy machine, however, a thief may wake on its nudger's core, and the victim then only seems slow. More nudges
+ * would pass communicating threads back and forth on that core. */
 static bool note_real_work(Host *host, Worker *victim)
 {
     const int nudger_core = host->worker->nudger_core;
@@ -257,7 +260,8 @@ static bool note_real_work(Host *host, Worker *victim)
     return true;
 }
 
-/* A spare that is called for a stuck worker may get stuck in its first task too, and would then strand the others. */
+/* A spare that is called for a stuck worker takes only one task. The spare may get stuck too, and would then strand any
+ * other tasks that it had taken. */
 static bool take_ordinary_from(Host *host, Worker *victim)
 {
     if (is_spare(host->worker) && load_relaxed(&victim->pace) == PACE_STUCK)
@@ -293,7 +297,7 @@ static bool is_at_work(const Host *host, const Worker *victim)
     return victim != host->worker && load_acquire(&victim->host) && !load_relaxed(&victim->asleep);
 }
 
-/* Visits the other workers that are awake, from a random one on, until a visit returns true. */
+/* Visits the other workers that are awake, starting at a random worker, until a visit returns true. */
 static bool visit_crew(Host *host, bool (*visit_one)(Host *host, Worker *victim))
 {
     const unsigned count = load_acquire(&host->scheduler->on_duty);
@@ -313,8 +317,7 @@ static bool visit_for_urgent(Host *host, Worker *victim)
     return take_urgent_from(host, victim) || (is_stranded && take_from(host, victim, 0, true));
 }
 
-/* A spare looks first for what is newly due, since the threads that wait behind a stuck worker may be like the one that
- * it is stuck in. */
+/* A spare first looks for newly due work, since the threads behind a stuck worker may get stuck in the same way. */
 static bool steal_as_spare(Host *host)
 {
     Scheduler *scheduler = host->scheduler;

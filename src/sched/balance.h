@@ -4,15 +4,15 @@
 
 #include "sched/scheduler.h"
 
-/* For an idle worker: looks once at each other worker, for ready threads and for timers that it has neglected. Returns
- * true if the caller should look at its own queue again. */
+/* For an idle worker: checks each other worker once, for ready threads and neglected timers. Returns true if the caller
+ * should check its own queue again. */
 bool cml_steal(Host *host);
 
-/* For a busy worker, once in each period of the monitor: takes over what waits behind a stuck worker, or evens out its
- * queue with that of another busy one. */
+/* For a busy worker, once in each period of the monitor: takes the work that waits behind a stuck worker, or evens out
+ * the caller's queue with another busy worker's. */
 void cml_balance_share(Host *host);
 
-/* For a worker that has run out of threads, and for one that has found some again. */
+/* A worker ends a period of measurement when it runs out of threads, and begins a period when it finds more. */
 void cml_balance_end_period(Host *host);
 void cml_balance_begin_period(Host *host);
 
@@ -22,7 +22,7 @@ INLINE bool worker_sends_threads_away(const Worker *worker)
     return worker->balance.gathering_turns > 0 || duty_of(worker) == DUTY_OVER;
 }
 
-/* Forgets the trials on a worker's threads that have failed. */
+/* Forgets the failed trials on a worker's threads, so that the next trial may begin at once. */
 INLINE void worker_allow_trials(Worker *victim)
 {
     store_relaxed(&victim->trial_interval, 0);

@@ -4,14 +4,14 @@
 #define SHORTEST_INTERVAL CML_MS(16)
 #define LONGEST_INTERVAL CML_MS(256)
 
-#define STEADY 1.25  /* the most by which two looks may differ before a trial */
+#define STEADY 1.25  /* the largest ratio between two looks' rates that allows a trial */
 #define GAIN 1.08    /* more than the noise between looks */
-#define HOPELESS 0.8 /* a trial that falls so far at its first look ends there */
-#define CHANGED 1.6  /* a rate that differs so much belongs to some other work */
+#define HOPELESS 0.8 /* a trial ends at its first look if the rate falls below this share */
+#define CHANGED 1.6  /* a rate that changes by this factor means a different workload */
 
 enum {
-    TRIAL_LOOKS = 3, /* the first is for the threads to move */
-    /* Nanoseconds between the calls of all the subjects together. Outside these the usual grain is right. */
+    TRIAL_LOOKS = 3, /* the first look only gives the threads time to move */
+    /* Nanoseconds between calls, over all subjects together. Outside this range the usual grain is right. */
     CLOSEST_CALLS = 15,
     FURTHEST_CALLS = 150,
     SHORTEST_TURN = 300, /* nanoseconds; moving a thread to another core costs about as much */
@@ -34,7 +34,7 @@ static void judge(Experiment *experiment, double rate, double mean, cml_time now
     if (experiment->looks++ < TRIAL_LOOKS && !is_hopeless)
         return;
     experiment->looks = 0;
-    /* Threads that have been spread in vain are slow enough to stay spread under the usual grain. */
+    /* Threads that were spread in vain are slow enough to stay spread under the usual grain, so gather them. */
     if (is_hopeless || mean < experiment->baseline * GAIN)
         experiment->grain = experiment->grain == GRAIN_FINE ? GRAIN_COARSE : experiment->former;
     else
@@ -42,7 +42,7 @@ static void judge(Experiment *experiment, double rate, double mean, cml_time now
     put_off(experiment, now);
 }
 
-/* The grain that would change how the threads lie, or else the present one. */
+/* Returns the grain that would spread or gather the threads, or else the present grain. */
 static Grain alternative(Grain present, const Reading *reading, cml_time elapsed)
 {
     if (present != GRAIN_FINE && reading->idle > 0 && reading->has_tasks &&

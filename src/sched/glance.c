@@ -8,11 +8,12 @@
 /* A glance may read the clock, which costs as much as a turn of ping-pong. */
 enum { TURNS_PER_GLANCE = 16 };
 
-/* A poll that finds so many threads has paid for itself, and more may be ready. */
+/* A poll that finds this many threads was worth its cost, and more threads may be ready. */
 enum { RICH_POLL = 32 };
 
-/* Descriptors wait their turn in the kernel as well as they would here, and a long list of urgent threads would hold up
- * timers, and the heirs of mutexes. A flood of other urgent threads does not put a poll off twice. */
+/* Whether to postpone a poll because the previous poll's threads have yet to run. Descriptors can wait in the kernel
+ * just as well, and a long list of urgent threads would delay timers and the heirs of mutexes. A flood of other urgent
+ * threads cannot postpone a poll twice. */
 static bool is_digesting_poll(const Worker *worker)
 {
     const Ready *ready = &worker->ready;

@@ -1,10 +1,10 @@
-/* A glance: the look that a busy worker takes between turns at everything but its ready queue. */
+/* A glance: between turns, a busy worker checks everything other than its ready queue. */
 #ifndef SCHED_GLANCE_H
 #define SCHED_GLANCE_H
 
 #include "sched/balance.h"
 
-/* A poll that finds nothing costs a busy worker about a thousandth of this. */
+/* A poll that finds nothing costs a busy worker about a thousandth of this period. */
 #define POLL_PERIOD CML_US(500)
 
 /* Serves the worker's timers, inboxes and descriptors. */

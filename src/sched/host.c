@@ -10,7 +10,7 @@
 #include "os/threads.h"
 #include "sched/signal_stack.h"
 
-/* Calls without a status need a host too, so the first ones cost no allocation. */
+/* Calls that cannot return a status need a host too, so the first hosts need no allocation. */
 enum { STATIC_HOSTS = 128 };
 
 __attribute__((used)) __thread Host *cml_host __attribute__((tls_model("initial-exec")));
@@ -18,7 +18,7 @@ __attribute__((used)) __thread Host *cml_host __attribute__((tls_model("initial-
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next four */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* protects the next four variables */
 static Host static_hosts[STATIC_HOSTS];
 static uint32_t host_count;
 static Host *free_hosts;
@@ -26,14 +26,14 @@ static List attached_hosts = {&attached_hosts, &attached_hosts};
 
 static bool is_stranded; /* the process was forked inside a run, whose other OS threads it lacks */
 
-/* Under the mutex, for the host's own OS thread. */
+/* Called with the mutex held, on the host's own OS thread. */
 static void enlist(Host *host)
 {
     host->os_thread_id = cml_os_thread_id();
     list_append(&attached_hosts, &host->link);
 }
 
-/* Without a host, a stranded child's next call comes to cml_host_attach. */
+/* A stranded child loses its host, so that its next call reaches cml_host_attach. */
 IN_FORKED_CHILD(forget_other_hosts)
 {
     pthread_mutex_init(&mutex, NULL);

@@ -1,5 +1,5 @@
-/* The library's record of an OS thread, worker or not. Other threads may look at it at any time, so it is never
- * freed: when its thread ends, it serves the next. */
+/* A host is the library's record of an OS thread, worker or not. Other OS threads may read a host at any time, so hosts
+ * are never freed: when an OS thread ends, its host is reused. */
 #ifndef SCHED_HOST_H
 #define SCHED_HOST_H
 
@@ -12,15 +12,15 @@
 #include "sched/thread.h"
 #include "sync/part.h"
 
-/* A thread goes behind the others at its 256th call without blocking. */
+/* A thread's turn ends after this many calls without blocking. */
 enum { CALLS_PER_TURN = 256 };
 
-/* Hears when an outside thread begins and ends a wait for other threads inside the library. */
+/* Is notified when an outside thread begins or ends a wait for other threads inside the library. */
 typedef struct WaitListener {
     void (*note_wait)(struct WaitListener *listener, bool begins);
 } WaitListener;
 
-/* No scheduler has this address. */
+/* A value of hands_off_in that sends every wake-up through cml_wake_distant. No scheduler has this address. */
 #define WAKE_BY_DETOUR ((const void *)1)
 
 typedef struct FreeBox {
@@ -30,23 +30,23 @@ typedef struct FreeBox {
 typedef struct Host {
     _Alignas(CACHE_LINE) Thread *current; /* NULL while a worker runs no thread */
     _Atomic uint64_t calls;               /* thieves read it, to judge how much work lies between calls */
-    _Atomic uint64_t turn_ends;           /* at this count of calls; the monitor lowers it to end a turn by time */
-    Worker *worker;                       /* NULL on an outside thread */
-    Scheduler *scheduler;                 /* the worker's */
+    _Atomic uint64_t turn_ends; /* the value of `calls` that ends the turn; the monitor lowers it to end a long turn */
+    Worker *worker;             /* NULL on an outside thread */
+    Scheduler *scheduler;       /* the worker's scheduler */
     /* A thread whose roams_in equals this goes straight to the slot. Any OS thread may set it to WAKE_BY_DETOUR. */
     const void *_Atomic hands_off_in;
-    const StackPool *cached_pool; /* the one whose stacks the worker caches */
+    const StackPool *cached_pool; /* the pool whose stacks the worker caches */
     Random random;
     Locker locker;
     struct Wheel *wheel;       /* where the worker arms timers */
-    const VirtualClock *clock; /* the worker's, if its run has one */
+    const VirtualClock *clock; /* NULL unless the worker's run has virtual time */
     const void *return_site;   /* see wait/resume.h */
     Hazard hazard;
 
     _Alignas(CACHE_LINE) _Atomic uint32_t wake_state; /* of `outside`; see park.c */
-    Thread outside;                                   /* the OS thread itself, as something that waits */
-    StackPool stacks;                                 /* for that thread's branches */
-    cml_time trim_at;                                 /* of those */
+    Thread outside;                                   /* the OS thread itself, as a thread that can wait */
+    StackPool stacks;                                 /* for the branches of `outside` */
+    cml_time trim_at;                                 /* when `stacks` may next be trimmed */
     Patience patience;
     void *signal_stack;
     Crowding crowding;
@@ -60,9 +60,9 @@ typedef struct Host {
     unsigned box_count;
 
     /* For reports. */
-    List link; /* among the hosts that have an OS thread; host.c's mutex covers this and the next */
+    List link; /* in the list of attached hosts; host.c's mutex protects `link` and `os_thread_id` */
     pid_t os_thread_id;
-    const Thread *caller; /* whose blocking call the OS thread is running, or NULL; under the lock of `outside` */
+    const Thread *caller; /* the thread whose blocking call runs here, or NULL; the lock of `outside` protects it */
     Scheduler *watches;   /* NULL unless the OS thread is that scheduler's watchdog */
 } Host;
 
@@ -73,7 +73,8 @@ Host *cml_host_attach(void);
 /* Calls visit for each host that has an OS thread. No OS thread gains or loses its host meanwhile. */
 void cml_each_host(Host *host, void (*visit)(Host *host, Host *other, void *arg), void *arg);
 
-/* NULL if this OS thread has not used the library yet. Whatever may switch threads makes the result stale. */
+/* Returns NULL if this OS thread has not used the library yet. Any call that may switch threads makes the result
+ * stale. */
 INLINE Host *host_if_any(void)
 {
     Host *host = NULL;
@@ -92,7 +93,7 @@ INLINE Thread *this_thread(void)
     return this_host()->current;
 }
 
-/* The time that the caller's timers and limits follow, as clock_now and clock_soon give it. */
+/* Like clock_now and clock_soon, but read the clock that the caller's timers and limits follow. */
 INLINE cml_time run_now(void)
 {
     return clock_now_by(this_host()->clock);
@@ -119,12 +120,13 @@ INLINE void host_note_wait(const Host *host, bool begins)
 
 INLINE void host_begin_turn(Host *host)
 {
-    const uint64_t calls = load_relaxed(&host->calls) + 1; /* a turn is no work either */
+    /* A switch counts as a call, so it does not pass for real work. */
+    const uint64_t calls = load_relaxed(&host->calls) + 1;
     store_relaxed(&host->calls, calls);
     store_relaxed(&host->turn_ends, calls + CALLS_PER_TURN);
 }
 
-/* Counts a call, unless it is the last of the turn. */
+/* Counts a call and returns true, unless the call is the last of the turn. */
 INLINE bool host_count_call(Host *host)
 {
     const uint64_t calls = load_relaxed(&host->calls) + 1;

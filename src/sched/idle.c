@@ -1,9 +1,9 @@
-/* What a worker does when it has no task. It goes to sleep under the scheduler's mutex, which keeps three things true:
+/* An idle worker goes to sleep under the scheduler's mutex, which maintains three invariants:
  *
- * 1. No worker falls asleep while there is mail for it, and whoever posts mail wakes one unless one is searching.
- * 2. The last worker to fall asleep sees all of the others' state, and so can tell that the run is quiet.
- * 3. The monitor sleeps for long only while no worker runs threads, and a worker that finds a task rouses it. So a busy
- *    worker need never wake anybody: the monitor does that for work that would wait behind it. */
+ * 1. No worker falls asleep while it has mail, and posting mail wakes a worker unless a worker is searching.
+ * 2. The last worker to fall asleep sees the state of all other workers, and so can tell that the run is quiet.
+ * 3. The monitor sleeps for long only while no worker runs threads, and a worker that finds a task rouses the monitor.
+ *    So a busy worker never has to wake another worker: the monitor does that for any work left waiting. */
 #include "sched/idle.h"
 
 #include "base/spin.h"
@@ -16,9 +16,9 @@
 #include "sched/wake.h"
 
 #define SEARCH_TIME CML_US(30) /* a few times what it costs to sleep and be woken */
-#define BRIEF_REST CML_US(100) /* mail that comes so soon is worth searching for the next time */
+#define BRIEF_REST CML_US(100) /* if mail arrives this soon, the worker searches before its next sleep */
 #define LONG_WORK CML_US(60)   /* work that lasts longer pays for waking a second worker */
-#define LONG_REST CML_MS(5)    /* after this, a needless nudge is a negligible cost */
+#define LONG_REST CML_MS(5)    /* after a rest this long, a needless nudge costs next to nothing */
 
 static Tally tally_of(const Scheduler *scheduler)
 {
@@ -29,7 +29,7 @@ static Tally tally_of(const Scheduler *scheduler)
     return tally;
 }
 
-/* For the last worker awake: whether nothing is pending. If so, it counts the threads. */
+/* For the last worker awake: returns true if nothing is pending, and then stores the number of live threads. */
 static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
 {
     const int64_t lingerers = load_relaxed(&scheduler->awaits_lingerers) ? 0 : load_relaxed(&scheduler->lingerers);
@@ -45,7 +45,7 @@ static bool is_quiet(const Scheduler *scheduler, int64_t *live_threads)
     return tally.external_waits == 0;
 }
 
-/* Calls on_quiet if that is due, and then returns true: the mutex was released meanwhile. */
+/* Calls on_quiet if a call is due. Returns true if so, since the mutex was then released meanwhile. */
 static bool report_quiet(Scheduler *scheduler, cml_time now)
 {
     int64_t live_threads = 0;
@@ -70,14 +70,14 @@ static bool report_quiet(Scheduler *scheduler, cml_time now)
     return true;
 }
 
-/* Lets virtual time pass if all other workers sleep, and then returns true: the mutex has been released. */
+/* If all other workers sleep, advances virtual time, releases the mutex and returns true. */
 static bool pass_virtual_time(Host *host)
 {
     Scheduler *scheduler = host->scheduler;
     const cml_time stop = load_relaxed(&scheduler->awake) == 1 ? cml_virtual_next_stop(scheduler) : CML_FOREVER;
     if (stop == CML_FOREVER)
         return false;
-    /* A sleeper in the poller may have just found a thread ready. The job passes to it. */
+    /* The sleeper in the poller may have just found a ready thread, so leave the clock to that worker. */
     if (cml_sleepers_count_as_awake(load_relaxed(&scheduler->polling))) {
         Poller *poller = load_relaxed(&scheduler->poller);
         poller->interrupt(poller);
@@ -91,7 +91,7 @@ static bool pass_virtual_time(Host *host)
     return true;
 }
 
-/* A spare also minds the timers of the workers that it stands in for. One spare is enough for that. */
+/* Returns when a spare must wake for the regular workers' timers. Only one spare needs such an alarm. */
 static cml_time plan_spare_alarm(Worker *spare)
 {
     Scheduler *scheduler = spare->scheduler;
@@ -190,7 +190,7 @@ static bool rest(Host *host)
 }
 
 /* Whether a sleeper should take the caller's place in the poller, so that the next event need not wait for the caller.
- * Where work is short, that would only move each connection from worker to worker. */
+ * After short work, relief would only move each connection from worker to worker. */
 static bool needs_relief(const Worker *worker)
 {
     const Scheduler *scheduler = worker->scheduler;
@@ -204,7 +204,7 @@ static void end_rest(Worker *worker, cml_time now)
     worker->busy_since = now;
     busy_meter_start(&worker->busy_meter, now);
     perturb();
-    /* Only the last worker awake makes a run quiet, so this worker has seen it if the run is. */
+    /* Only the last worker awake makes a run quiet, so this worker cannot miss the flag. */
     if (load_relaxed(&scheduler->quiet)) {
         pthread_mutex_lock(&scheduler->mutex);
         begin_era(scheduler);
@@ -223,7 +223,7 @@ static void end_rest(Worker *worker, cml_time now)
         cml_sleepers_nudge(worker);
 }
 
-/* Looks again and again for a while. At most half of the workers do so at a time. */
+/* Looks for work repeatedly, for up to SEARCH_TIME. At most half of the workers search at a time. */
 static bool search(Host *host)
 {
     Scheduler *scheduler = host->scheduler;
@@ -234,7 +234,7 @@ static bool search(Host *host)
         for (cml_time now = began; !has_found && now - began < SEARCH_TIME; now = clock_now()) {
             if (now - began < SEARCH_TIME / 2)
                 spin_pause(4);
-            else if (!cml_yield_core()) /* whoever has the work may need this core */
+            else if (!cml_yield_core()) /* the worker that has the work may need this core */
                 break;
             has_found = worker_has_mail(worker) || wheel_is_due(host->wheel, 0) || cml_steal(host);
         }

@@ -4,8 +4,7 @@
 
 #include "sched/scheduler.h"
 
-/* Looks for a task, and sleeps while there is none. Returns NULL once the scheduler stops, or a spare's duty is over.
- */
+/* Returns a task, sleeping until there is one. Returns NULL once the scheduler stops or a spare's duty is over. */
 Task *cml_idle_find_work(Host *host);
 
 #endif

@@ -6,7 +6,7 @@
  * error, and the number of samples grows only with the logarithm of the wait. */
 enum { SAMPLES_PER_WAIT = 16 };
 
-/* As a delay: nothing waits. */
+/* The delay when no task waits. */
 #define NO_WAIT ((cml_time)-1)
 
 uint64_t cml_meters_count_ready(const Scheduler *scheduler)
@@ -62,8 +62,8 @@ static void record(DelayMeter *meter, cml_time now, uint64_t ready, cml_time lon
     }
     meter->longest[0] = MAX_OF(meter->longest[0], longest);
 
-    /* A sample stands for the time since the one before. But the monitor may have slept for long, and of that time only
-     * the tasks that both samples found are taken to have waited all along. */
+    /* A sample represents the time since the previous sample. If the monitor slept for long, only the tasks that both
+     * samples found count as having waited throughout. */
     const cml_time elapsed = now - meter->sampled_at;
     const cml_time recent = elapsed < 2 * MONITOR_PERIOD ? elapsed : MONITOR_PERIOD;
     meter->total += ready * (uint64_t)recent + MIN_OF(ready, meter->ready) * (uint64_t)(elapsed - recent);

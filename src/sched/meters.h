@@ -1,7 +1,7 @@
 /* What the scheduler measures for cml_read_counters: busy time, and scheduling delay.
  *
- * No hand-off reads a clock for either. A worker notes the time only as it begins and ends a rest, and the monitor
- * samples the delay from counts that the queues keep anyway. */
+ * No hand-off reads a clock for either figure. A worker notes the time only as it begins and ends a rest, and the
+ * monitor samples the delay from counts that the queues keep anyway. */
 #ifndef SCHED_METERS_H
 #define SCHED_METERS_H
 
@@ -40,19 +40,19 @@ typedef struct {
     uint32_t departures; /* from the place, up to that look */
 } DelayProbe;
 
-/* The longest delay is kept for the present window of this length, and for the one before. So a program that reads the
- * gauge every five seconds misses no peak. */
+/* The longest delay is kept for the present window of this length, and for the previous window. So a program that reads
+ * the gauge every five seconds misses no peak. */
 #define DELAY_WINDOW CML_SECONDS(5)
 
-/* The scheduler's mutex covers this, and each DelayProbe. */
+/* The scheduler's mutex protects the meter, and each DelayProbe. */
 typedef struct {
     uint64_t total; /* nanoseconds, summed over all ready tasks; wraps round */
     cml_time sampled_at;
-    uint64_t ready;      /* the tasks that were ready then */
-    cml_time longest[2]; /* in the window of `sampled_at`, and in the one before */
+    uint64_t ready;      /* the tasks that were ready at `sampled_at` */
+    cml_time longest[2]; /* in the window of `sampled_at`, and in the previous window */
 } DelayMeter;
 
-/* The rest is for callers that hold the scheduler's mutex. */
+/* The functions below require the scheduler's mutex. */
 
 /* Returns the number of tasks that wait for a worker. A task that is moving between two queues is missed. */
 uint64_t cml_meters_count_ready(const struct Scheduler *scheduler);

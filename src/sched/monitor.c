@@ -8,44 +8,44 @@
 #include "sched/staffing.h"
 #include "sched/wake.h"
 
-/* A worker that has been stuck for so long is likely to stay so, and the monitor stops looking every period. */
+/* A worker that has been stuck this long is likely to stay stuck, so the monitor stops looking every period. */
 #define LONG_STALL CML_MS(10)
 
-/* A worker that has been stuck for so long may be waiting for input, and the search for a quota goes on without it. */
+/* A worker that has been stuck this long may be waiting for input, so the search for a quota continues without it. */
 #define ENDLESS_STALL CML_MS(500)
 
 /* While workers are stuck or spares are idle, the monitor looks this often, to send the spares off duty by degrees. */
 #define LONGEST_DOZE CML_MS(100)
 
-/* An idle spare stays on duty for so long after it was needed, which saves calling it for each long job. */
+/* An idle spare stays on duty this long after it was last needed, which saves calling a spare for each long job. */
 #define SPARE_LINGER CML_MS(20)
 
 enum {
     MOST_SAMPLED = 4, /* workers; each sample takes three system calls */
-    MOST_CALLED = 16, /* spares at one look, so that starting them does not delay the next look much */
+    MOST_CALLED = 16, /* spares per look, so that starting them does not delay the next look much */
 };
 
-/* The monitor's own. */
+/* State that only the monitor's OS thread uses. */
 typedef struct {
     Scheduler *scheduler;
     Staffing staffing;
     Experiment experiment;
     cml_time looked_at;
-    cml_time needed_extras_at; /* when no worker within the quota was lively, most recently */
+    cml_time needed_extras_at; /* the last time that no worker within the quota was lively */
     bool saw_calls;            /* at the latest look */
     unsigned crawler_count;
-    pid_t crawlers[MOST_SAMPLED]; /* of the busy workers that made few calls, those that come last in the crew */
+    pid_t crawlers[MOST_SAMPLED]; /* the crew's last busy workers that made fewer than CRAWL calls */
 } Monitor;
 
 /* What one look finds. */
 typedef struct {
     Survey survey;
     Reading reading;
-    cml_time elapsed;     /* since the look before */
+    cml_time elapsed;     /* since the previous look */
     cml_time quota_stall; /* since a worker within the quota was lively */
     cml_time timers_due;
-    bool wants_thief;  /* tasks or timers wait that an idle worker would take */
-    bool needs_period; /* some worker has been lively of late */
+    bool wants_thief;  /* an idle worker would find tasks or timers to take */
+    bool needs_period; /* some worker has been lively recently */
     bool sees_calls;
 } Look;
 
@@ -59,7 +59,7 @@ static Load sample_load(void *arg)
     return load;
 }
 
-/* Down to wake_sleepers, all works under the scheduler's mutex. */
+/* The functions from here to wake_sleepers require the scheduler's mutex. */
 
 static uint64_t advance(uint64_t *seen, const _Atomic uint64_t *counter)
 {
@@ -75,8 +75,8 @@ static Pace pace_of(const Worker *worker, uint64_t calls, cml_time elapsed)
     return calls < (uint64_t)elapsed / load_relaxed(&worker->grain) ? PACE_SLOW : PACE_FAST;
 }
 
-/* Makes a busy worker glance at its next switch, or at its next call if its turn is old or holds up what is more
- * urgent. */
+/* Makes a busy worker glance at its next switch. Also ends the turn at the next call, if the turn is old or delays more
+ * urgent work. */
 static void prompt(Worker *worker, Host *host, bool turn_is_old, cml_time now)
 {
     const Scheduler *scheduler = worker->scheduler;
@@ -89,7 +89,8 @@ static void prompt(Worker *worker, Host *host, bool turn_is_old, cml_time now)
         store_relaxed(&host->turn_ends, 0);
 }
 
-/* New threads may be nothing like those on which trials have failed. A steady flow of them is no news. */
+/* Allows trials again when spawning begins, since the new threads may differ from those on which trials failed. A
+ * steady flow of spawns changes nothing. */
 static void note_spawns(Worker *worker, Look *look)
 {
     const bool is_spawning = advance(&worker->sighting.spawned, &worker->spawned) > 0;
@@ -115,7 +116,8 @@ static void offer_to_thieves(Worker *worker, Pace pace, Look *look)
     look->wants_thief |= may_try && load_relaxed(&worker->ready.stealable) > 0;
 }
 
-/* Pure chatter has nothing to gain from an experiment, and would drown the calls of those that have. */
+/* Workers that only pass messages are not subjects: they cannot gain from an experiment, and their calls would drown
+ * out the subjects' calls. */
 static void read_subject(const Monitor *monitor, Worker *worker, uint64_t calls, uint64_t switches, Look *look)
 {
     Sighting *seen = &worker->sighting;
@@ -138,14 +140,14 @@ static void observe(Monitor *monitor, Worker *worker, Look *look)
 {
     Survey *survey = &look->survey;
     Sighting *seen = &worker->sighting;
-    /* Until a worker has stopped resting, its host may be missing, or be that of an OS thread which has retired. */
+    /* Until a worker has stopped resting, its host may be missing, or belong to an OS thread that has retired. */
     const bool is_idle = load_relaxed(&worker->asleep) || load_acquire(&worker->resting);
     Host *host = load_acquire(&worker->host);
     perturb();
     const uint64_t calls = host ? advance(&seen->calls, &host->calls) : 0;
     const uint64_t switches = advance(&seen->switches, &worker->switches);
     const Pace pace = is_idle ? PACE_IDLE : pace_of(worker, calls, look->elapsed);
-    /* To have begun a first turn is not to have got anything done. */
+    /* Beginning the first turn after a rest is not progress. */
     const bool has_progressed = calls > 0 && load_relaxed(&worker->pace) != PACE_IDLE;
     store_relaxed(&worker->pace, (uint8_t)pace);
     store_relaxed(&worker->gives_way, 2 * advance(&seen->turns_given, &worker->turns_given) > switches);
@@ -225,7 +227,7 @@ static void run_experiment(Monitor *monitor, Look *look)
     look->wants_thief |= grain == GRAIN_FINE && look->reading.has_tasks;
 }
 
-/* A spare beyond the quota stays only while it is the one worker that is lively, or is asleep and may be needed. */
+/* A spare beyond the quota stays on duty only while it is the only lively worker, or is asleep and may be needed. */
 static void assign_duties(Monitor *monitor, const Look *look)
 {
     const Survey *survey = &look->survey;
@@ -274,7 +276,7 @@ static cml_time plan_next_look(Monitor *monitor, const Look *look)
 {
     const Scheduler *scheduler = monitor->scheduler;
     const Survey *survey = &look->survey;
-    /* Where workers come and go, it stays up so that they need not rouse it each time. */
+    /* While workers alternate between work and rest, the monitor keeps looking, so that they need not rouse it. */
     const bool is_active = look->sees_calls && monitor->saw_calls;
     monitor->saw_calls = look->sees_calls;
     const bool could_help = scheduler_has_spares(scheduler) || scheduler->worker_count > 1;
@@ -286,8 +288,9 @@ static cml_time plan_next_look(Monitor *monitor, const Look *look)
     return look->timers_due > survey->now ? MIN_OF(doze, time_after(look->timers_due, MONITOR_PERIOD)) : doze;
 }
 
-/* Returns the instant until which the monitor is to sleep. A stuck worker that comes back during a look finds the look
- * due, and so rouses nobody. Therefore the monitor first announces a doze, and takes it only after one more look. */
+/* Returns the instant until which the monitor sleeps. A stuck worker that resumes during a look sees that a look is
+ * due, and so does not rouse the monitor. The monitor therefore announces a long sleep first, and begins the sleep only
+ * after one more look. */
 static cml_time announce_next_look(Scheduler *scheduler, const Survey *survey, cml_time next)
 {
     const cml_time soon = survey->now + MONITOR_PERIOD;
@@ -331,7 +334,7 @@ static void staff(Monitor *monitor, const Survey *survey)
         call_extra(scheduler, duty);
 }
 
-/* Stamping takes a busy worker's biases away, so the monitor leaves it to workers that switch threads. */
+/* Stamping revokes a busy worker's biases, so the monitor lets workers that switch threads stamp their own timers. */
 static void stamp_neglected_timers(Scheduler *scheduler)
 {
     for (unsigned i = 0; i < scheduler->worker_count; i++) {
@@ -373,7 +376,8 @@ static void sleep_until(Scheduler *scheduler, uint32_t bell, cml_time until)
     locker_wake(locker);
 }
 
-/* For a monitor that has been roused. A look at once would find the worker that roused it stuck in its first turn. */
+/* Makes a roused monitor wait for one period. An immediate look would find the rousing worker stuck in its first
+ * turn. */
 static void begin_period(Monitor *monitor, uint32_t bell)
 {
     const cml_time now = clock_now();

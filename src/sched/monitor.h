@@ -1,12 +1,13 @@
-/* The monitor: an OS thread that looks at a busy run once a millisecond, after Go's sysmon. It runs no thread, and
- * interrupts none. At each look it
+/* The monitor: an OS thread that looks at a busy run once a millisecond, like Go's sysmon. The monitor neither runs nor
+ * interrupts threads. At each look it
  *
- * - makes each worker glance at its next switch, and ends a turn that has lasted since the last look at its next call;
- * - wakes an idle worker if tasks, timers or descriptors wait behind a busy one;
+ * - makes each worker glance at its next switch;
+ * - makes a turn that has lasted since the previous look end at its next call;
+ * - wakes an idle worker if tasks, timers or descriptors wait behind a busy worker;
  * - calls spares and sends them off duty, as staffing.h decides;
  * - samples the scheduling delay; see meters.h.
  *
- * It sleeps while every worker does, and while those that do not are stuck with nothing waiting behind them. */
+ * The monitor sleeps while every worker is either asleep, or stuck with no work waiting behind it. */
 #ifndef SCHED_MONITOR_H
 #define SCHED_MONITOR_H
 

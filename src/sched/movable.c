@@ -8,7 +8,7 @@ static void add_guard(Thread *self, StackPool *annex, MovableGuard *guard)
     self->task.detours |= DETOUR_GUARDS;
 }
 
-/* Stands in for the thread's function, since the thread has no record before then. */
+/* Replaces the thread's function, since the thread has no record until that function is called. */
 static int adopt_guard_and_start(void *arg)
 {
     const Host *host = this_host();

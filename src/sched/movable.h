@@ -10,13 +10,13 @@
 /* Installs the guard for a newborn that is about to start on a stack of its annex. */
 void cml_movable_start(Worker *worker, Newborn *newborn, const char *stack);
 
-/* Installs the guards of a thread whose context is saved. Returns the context that then resumes the thread. */
+/* Installs the guards of a thread whose context is saved. Returns the context that resumes the thread. */
 Context *cml_movable_resume(Worker *worker, Thread *thread);
 
-/* Installs the guard of a further stack for the running thread. Returns false if no guard can be had. */
+/* Installs the guard of a further stack for the running thread. Returns false if no guard is available. */
 bool cml_movable_add(Thread *self, StackPool *annex, const char *stack);
 
-/* For a stack that a thread with the annex as its pool has finished with. `self` is NULL if that thread has ended.
+/* Called when a thread whose pool is the annex has finished with a stack. `self` is NULL if that thread has ended.
  * Returns the pool that the stack belongs to. */
 StackPool *cml_movable_drop(Thread *self, StackPool *annex, const char *stack);
 

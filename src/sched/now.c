@@ -1,4 +1,4 @@
-/* The time, as users read it. */
+/* The public clock, cml_now. */
 #include "sched/host.h"
 
 cml_time cml_now(void)

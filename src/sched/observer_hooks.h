@@ -13,7 +13,7 @@ typedef struct {
     void (*destroy)(Observer *observer);
     /* Makes the turn that is ending go back to the worker's loop. */
     void (*divert)(Host *host);
-    /* For the loop: returns the task that is to have the turn in place of the one that is due. */
+    /* For the loop: returns the task to run in place of `due`. */
     Task *(*begin_turn)(Host *host, Task *due);
     /* For the loop: returns the task that is due next, or NULL. */
     Task *(*end_turn)(Host *host);

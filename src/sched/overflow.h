@@ -1,4 +1,4 @@
-/* Says which thread overflowed its stack, and aborts. Any other fault goes to the handler that was there before. */
+/* Reports which thread overflowed its stack, and aborts. Any other fault goes to the previous handler. */
 #ifndef SCHED_OVERFLOW_H
 #define SCHED_OVERFLOW_H
 

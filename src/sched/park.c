@@ -30,8 +30,8 @@ Context *cml_worker_prepare(Host *host, Task *task)
     Worker *worker = host->worker;
     if (task && task->kind == TASK_NEWBORN)
         return enter_newborn(host, task);
-    /* A woken thread may not have left its stack yet. To wait for that here could deadlock: the thread may be the
-     * caller, or be waiting in the same way for the caller. The loop also takes the detours. */
+    /* A woken thread may not have left its stack yet. Waiting here could deadlock, since that thread may be the caller,
+     * or may be waiting for the caller in the same way. So the worker's loop waits, and also handles detours. */
     worker->next = task;
     fiber_enter(worker->fiber);
     return &worker->loop;
@@ -41,7 +41,7 @@ void cml_give_way(Host *host, bool is_cut_short)
 {
     if (host->worker) {
         Thread *self = host->current;
-        const bool is_observed = host->worker->observer != NULL; /* then the loop glances */
+        const bool is_observed = host->worker->observer != NULL; /* if so, the loop glances instead */
         if (!is_observed)
             cml_worker_glance(host);
         const bool must_go = is_observed || worker_sends_threads_away(host->worker);

@@ -1,26 +1,26 @@
-/* Giving up the worker. A thread that stops switches straight to the next one, and the worker's own loop runs only
- * when there is none to switch to. */
+/* Giving up the worker. A thread that stops switches straight to the next thread. The worker's own loop runs only when
+ * there is no thread to switch to. */
 #ifndef SCHED_PARK_H
 #define SCHED_PARK_H
 
 #include "base/exceptions.h"
 #include "sched/glance.h"
 
-/* The rest of park_green for a thread with C++ exceptions in flight. */
+/* The slow path of park_green, for a thread with C++ exceptions in flight. */
 void cml_park_with_exceptions(Host *host);
 
 /* Returns the context to switch to for a task that cannot be resumed directly, or for no task. */
 Context *cml_worker_prepare(Host *host, Task *task);
 
-/* Goes behind the worker's other ready threads, and begins a new turn. An urgent thread whose turn the monitor has cut
- * short may get a reprieve instead. */
+/* Puts the caller behind the worker's other ready threads, and begins a new turn. An urgent thread whose turn the
+ * monitor has cut short may get a reprieve instead. */
 void cml_give_way(Host *host, bool is_cut_short);
 
-/* Ends the running thread, whose stack is the worker's from here on. Returns the context that the caller must leave for
- * at once. A call that never returned would make the processor mispredict every return of the thread that runs next. */
+/* Ends the running thread, and gives its stack to the worker. Returns the context to which the caller must switch at
+ * once. A call that never returned would make the processor mispredict every return of the next thread. */
 Context *cml_thread_exit(Host *host, StackPool *pool, char *stack);
 
-/* An outside thread's park. Returns false if the deadline passed first; the thread may then be woken all the same. */
+/* Parks an outside thread. Returns false if the deadline passed first; the thread may still be woken afterwards. */
 bool cml_park_outside(Host *host, cml_time deadline);
 
 INLINE Context *enter_thread(Host *host, Thread *thread)
@@ -30,7 +30,7 @@ INLINE Context *enter_thread(Host *host, Thread *thread)
     return &thread->context;
 }
 
-/* Begins the next turn, which the caller has counted. Returns the task that is to have the turn, or NULL. */
+/* Begins the next turn, which the caller has counted. Returns the task to run, or NULL. */
 INLINE Task *begin_next_turn(Host *host)
 {
     perturb();
@@ -51,7 +51,7 @@ INLINE Context *next_context(Host *host)
     return enter_task(host, begin_next_turn(host));
 }
 
-/* A green thread's park. It returns once the thread has been woken, perhaps on another host. */
+/* Parks a green thread. Returns once the thread has been woken, perhaps on another host. */
 INLINE void park_green(Host *host, Thread *self)
 {
     perturb();

@@ -11,11 +11,11 @@
 enum {
     PAUSING_ROUNDS = 4,     /* enough for a partner that is running on another core */
     YIELDING_ROUNDS = 8,    /* together they cost about as much as a sleep and a wake-up */
-    MOST_BRIEF_WAITS = 127, /* keeps long spins that fail to a fraction of a microsecond for each wait */
-    STREAMING_CALLS = 32,
+    MOST_BRIEF_WAITS = 127, /* keeps the cost of failed long spins to a fraction of a microsecond per wait */
+    STREAMING_CALLS = 32,   /* this many calls between two waits mean that the thread is streaming */
 };
 
-/* Among many threads that stream, a yield lasts long because the others do useful work meanwhile. */
+/* Among many streaming threads, a long yield is no fault: the other threads do useful work meanwhile. */
 static bool yield_core(const Patience *patience)
 {
     return patience->is_streaming ? sched_yield() == 0 : cml_yield_core();
@@ -29,7 +29,7 @@ void cml_patience_begin(Patience *patience, cml_time deadline)
     patience->calls = calls;
     patience->may_yield = deadline == CML_FOREVER || deadline - clock_now() > LONGEST_YIELDING;
     if (patience->is_long)
-        patience->brief_span = 0; /* that one succeeded */
+        patience->brief_span = 0; /* the previous long spin succeeded */
     patience->is_long = patience->brief_waits == 0;
     patience->brief_waits -= !patience->is_long;
     patience->round = 0;

@@ -1,8 +1,8 @@
 #include "sched/ready.h"
 
 enum {
-    OLDEST_NEWBORN_PERIOD = 1024, /* so that a tree of threads that never ends buries nobody for ever */
-    COLD_QUEUE = 64,              /* from this length on, its threads are unlikely to be in the cache */
+    OLDEST_NEWBORN_PERIOD = 1024, /* so that an endless tree of threads cannot starve an old newborn */
+    COLD_QUEUE = 64,              /* in a queue this long, threads are unlikely to be in the cache */
     PREFETCHED_FRAMES = 4 * CACHE_LINE,
     NEAR_FRONT = 16,       /* tasks; enough that a chain of heirs leaves the others a fair part of the turns */
     MOST_DRAWN_FROM = 256, /* bounds the cost of a shuffled turn */
@@ -47,7 +47,7 @@ void cml_ready_enqueue_near_front(Ready *ready, Task *task)
     ready_count_arrival(ready, task);
 }
 
-/* For the task that was in the slot. */
+/* Requeues a task that was in the slot. */
 static void put_behind_from_slot(Ready *ready, Task *task)
 {
     enqueue_newborns(ready);
@@ -77,7 +77,7 @@ static Task *take_newborn(Ready *ready)
     return task_of(oldest ? list_remove(ready->fresh.previous) : list_pop(&ready->fresh));
 }
 
-/* The record of the thread after next, and the frames of the next. */
+/* Prefetches the next thread's frames, and the record of the thread after that. */
 static void prefetch_next(const List *tasks)
 {
     List *next = tasks->next;
@@ -218,7 +218,7 @@ void cml_ready_rotate(Locker *locker, Ready *ready)
     const bool is_response = load_relaxed(&ready->serves_urgent) && (ready->handoffs == 0 || ready->is_in_wave);
     if (!is_response && (has_ordinary(ready) || !list_is_empty(&ready->urgent)))
         empty_slot(ready);
-    /* Only after an ordinary task's turn, or urgent threads with long turns could starve the others. */
+    /* Only after an ordinary task's turn; otherwise urgent threads with long turns could starve the other tasks. */
     if (!load_relaxed(&ready->serves_urgent))
         ready->urgent_run = load_relaxed(&ready->urgent_count);
     unlock(locker, &ready->lock, RANK_LEAF);
@@ -232,8 +232,8 @@ bool cml_ready_go_behind(Locker *locker, Ready *ready, Task *task, bool must)
         /* The thread in the slot must stay ahead, even if the hand-offs have run out. */
         if (ready->handoffs >= MOST_HANDOFFS)
             end_chain(ready);
-        /* One urgent thread goes before each ordinary task anyway. Putting them all first each time could starve the
-         * queue. */
+        /* One urgent thread runs before each ordinary task anyway. Always putting all urgent threads first could starve
+         * the queue. */
         const uint32_t urgent = load_relaxed(&ready->urgent_count);
         const uint32_t ordinary = ready_listed(ready) - urgent;
         if (urgent > ordinary + ready->urgent_run)
@@ -283,7 +283,7 @@ uint32_t cml_ready_swap_handoffs(Locker *locker, Ready *ready, uint32_t handoffs
     return former;
 }
 
-/* The next three work under the lock. The first two return the number of tasks that they have moved. */
+/* The next three functions require the lock. The first two return the number of tasks moved. */
 static uint32_t move_urgent(Ready *ready, uint32_t most, List *loot)
 {
     const uint32_t count = MIN_OF(load_relaxed(&ready->urgent_count), most);

@@ -56,7 +56,7 @@ static void end_crew(Scheduler *scheduler)
         cml_signal_stack_remove(host);
 }
 
-/* Decides how many workers the run has, and what helps them. */
+/* Decides how many workers the run has, and whether it has a monitor and spares. */
 static void plan_crew(Scheduler *scheduler, const cml_options *options)
 {
     const unsigned count = options->workers > 0 ? options->workers : cml_process_cores();
@@ -96,7 +96,7 @@ int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const
 {
     Host *host = this_host();
     cml_overflow_install();
-    race_ignore_begin(); /* any thread may come to lock these mutexes, by an order that only the library knows */
+    race_ignore_begin(); /* any thread may lock these mutexes later, by an ordering that only the library knows */
     *scheduler = (Scheduler){
         .hooks = hooks,
         .observer_hooks = observer_hooks,

@@ -14,20 +14,21 @@
 
 enum {
     NEWBORN_COPY_SIZE = 64, /* a spawn copies an argument of this size without an allocation */
-    CACHED_STACKS = 64,     /* a worker starts so many threads without the stack pool's mutex */
-    CACHED_RESERVES = 128,  /* and spawns, or frees the newborns of, so many threads that other workers steal */
+    CACHED_STACKS = 64,     /* a worker starts this many threads without the stack pool's mutex */
+    /* A worker reserves, or gives back, stacks for this many stolen threads without that mutex. */
+    CACHED_RESERVES = 128,
     DEFAULT_SPARES = 512,
 };
 
 /* How often the monitor looks at a busy run. Each look takes a few microseconds from some core. */
 #define MONITOR_PERIOD CML_MS(1)
 
-/* A spawned thread until it starts. It holds a stack in reserve, which it uses only if no warm one is at hand. */
+/* A spawned thread that has not started. It reserves a stack, which it uses only if no warm stack is available. */
 typedef struct Newborn {
     Task task;
     char *stack;
     StackPool *stacks;
-    /* The rest is for the entry function. */
+    /* The remaining fields are for the thread's entry function. */
     cml_fn *fn;
     void *arg;
     struct cml_group *group;
@@ -40,11 +41,11 @@ typedef struct Newborn {
     _Alignas(void *) char copy[NEWBORN_COPY_SIZE];
 } Newborn;
 
-/* Mail. The scheduler's mutex covers it; the flag is also a hint. */
+/* Holds mail. The scheduler's mutex protects the fields; has_mail is also read without the mutex, as a hint. */
 typedef struct {
     atomic_bool has_mail;
     List threads;
-    uint32_t length, departures; /* the tasks that are in it, and that have left it */
+    uint32_t length, departures; /* the tasks that are in the inbox, and those that have left */
     DelayProbe probe;
 } Inbox;
 
@@ -56,7 +57,7 @@ typedef enum {
     PACE_FAST,
 } Pace;
 
-/* The nanoseconds between a worker's calls from which they count as real work, worth stealing without a trial. */
+/* Calls that are at least this many nanoseconds apart count as real work, which is stolen without a trial. */
 typedef enum {
     GRAIN_FINE = 12,
     GRAIN_USUAL = USUAL_OR_PERTURBED(150, 600),
@@ -70,120 +71,121 @@ typedef enum {
     DUTY_OVER,    /* the spare is to step down when its turn ends */
 } Duty;
 
-/* When a worker that makes a task ready wakes an idle worker. A nudge uses the setting up. */
+/* When a worker that makes a task ready wakes an idle worker. A nudge resets the setting to NUDGE_NEVER. */
 typedef enum {
     NUDGE_NEVER,
-    NUDGE_FOR_QUEUE, /* not for a thread in the slot */
+    NUDGE_FOR_QUEUE, /* unless the thread goes to the slot */
     NUDGE_ALWAYS,
-    NUDGE_TWICE, /* becomes NUDGE_ALWAYS */
+    NUDGE_TWICE, /* a nudge lowers this to NUDGE_ALWAYS instead */
 } Nudging;
 
-/* What a worker measures, to tell whether it is better off with threads of its own; see balance.c. */
+/* What a worker measures to decide whether to keep its threads; see balance.c. */
 typedef struct {
-    uint64_t review_at; /* a count of calls */
+    uint64_t review_at; /* the count of calls at which the next review is due */
     cml_time since;     /* when the period under review began, and the counts at that time */
     uint64_t calls;
     uint32_t takeovers;
     Worker *victim; /* of a trial that began with the period; else NULL */
     uint64_t victim_calls;
-    uint64_t solo_rate;   /* calls in a millisecond, of the latest trial's victim before the trial began */
-    Worker *gathering_at; /* where the worker sends its threads, for so many more turns */
+    uint64_t solo_rate;   /* calls per millisecond of the latest trial's victim, before the trial */
+    Worker *gathering_at; /* where the worker sends its threads, for `gathering_turns` more turns */
     uint32_t gathering_turns;
-    uint32_t shares; /* the times that it has compared its queue with a busy worker's */
+    uint32_t shares; /* how often the worker has compared its queue with a busy worker's */
 } Balance;
 
-/* What the monitor saw of a worker at its latest look. The scheduler's mutex covers it. */
+/* What the monitor saw of a worker at the latest look. The scheduler's mutex protects the fields. */
 typedef struct {
     uint64_t calls, switches, turns_given, spawned, steals;
     cml_time lively_at;  /* when the worker was last seen idle or making calls */
-    cml_time stepped_at; /* when it was last seen to have got something done */
-    uint64_t streak;     /* the looks in a row that have seen so */
+    cml_time stepped_at; /* when the worker was last seen to make progress */
+    uint64_t streak;     /* the consecutive looks that have seen progress */
     bool was_spawning;
-    bool is_subject; /* of the present experiment, or else of the next */
+    bool is_subject; /* takes part in the present experiment, or else in the next */
 } Sighting;
 
 /* The lists of a roster; see thread/sweep.h. */
 enum { ROSTER_SETTLED, ROSTER_UNSWEPT, ROSTER_LIVELY, ROSTER_LISTS };
 
-/* Its own OS thread alone uses a field, unless the field says otherwise. A spare's record lasts until the run ends. */
+/* Only the worker's own OS thread uses a field, unless the field says otherwise. A spare's record lasts until the run
+ * ends. */
 struct Worker {
     _Alignas(CACHE_LINE) Ready ready;
-    _Atomic uint64_t switches;  /* others read it, as a counter */
-    _Atomic uint64_t detour_at; /* glance_at, or 0 where there is C++, so that each park looks for exceptions */
+    _Atomic uint64_t switches;  /* other OS threads read this counter */
+    _Atomic uint64_t detour_at; /* glance_at; 0 in a program with C++, so that each park checks for exceptions */
     _Atomic uint8_t nudging;    /* a Nudging; a hint that any worker, or the monitor, may write */
     atomic_bool is_prompted;    /* the monitor has looked since the latest glance */
     uint32_t newborn_count, stack_count;
     Scheduler *scheduler;
-    Worker *home;             /* the regular worker whose wheel and roster it uses: itself, unless it is a spare */
+    Worker *home;             /* whose wheel and roster this worker uses: itself, or a regular worker for a spare */
     Host *_Atomic host;       /* set by a release when its OS thread starts */
-    _Atomic uint64_t spawned; /* threads; others read it, as a counter */
+    _Atomic uint64_t spawned; /* threads; other OS threads read this counter */
     _Atomic uint64_t ended;   /* likewise */
-    int64_t external_waits;   /* on descriptors and blocking calls: those begun here, less those ended here */
+    int64_t external_waits;   /* waits on descriptors and blocking calls begun here, less those ended here */
     Newborn *cached_newborns; /* linked through task.link.next */
     Lock roster_lock;
     List roster[ROSTER_LISTS];  /* the threads that started here, or on a spare whose home this is; under roster_lock */
-    _Atomic uint64_t glance_at; /* a count of switches; the monitor lowers it, and detour_at */
+    _Atomic uint64_t glance_at; /* the count of switches at which to glance; the monitor lowers it and detour_at */
 
     Context loop;     /* the worker's own stack */
     Context starting; /* the first context of `starting_newborn`, on `starting_stack` */
     Newborn *starting_newborn;
     char *starting_stack;
     Task *next;       /* for the loop to resume */
-    char *left_stack; /* for the loop to give back, with its pool */
+    char *left_stack; /* a stack for the loop to give back to left_pool */
     StackPool *left_pool;
-    char *stacks[CACHED_STACKS];     /* warm ones of the run's size */
-    char *reserves[CACHED_RESERVES]; /* cold ones of that size */
+    char *stacks[CACHED_STACKS];     /* warm stacks of the run's size */
+    char *reserves[CACHED_RESERVES]; /* cold stacks of the run's size */
     uint32_t reserve_count;
     uint8_t glances;              /* in a run without a monitor; upkeep is considered whenever the count wraps round */
     cml_fn *starting_fn;          /* of a newborn whose stack has a movable guard */
     MovableGuard *starting_guard; /* that guard */
     void *fiber;
     Balance balance;
-    bool spins;            /* work came soon the last time that it ran out, so it looks a while before it sleeps */
-    bool had_long_work;    /* the last time that it found work, the work lasted long enough to be worth sharing */
-    bool had_paying_steal; /* and it ended with a steal's nudges unused, so the next work may be as worth stealing */
-    cml_time busy_since;   /* when it last found work */
+    bool spins;            /* work came soon after the worker last ran out, so the worker searches before it sleeps */
+    bool had_long_work;    /* the latest work lasted long enough to be worth sharing */
+    bool had_paying_steal; /* the latest work ended with a steal's nudges unused, so more steals may pay */
+    cml_time busy_since;   /* when the worker last found work */
     cml_time rested_at;
-    BusyMeter busy_meter; /* others read it */
-    int nudger_core;      /* where the worker ran whose nudge ended its latest sleep, or -1; that worker writes it */
-    cml_time poll_at;     /* when it may poll again without sleeping */
-    uint32_t urgent_at_poll, departures_at_poll; /* the counts of `ready` after its latest such poll */
+    BusyMeter busy_meter; /* other OS threads read it */
+    int nudger_core;      /* the core of the worker whose nudge ended the latest sleep, or -1; the nudger writes it */
+    cml_time poll_at;     /* when the worker may next poll without sleeping */
+    uint32_t urgent_at_poll, departures_at_poll; /* the counts of `ready` after the latest such poll */
     Observer *observer;                          /* NULL unless the run is traced or shuffled; constant */
     int64_t clock_holds; /* blocking calls and nested runs, which stop virtual time; counted as external_waits are */
-    _Atomic uint64_t steals, turns_given; /* others read them, as counters */
-    atomic_bool resting;                  /* it has run no thread since it last came to rest; the monitor reads this */
+    _Atomic uint64_t steals, turns_given; /* other OS threads read these counters */
+    atomic_bool resting;                  /* no thread has run here since the rest began; the monitor reads this */
 
-    /* Hints for thieves, which any of them, or the monitor, may write. */
+    /* Hints for thieves. Any thief, or the monitor, may write them. */
     _Alignas(CACHE_LINE) _Atomic uint8_t pace; /* a Pace */
     _Atomic uint16_t grain;                    /* a Grain; see experiment.h */
-    atomic_bool shares_locks;                  /* with another worker, by its latest review */
-    atomic_bool gives_way;                     /* most of its turns end without blocking */
-    _Atomic cml_time trial_at, trial_interval; /* no trial on its threads begins before trial_at */
+    atomic_bool shares_locks;                  /* with another worker, as of the latest review */
+    atomic_bool gives_way;                     /* most of the worker's turns end without blocking */
+    _Atomic cml_time trial_at, trial_interval; /* no trial on this worker's threads begins before trial_at */
 
-    /* The scheduler's mutex covers these. */
-    _Alignas(CACHE_LINE) Inbox inbox; /* its pinned threads */
+    /* The scheduler's mutex protects the fields of this paragraph. */
+    _Alignas(CACHE_LINE) Inbox inbox; /* for the worker's pinned threads */
     List sleeper;
     _Atomic uint32_t asleep; /* also the futex */
     _Atomic uint8_t duty;    /* a Duty; the worker also reads it without the mutex */
-    bool is_general;         /* its duty is DUTY_GENERAL unless that is over */
+    bool is_general;         /* the duty is DUTY_GENERAL, or was before it became DUTY_OVER */
     Sighting sighting;
     struct {
         DelayProbe lists, slot, timers;
     } probes;
     unsigned place;     /* in the scheduler's crew */
-    bool has_os_thread; /* one that has yet to be joined */
+    bool has_os_thread; /* an OS thread has yet to be joined */
     bool has_retired;   /* that OS thread has ended, or is about to */
 
     unsigned number; /* constant, and unique in the run */
     pthread_t os_thread;
     _Atomic pid_t os_thread_id;
-    void *signal_stack; /* for that thread to take over */
+    void *signal_stack; /* for the OS thread to take over */
 
     _Alignas(CACHE_LINE) Wheel wheel;
-    Harvest harvest; /* for its polls */
+    Harvest harvest; /* for the worker's polls */
 };
 
-/* How far a sweep has come. It begins as all zeros. */
+/* The progress of a sweep, which begins as all zeros. */
 typedef struct {
     unsigned worker;    /* whose roster is next */
     bool is_in_roster;  /* a part of that roster has been visited */
@@ -193,18 +195,18 @@ typedef struct {
 /* See upkeep.h. */
 typedef struct {
     const Worker *sleeper; /* the worker that will wake for upkeep, if any */
-    cml_time alarm;        /* when that worker will */
+    cml_time alarm;        /* when that worker will wake */
     bool is_taken;         /* a worker is doing a slice, and has the fields below to itself */
     bool is_in_round;
-    StackPool *pool; /* the next to trim; once it is NULL the sweep begins */
+    StackPool *pool; /* the next pool to trim; once it is NULL the sweep begins */
     Sweep sweep;
 } Upkeep;
 
-/* What the layers above give the scheduler. */
+/* The functions that higher layers provide to the scheduler. */
 typedef struct {
     ContextEntry *thread_entry;
-    /* No thread is ready, and no timer, descriptor or blocking call could make one so. Called with no lock held. Gives
-     * the instant at which to call it again, if nothing has happened by then. */
+    /* Called, with no lock held, when no thread is ready and no timer, descriptor or blocking call could wake a thread.
+     * Returns the instant at which to call it again if nothing has happened by then. */
     cml_time (*on_quiet)(Scheduler *scheduler, int64_t live_threads, cml_time quiet_since);
     void (*on_failure)(Thread *thread, const char *words);
     bool (*sweep)(Host *host, Sweep *sweep);      /* visits one thread, and returns false once none is left */
@@ -219,44 +221,45 @@ typedef struct {
 struct Scheduler {
     const SchedulerHooks *hooks;         /* constant, as is the rest of this paragraph */
     const ObserverHooks *observer_hooks; /* NULL unless the run is traced or shuffled */
-    Worker *workers;                     /* the regular ones */
+    Worker *workers;                     /* the regular workers */
     unsigned worker_count, most_spares;
     uint64_t seed;
     bool has_monitor;
-    bool must_replay;     /* so turns end by calls alone */
+    bool must_replay;     /* if so, only the count of calls ends a turn */
     sigset_t signal_mask; /* of the OS thread that started the run, for spares */
 
-    /* The regular workers, then the spares on duty, then the others. The mutex covers writes. Thieves read these two
-     * without it, and may meet a spare twice or not at all; their acquires pair with the releases in spares.c. */
+    /* The regular workers, then the spares on duty, then the other spares. The mutex protects writes. Thieves read
+     * `crew` and `on_duty` without the mutex, and may meet a spare twice or not at all; their acquires pair with the
+     * releases in spares.c. */
     Worker *_Atomic *crew;
     _Atomic unsigned on_duty;
     Poller *_Atomic poller;     /* set at most once, by a release */
-    _Atomic cml_time upkeep_at; /* when the next slice of upkeep is due; the mutex covers writes */
-    atomic_bool wants_upkeep;   /* a round is to begin after the present one, if any; the mutex covers writes */
-    VirtualClock virtual_clock; /* the mutex covers writes */
+    _Atomic cml_time upkeep_at; /* when the next slice of upkeep is due; the mutex protects writes */
+    atomic_bool wants_upkeep;   /* another round of upkeep is needed; the mutex protects writes */
+    VirtualClock virtual_clock; /* the mutex protects writes */
 
     /* Busy workers read these flags at each glance, so the flags share a cache line that is rarely written. */
     _Alignas(CACHE_LINE) Inbox inbox;
     Inbox pinned_newborns; /* for regular workers alone */
-    List handed_back;      /* the tasks of spares that have stepped down; the other fields of `inbox` cover them too */
+    List handed_back;      /* the tasks of spares that have stepped down; the flag and counts of `inbox` include them */
 
-    _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* covers the rest, except where a field is atomic */
+    _Alignas(CACHE_LINE) pthread_mutex_t mutex; /* protects the remaining fields, except the atomic ones */
     List sleepers;                              /* spares first; the latest regular worker is last */
-    _Atomic unsigned awake;                     /* of those on duty; changes under the mutex */
+    _Atomic unsigned awake;                     /* the workers on duty that are awake; changes under the mutex */
     _Atomic unsigned searching;
     Worker *_Atomic polling;    /* the sleeper that is in the poller; changes under the mutex */
-    _Atomic cml_time polled_at; /* by a sleeper */
+    _Atomic cml_time polled_at; /* when a sleeper last left the poller */
     cml_time spare_alarm;       /* the earliest instant at which a sleeping spare will look at the timers */
     unsigned crew_size;
     unsigned spare_threads; /* OS threads that exist, or that belong to a spare which counts as awake */
-    Tally off_duty;         /* the part of the spares that are off duty */
+    Tally off_duty;         /* the counts of the spares that are off duty */
     uint64_t posted_spawns; /* the threads that other OS threads have spawned into the run */
     uint64_t era;           /* rises when mail comes, a spare is called, or a worker of a quiet run finds work */
     atomic_bool quiet;      /* on_quiet's condition has held since the era began; changes under the mutex */
-    int64_t quiet_threads;  /* how many were alive then */
+    int64_t quiet_threads;  /* the live threads when the run became quiet */
     cml_time quiet_since, quiet_call_at;
-    /* Threads that finish a close in the background. The run is quiet once no others are left, until on_quiet has
-     * set `awaits_lingerers`. The mutex orders the count for the last worker awake. */
+    /* The number of threads that are finishing a close in the background. Until on_quiet sets `awaits_lingerers`, the
+     * run counts as quiet once only these threads are left. The mutex orders the count for the last worker awake. */
     _Atomic int64_t lingerers;
     atomic_bool awaits_lingerers;
     bool stopping;
@@ -264,13 +267,13 @@ struct Scheduler {
     DelayMeter delay;
     cml_time reported_busy_time; /* by the latest reading of the counters */
 
-    _Alignas(CACHE_LINE) _Atomic cml_time monitor_looks_at; /* set under the mutex; whoever rouses it clears this */
+    _Alignas(CACHE_LINE) _Atomic cml_time monitor_looks_at; /* set under the mutex; rousing the monitor clears it */
     _Atomic uint32_t monitor_bell;                          /* a futex */
     pthread_t monitor;
     atomic_bool watchdog_is_dormant; /* set under the mutex while every worker sleeps; see debug/watchdog.h */
     _Atomic uint32_t watchdog_bell;  /* a futex */
 
-    StackPool stacks; /* has its own mutex. Pools of other sizes follow it, on a list under the scheduler's. */
+    StackPool stacks; /* has its own mutex; heads the list of pools of other sizes, under the scheduler's mutex */
 };
 
 /* Whether another OS thread will take over if a thread blocks its worker. */
@@ -294,7 +297,7 @@ INLINE Duty duty_of(const Worker *worker)
     return (Duty)load_relaxed(&worker->duty);
 }
 
-/* For the worker itself, or for the holder of the mutex while the worker sleeps. */
+/* Adds a worker's counts to a tally. Called by that worker, or with the mutex held while the worker sleeps. */
 INLINE void tally_add(Tally *tally, const Worker *worker, int64_t sign)
 {
     tally->live_threads += sign * (int64_t)(load_relaxed(&worker->spawned) - load_relaxed(&worker->ended));
@@ -314,14 +317,14 @@ INLINE bool worker_must_glance(const Worker *worker)
     return load_relaxed(&worker->switches) >= load_relaxed(&worker->glance_at);
 }
 
-/* Makes the calling OS thread the first worker, and starts the others. Gives 0 or -errno. */
+/* Makes the calling OS thread the first worker, and starts the other workers. Returns 0 or -errno. */
 int cml_scheduler_start(Scheduler *scheduler, const SchedulerHooks *hooks, const ObserverHooks *observer_hooks,
                         const cml_options *options);
 
 /* Runs threads until cml_scheduler_stop. */
 void cml_scheduler_work(Scheduler *scheduler);
 
-/* Ends and frees all that a successful start made. */
+/* Stops and frees everything that a successful cml_scheduler_start created. */
 void cml_scheduler_finish(Scheduler *scheduler);
 
 #endif

@@ -14,7 +14,7 @@ bool cml_sleepers_count_as_awake(Worker *worker)
     return true;
 }
 
-/* The run may end once the mutex is released, which a futex does not mind. */
+/* The run may end once the mutex is released. Waking a futex in freed memory is harmless. */
 void cml_sleepers_unlock_and_wake(Scheduler *scheduler, Worker *worker)
 {
     const bool was_asleep = cml_sleepers_count_as_awake(worker);
@@ -29,7 +29,7 @@ void cml_sleepers_unlock_and_wake(Scheduler *scheduler, Worker *worker)
         futex_wake(&worker->asleep);
 }
 
-/* The latest to fall asleep has the warmest cache. */
+/* The worker that fell asleep last has the warmest cache. */
 Worker *cml_sleepers_best(Scheduler *scheduler, Duty narrowest)
 {
     for (List *link = scheduler->sleepers.previous; link != &scheduler->sleepers; link = link->previous)
@@ -61,7 +61,7 @@ static void put_in_inbox(Inbox *inbox, Task *task)
     store_relaxed(&inbox->has_mail, true);
 }
 
-/* Returns the sleeper to wake for mail that any worker may collect, or NULL if none need or can be woken. */
+/* Returns the sleeper to wake for mail that any worker may collect, or NULL if no wake-up is needed or possible. */
 static Worker *choose_collector(Scheduler *scheduler)
 {
     if (load_relaxed(&scheduler->inbox.has_mail) || load_relaxed(&scheduler->searching) > 0)
@@ -84,7 +84,7 @@ void cml_sleepers_post(Thread *thread)
     Scheduler *scheduler = thread->scheduler;
     Worker *worker = thread->task.kind == TASK_PINNED ? thread->worker : NULL;
     Inbox *inbox = worker ? &worker->inbox : &scheduler->inbox;
-    /* A worker that has just woken the caller is about to search, and to wake another would take far longer. */
+    /* A worker that has just woken the caller is about to search, and waking another worker would take far longer. */
     for (unsigned round = 0; !worker && round < SPIN_BRIEF_ROUNDS && is_worth_awaiting(scheduler); round++)
         spin_back_off(round);
     pthread_mutex_lock(&scheduler->mutex);
@@ -174,11 +174,11 @@ void cml_sleepers_collect_mail(Host *host)
         cml_ready_append(&host->locker, &host->worker->ready, &tasks);
 }
 
-/* Each nudge costs the worker a system call, so the next needs a new reason: see the writers of `nudging`. */
+/* Each nudge costs the worker a system call, so the next nudge needs a new reason: see the writers of `nudging`. */
 void cml_sleepers_nudge(Worker *worker)
 {
     Scheduler *scheduler = worker->scheduler;
-    if (load_relaxed(&worker->is_prompted)) /* it may be in a turn on which the monitor has given up */
+    if (load_relaxed(&worker->is_prompted)) /* the monitor may have stopped watching this long turn */
         cml_sleepers_rouse_monitor(scheduler, clock_now());
     const unsigned on_duty = load_relaxed(&scheduler->on_duty);
     if (on_duty == 1)

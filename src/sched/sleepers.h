@@ -4,35 +4,35 @@
 
 #include "sched/scheduler.h"
 
-/* Hands a claimed thread to its scheduler, from anywhere. */
+/* Posts a claimed thread to its scheduler, from any OS thread. */
 void cml_sleepers_post(Thread *thread);
 
-/* Moves ready tasks of the caller's to another worker of the same scheduler. */
+/* Moves some of the caller's ready tasks to another worker of the same scheduler. */
 void cml_sleepers_give(Host *host, Worker *worker, List *tasks);
 
 /* Posts all of the ready tasks of a spare whose duty is over. */
 void cml_sleepers_hand_back(Host *host);
 
-/* Moves what has been posted to the caller's ready queue. */
+/* Moves the posted tasks to the caller's ready queue. */
 void cml_sleepers_collect_mail(Host *host);
 
 /* Makes the workers leave their loops. No thread may be left. */
 void cml_scheduler_stop(Scheduler *scheduler);
 
-/* Whether the run has threads, and on_quiet's condition holds. Two equal eras mean that the condition held all the time
- * in between. */
+/* Whether the run has threads, and on_quiet's condition holds. If two calls store the same era, the condition held
+ * throughout the time between them. */
 bool cml_scheduler_is_quiet(Scheduler *scheduler, uint64_t *era);
 
-/* The OS threads that the scheduler runs on. While the run is quiet, this is never more than there are. */
+/* Returns the number of the scheduler's OS threads. While the run is quiet, the number is never too high. */
 unsigned cml_scheduler_os_threads(Scheduler *scheduler);
 
-/* Hands a pinned newborn that has come to a spare to the regular workers. */
+/* Passes a pinned newborn from a spare to the regular workers. */
 void cml_sleepers_post_pinned(Scheduler *scheduler, Newborn *newborn);
 
 /* Counts and schedules a newborn, for a caller that is not one of the scheduler's workers. */
 void cml_sleepers_post_newborn(Scheduler *scheduler, Newborn *newborn);
 
-/* Wakes an idle worker to steal from the caller, unless one is searching already. */
+/* Wakes an idle worker to steal from the caller, unless a worker is already searching. */
 void cml_sleepers_nudge(Worker *worker);
 
 /* Makes the monitor look within a period, if it has gone to sleep for longer. */
@@ -48,7 +48,7 @@ INLINE bool worker_has_mail(const Worker *worker)
            (unlikely(load_relaxed(&scheduler->pinned_newborns.has_mail)) && !is_spare(worker));
 }
 
-/* The rest is for callers that hold the scheduler's mutex. */
+/* The functions below require the scheduler's mutex. */
 
 /* Takes a worker off the list of sleepers. Returns false if the worker is NULL or awake. */
 bool cml_sleepers_count_as_awake(Worker *worker);
@@ -56,7 +56,7 @@ bool cml_sleepers_count_as_awake(Worker *worker);
 /* Releases the mutex, and wakes the worker unless it is NULL or awake. */
 void cml_sleepers_unlock_and_wake(Scheduler *scheduler, Worker *worker);
 
-/* Returns the sleeper to wake for new work, or NULL. Its duty is the given one, or a wider one. */
+/* Returns the sleeper to wake for new work, or NULL. The sleeper's duty is `narrowest` or wider. */
 Worker *cml_sleepers_best(Scheduler *scheduler, Duty narrowest);
 
 INLINE void begin_era(Scheduler *scheduler)

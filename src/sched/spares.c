@@ -8,7 +8,7 @@
 #include "sched/supply.h"
 #include "sched/worker.h"
 
-/* A spare that has been off duty for so long ends. Starting another costs some tens of microseconds. */
+/* A spare's OS thread ends after this long off duty. Starting another costs some tens of microseconds. */
 #define LONGEST_LEAVE CML_SECONDS(1)
 
 static void put_in_place(Scheduler *scheduler, Worker *spare, unsigned place)
@@ -17,7 +17,7 @@ static void put_in_place(Scheduler *scheduler, Worker *spare, unsigned place)
     store_release(&scheduler->crew[place], spare);
 }
 
-/* Takes a spare that is awake, and has no task, off duty. Releases the mutex. */
+/* Takes a spare off duty, and releases the mutex. The spare must be awake and have no task. */
 static void step_down_and_unlock(Worker *spare)
 {
     Scheduler *scheduler = spare->scheduler;
@@ -30,15 +30,15 @@ static void step_down_and_unlock(Worker *spare)
     store_relaxed(&spare->asleep, true);
     store_relaxed(&spare->resting, true);
     busy_meter_stop(&spare->busy_meter, clock_now());
-    /* Some other worker takes over what this one would have minded: mail, the poller, and whether the run is quiet. The
-     * home comes first, since the spare may have armed timers there. */
+    /* Another worker must take over the mail, the poller, and noticing that the run is quiet. Prefer the spare's home,
+     * since the spare may have armed timers there. */
     cml_sleepers_rouse_monitor(scheduler, clock_now());
     store_relaxed(&spare->home->inbox.has_mail, true);
     cml_sleepers_unlock_and_wake(
         scheduler, load_relaxed(&spare->home->asleep) ? spare->home : cml_sleepers_best(scheduler, DUTY_OVER));
 }
 
-/* Sleeps until the spare is called, and returns true; or returns false once its OS thread is to end. */
+/* Sleeps until the spare is called, and returns true. Returns false once the spare's OS thread must end. */
 static bool await_call(Host *host, Worker *spare)
 {
     Scheduler *scheduler = spare->scheduler;
@@ -81,7 +81,7 @@ static void *spare_main(void *arg)
     return NULL;
 }
 
-/* Under the mutex: returns the first spare that is off duty, a new one if need be, or NULL. */
+/* Returns the first spare that is off duty, creating a spare if necessary, or NULL. Requires the mutex. */
 static Worker *next_spare(Scheduler *scheduler)
 {
     const unsigned place = load_relaxed(&scheduler->on_duty);

@@ -1,6 +1,7 @@
 #include "sched/staffing.h"
 
-/* Keeps jobs of t ms that timers or descriptors start to about 2t OS threads, and reaches 30 stuck ones in 0.1 s. */
+/* With this wait, jobs of t ms that timers or descriptors start use about 2t OS threads, and the crew can grow by 30
+ * stuck workers in 0.1 s. */
 #define URGENT_WAIT_PER_WORKER CML_US(250)
 
 #define SHORTEST_TASK_WAIT CML_MS(4)   /* jobs that end sooner are better off waiting for a worker */
@@ -11,13 +12,13 @@
     CML_MS(250)                     /* threads that have all been blocked for longer may be waiting for each other */
 #define RELAXING_PERIOD CML_MS(100) /* spares outlast the gaps in a steady flow of requests */
 #define PAYING_SHARE 0.4 /* a stretch may miss a quarter of the steps, and so half of the gain from a doubling */
-#define CORE_GAIN 0.6    /* a change that puts so much more of a core to use has paid */
+#define CORE_GAIN 0.6    /* a change succeeds if it puts this much more of a core to use */
 
 enum {
     FEWEST_STEPS = 8,  /* in a stretch; fewer would be mostly noise */
-    HOLDS = 6,         /* stretches at a quota that has beaten its neighbour, so that most time is spent there */
+    HOLDS = 6,         /* stretches at a quota that has won a trial, so that most time is spent at that quota */
     STEADY_STREAK = 4, /* looks; a burst of calls between two long jobs is over sooner */
-    STALL_MEMORY = 8,  /* the usual stall fades by this fraction with each shorter one */
+    STALL_MEMORY = 8,  /* each shorter stall reduces the usual stall by an eighth */
 };
 
 void cml_staffing_init(Staffing *staffing, unsigned workers, unsigned most_spares, Load (*sample)(void *arg), void *arg)
@@ -31,7 +32,7 @@ cml_time cml_staffing_urgent_wait(unsigned busy)
     return MAX_OF(busy, 1) * URGENT_WAIT_PER_WORKER;
 }
 
-/* A burst counts as one call, or else a heartbeat or a loop of spawns would outweigh the ends of all the long jobs. */
+/* A burst counts as one call. Otherwise a heartbeat or a loop of spawns would outweigh all the long jobs that end. */
 unsigned cml_staffing_weigh_calls(uint64_t calls, uint64_t streak)
 {
     return streak >= STEADY_STREAK ? (unsigned)MIN_OF(calls, CRAWL) : streak > 0;
@@ -58,8 +59,8 @@ static void relax(Staffing *staffing, const Survey *survey)
     set_quota(staffing, staffing->quota - MIN_OF(survey->idle_generals / 2 + 1, staffing->quota));
 }
 
-/* Whether to add a worker because all are blocked, so that there is no progress to measure. A stall like the recent
- * ones is no reason. */
+/* Whether to add a worker because all workers are blocked, which leaves no progress to measure. A stall no longer than
+ * recent stalls does not count. */
 static bool has_stalled(Staffing *staffing, const Survey *survey)
 {
     const cml_time stall = survey->now - staffing->stepped_at;
@@ -79,8 +80,8 @@ static bool has_stalled(Staffing *staffing, const Survey *survey)
     return staffing->sample(staffing->sample_arg).blocked > 0;
 }
 
-/* More workers pay if they bring a fair share of the gain that they could. That gain is reckoned in steps, since
- * many calls may come from threads that more workers do not speed up, such as heartbeats. */
+/* Whether the added workers brought a fair share of the possible gain. That gain is measured in steps, since many calls
+ * may come from threads that more workers do not speed up, such as heartbeats. */
 static bool more_pays(const Outcome *fewer, const Outcome *more)
 {
     const double possible_gain = fewer->step_rate / fewer->quota * MAX_OF((double)more->size - fewer->size, 1);
@@ -100,7 +101,8 @@ static void change_quota(Staffing *staffing, const Outcome *outcome, const Load 
     staffing->before = *outcome;
 }
 
-/* The first stretches have few steps, and a wrong verdict would cost many more. So the first failure is tried again. */
+/* The first stretches have few steps, and a wrong verdict would cost many more steps. So the first trial that fails is
+ * repeated. */
 static void undo_trial(Staffing *staffing)
 {
     staffing->quota = staffing->before.quota;
@@ -137,7 +139,8 @@ static void begin_climb(Staffing *staffing, cml_time now)
     staffing->climbs = true;
 }
 
-/* A stretch lasts until most workers have made a step. It is long, and growth is slow, where some workers starve. */
+/* A stretch lasts until most workers have made a step. So if some workers starve, stretches are long and growth is
+ * slow. */
 static void climb(Staffing *staffing, const Survey *survey)
 {
     staffing->relaxed_at = survey->now;
@@ -149,9 +152,9 @@ static void climb(Staffing *staffing, const Survey *survey)
         return;
     const Load load = staffing->sample(staffing->sample_arg);
     const unsigned quota = MAX_OF(staffing->quota, survey->generals - survey->leaving);
-    /* Where urgent threads block, a higher quota first only replaces their stand-ins, and gets no more done. */
+    /* When urgent threads block, a higher quota at first only replaces their stand-ins, and gets no more done. */
     const unsigned stand_ins = load.blocked > 0 ? survey->stand_ins : 0;
-    /* The first stretch has no CPU time at its start, and so counts as having used every core. */
+    /* The first stretch has no starting CPU time, and so counts as having used every core. */
     const Outcome outcome = {.quota = quota,
                              .size = quota + stand_ins,
                              .step_rate = (double)staffing->steps / (double)elapsed,
@@ -170,7 +173,7 @@ Duty cml_staffing_review(Staffing *staffing, const Survey *survey)
             begin_climb(staffing, survey->now);
         climb(staffing, survey);
         if (has_stalled(staffing, survey)) {
-            /* Before the first step, this is the best guess at the quota. Later, the spare is there for the stall. */
+            /* Before the first step, raising the quota is the best guess. Later, a spare only covers the stall. */
             if (staffing->has_stepped)
                 return DUTY_GENERAL;
             set_quota(staffing, MAX_OF(staffing->quota, survey->busy) + 1);

@@ -70,7 +70,7 @@ static char *take_warm(Worker *worker, StackPool *pool)
     return stack;
 }
 
-/* As cml_stacks_reserve. The worker may be NULL. */
+/* Like cml_stacks_reserve, but uses the worker's cache. The worker may be NULL. */
 static char *take_cold(Worker *worker, StackPool **pool)
 {
     if (worker && *pool == &worker->scheduler->stacks) {
@@ -119,7 +119,7 @@ char *cml_supply_bind_stack(Worker *worker, Newborn *newborn)
     return stack;
 }
 
-/* For a branch whose stack is to come from an annex. A warm stack is likely to have its guard still. */
+/* Takes a branch's stack from an annex. Prefers a warm stack, which probably still has its guard. */
 static char *take_movable(Thread *self, StackPool *annex, char *cold)
 {
     char *stack = take_warm(NULL, annex);
@@ -148,7 +148,7 @@ char *cml_supply_stack(Host *host, StackPool *pool)
     return is_annex(pool) ? take_movable(host->current, pool, stack) : stack;
 }
 
-/* An outside thread has no loop that could trim while the thread idles, so it trims as it goes on using branches. */
+/* An outside thread has no loop that could trim its stacks while it is idle, so it trims as it uses branches. */
 static void trim_outside(Host *host)
 {
     if (!cml_stacks_have_surplus(&host->stacks) || clock_soon() < host->trim_at)

@@ -1,4 +1,4 @@
-/* Newborns and stacks, by way of the worker's caches. */
+/* Allocates newborns and stacks, through the worker's caches. */
 #ifndef SCHED_SUPPLY_H
 #define SCHED_SUPPLY_H
 
@@ -13,7 +13,7 @@ StackPool *cml_supply_pool(Scheduler *scheduler, size_t size);
 /* Returns the next of the scheduler's pools, or NULL. The first is scheduler->stacks. */
 StackPool *cml_supply_next_pool(Scheduler *scheduler, const StackPool *pool);
 
-/* What the inline functions below do when the cache does not serve. For the first two the worker may be NULL. */
+/* The slow paths of the inline functions below. For the first two, the worker may be NULL. */
 Newborn *cml_supply_new_newborn(Worker *worker, StackPool *pool);
 void cml_supply_free_newborn(Worker *worker, Newborn *newborn);
 char *cml_supply_bind_stack(Worker *worker, Newborn *newborn);
@@ -23,7 +23,7 @@ void cml_supply_return_stack(Host *host, StackPool *pool, char *stack);
 /* Returns a worker's cached newborns and stacks to the pools. */
 void cml_supply_empty_caches(Worker *worker);
 
-/* At the end of a run, once the caches are empty. */
+/* Frees the pools at the end of a run, once the caches are empty. */
 void cml_supply_free(Scheduler *scheduler);
 
 INLINE bool is_cached_pool(const Host *host, const StackPool *pool)
@@ -59,7 +59,7 @@ INLINE void newborn_free(Worker *worker, Newborn *newborn)
     worker->newborn_count++;
 }
 
-/* Returns the stack on which the newborn is to start, and makes the newborn's pool that of the stack. */
+/* Returns the stack on which the newborn starts, and sets newborn->stacks to that stack's pool. */
 INLINE char *newborn_bind_stack(Worker *worker, Newborn *newborn)
 {
     if (likely(newborn->stacks == &worker->scheduler->stacks && worker->stack_count > 0))
@@ -67,8 +67,8 @@ INLINE char *newborn_bind_stack(Worker *worker, Newborn *newborn)
     return cml_supply_bind_stack(worker, newborn);
 }
 
-/* Returns a further stack for the running thread, or NULL. `pool` is the thread's, and the call may change that field.
- */
+/* Returns a further stack for the running thread, or NULL. `pool` is the thread's `stacks` field, which the call may
+ * change. */
 INLINE char *stack_take(Host *host, StackPool *pool)
 {
     if (likely(is_cached_pool(host, pool) && host->worker->stack_count > 0))
@@ -76,7 +76,8 @@ INLINE char *stack_take(Host *host, StackPool *pool)
     return cml_supply_stack(host, pool);
 }
 
-/* Returns false if the cache has no room. No other worker can get a cached stack, so the caller may still be on it. */
+/* Caches a stack, or returns false if there is no room. No other worker can take a cached stack, so the caller may
+ * still be running on the stack. */
 INLINE bool stack_cache(Host *host, const StackPool *pool, char *stack)
 {
     if (unlikely(!is_cached_pool(host, pool) || host->worker->stack_count == CACHED_STACKS))

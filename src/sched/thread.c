@@ -2,7 +2,7 @@
 
 enum { LONGEST_PART = THREAD_LABEL_SIZE / 2 - 32 };
 
-/* A name must not be able to break the line, or to steer a terminal. */
+/* A name must not be able to break the line, or to control a terminal. */
 static char printable(char c)
 {
     return (char)((unsigned char)c < ' ' || c == '\x7f' ? '?' : c);

@@ -1,4 +1,4 @@
-/* Whatever can wait: a green thread, or an outside thread. */
+/* The record of anything that can wait: a green thread, or an outside thread. */
 #ifndef SCHED_THREAD_H
 #define SCHED_THREAD_H
 
@@ -29,31 +29,31 @@ enum {
     DETOUR_SETTLED = 8, /* likewise */
 };
 
-/* What ready queues and lists of threads to wake hold. */
+/* An entry in a ready queue, or in a list of threads to wake. */
 typedef struct {
     List link;
     TaskKind kind;
-    bool was_reprieved; /* since the thread last became urgent; see ready.h. A ready queue's lock covers this. */
-    bool waiting;       /* of a thread: it can be claimed. The thread's lock covers this. */
-    uint8_t
-        detours; /* the thread's lock covers this while `waiting` is set; else it belongs to whoever runs the task */
-    uint16_t sightings; /* by sweeps, under the thread's lock */
+    bool was_reprieved; /* since the thread last became urgent; see ready.h. A ready queue's lock protects it. */
+    bool waiting;       /* the thread can be claimed. The thread's lock protects this flag. */
+    /* The thread's lock protects `detours` while `waiting` is set; otherwise it belongs to whoever runs the task. */
+    uint8_t detours;
+    uint16_t sightings; /* how many sweeps have seen the thread; under the thread's lock */
 } Task;
 
-/* All that a plain wait touches lies in the first two cache lines. */
+/* A plain wait touches only the first two cache lines. */
 typedef struct Thread {
     Task task;           /* its link belongs to whoever has claimed the thread, or to the queue that holds it */
-    Scheduler *roams_in; /* its scheduler, if any of that scheduler's workers may run it unobserved; else NULL */
-    Context context;     /* where it parked */
-    Lock lock;           /* covers task.waiting, and what WaitPart says */
+    Scheduler *roams_in; /* `scheduler`, unless the thread is pinned or observed; else NULL */
+    Context context;     /* where the thread parked */
+    Lock lock;           /* protects task.waiting, and the fields that WaitPart names */
     WaitPart wait;
 
     Scheduler *scheduler; /* NULL for an outside thread */
-    Worker *worker;       /* where it started */
-    StackPool *stacks;    /* where its stack and its branches' stacks come from */
-    MovableGuard *guards; /* of those stacks; has a value only while `stacks` is an annex */
+    Worker *worker;       /* where the thread started */
+    StackPool *stacks;    /* the pool for the thread's stack and its branches' stacks */
+    MovableGuard *guards; /* of those stacks; valid only while `stacks` is an annex */
     char *name;
-    const char *site; /* where it was spawned */
+    const char *site; /* where the thread was spawned */
     LifePart life;
     Waker waker; /* only in an observed run; belongs to whoever has claimed the thread */
     IF_THREAD_SANITIZER(void *fiber;)
@@ -64,7 +64,8 @@ INLINE Thread *thread_of(List *link)
     return CONTAINER_OF(link, Thread, task.link);
 }
 
-/* Ends a thread's wait, unless somebody else has. After true, the caller must wake it, once. */
+/* Ends a thread's wait, unless another claimant already has. If the result is true, the caller must wake the thread
+ * exactly once. */
 INLINE bool thread_claim(Locker *locker, Thread *thread)
 {
     const bool biased = lock(locker, &thread->lock, RANK_LEAF);
@@ -74,7 +75,7 @@ INLINE bool thread_claim(Locker *locker, Thread *thread)
     return claimed;
 }
 
-/* As thread_claim, but returns false too if the thread's lock is not biased to the caller. */
+/* Like thread_claim, but also returns false if the thread's lock is not biased to the caller. */
 INLINE bool thread_claim_biased(Locker *locker, Thread *thread)
 {
     if (!lock_biased(locker, &thread->lock, RANK_LEAF))
@@ -85,14 +86,14 @@ INLINE bool thread_claim_biased(Locker *locker, Thread *thread)
     return likely(claimed);
 }
 
-/* Has a waiting thread look again. The caller then wakes those on the list. */
+/* Makes a waiting thread check its events again. The caller must then wake the threads in `woken`. */
 INLINE void thread_poke(Locker *locker, Thread *thread, List *woken)
 {
     if (thread_claim(locker, thread))
         list_append(woken, &thread->task.link);
 }
 
-/* For a thread that is ending. */
+/* Abandons the mutexes that an ending thread still holds. */
 INLINE void thread_abandon_holds(struct Host *host, Thread *thread)
 {
     const Hold *first = load_relaxed(&thread->wait.holds);
@@ -102,7 +103,7 @@ INLINE void thread_abandon_holds(struct Host *host, Thread *thread)
 
 enum { THREAD_LABEL_SIZE = 512 };
 
-/* Says which thread it is, in one line. Safe in a signal handler. */
+/* Writes a one-line description of the thread. Safe in a signal handler. */
 void cml_thread_label(const Thread *thread, char label[static THREAD_LABEL_SIZE]);
 
 /* Replaces each control character by a question mark. */

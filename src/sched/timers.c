@@ -5,10 +5,10 @@
 enum {
     JIFFY_BITS = 14,
     LEVEL_BITS = 6,
-    SLACK_SHARE = 10, /* of a long timer's duration */
+    SLACK_SHARE = 10, /* a long timer's slack is at most a tenth of its duration */
 };
 
-/* A crowd of sleepers then wakes a worker about a thousand times a second. The kernel adds 50 us of its own. */
+/* With this slack, many sleeping threads wake a worker about 1,000 times a second. The kernel adds 50 us of its own. */
 #define MOST_SLACK CML_US(900)
 
 void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock, bool is_monitored)
@@ -73,7 +73,7 @@ static void fire(Locker *locker, Wheel *wheel, Timer *timer, List *woken)
     store_release(&timer->wheel, NULL);
 }
 
-/* Empties the earliest bucket if its time has come, and says whether it had. */
+/* Empties the earliest bucket and returns true, if that bucket is due. */
 static bool serve_bucket(Locker *locker, Wheel *wheel, cml_time now, List *woken)
 {
     unsigned level = 0;
@@ -103,7 +103,7 @@ static bool serve_bucket(Locker *locker, Wheel *wheel, cml_time now, List *woken
     return true;
 }
 
-/* The buckets are in the order of their times, so the search ends within a slack of the first. */
+/* The buckets are in order of time, so the search ends within one slack of the first bucket. */
 static cml_time find_wake_time(const Wheel *wheel)
 {
     cml_time wake_by = CML_FOREVER;
@@ -118,7 +118,7 @@ static cml_time find_wake_time(const Wheel *wheel)
     return wake_by;
 }
 
-/* Returns the present instant. It is read under the lock, and so after the arming of every timer that it stamps. */
+/* Returns the present instant. The clock is read under the lock, and so after every timer to be stamped was armed. */
 static cml_time lock_and_stamp(Locker *locker, Wheel *wheel)
 {
     lock(locker, &wheel->lock, RANK_SOURCE);

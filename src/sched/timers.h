@@ -17,28 +17,29 @@ enum {
     WHEEL_UNSTAMPED = WHEEL_LEVELS * WHEEL_BUCKETS, /* the place of timers that are not on the wheel yet */
 };
 
-/* From this duration on, the millisecond that a stamp may take is a small error. */
+/* For timers of at least this duration, a stamp that comes a millisecond late is a small error. */
 #define LONG_TIMER CML_MS(10)
 
 typedef struct {
     List timers;
-    cml_time first_due; /* or earlier, if that timer has gone; so a worker need not wake just to move timers down */
-    cml_time wake_by;   /* the same, with each timer's slack added */
+    /* When the first timer is due, or earlier if that timer has gone; saves waking only to move timers down. */
+    cml_time first_due;
+    cml_time wake_by; /* the same, with each timer's slack added */
 } Bucket;
 
 typedef struct Wheel {
-    Lock lock; /* covers the rest, and the armed timers; the atomic fields are also hints */
+    Lock lock; /* protects the other fields and the armed timers; the atomic fields are also hints */
     _Atomic uint32_t armed;
-    atomic_bool has_unstamped; /* may be true where none is left; clearing it releases next_due */
-    _Atomic cml_time next_due; /* nothing stamped needs attention before this */
+    atomic_bool has_unstamped; /* may stay true after the last such timer; clearing it releases next_due */
+    _Atomic cml_time next_due; /* no stamped timer needs attention before this instant */
     _Atomic cml_time wake_by;  /* the latest instant until which an idle worker may sleep */
     List unstamped;
     cml_time shortest_unstamped; /* a duration; CML_FOREVER in a run that has no monitor. Constant. */
-    const VirtualClock *clock;   /* or NULL; constant, as is the next */
+    const VirtualClock *clock;   /* or NULL; constant, as is jiffy_bits */
     unsigned jiffy_bits;
-    uint64_t jiffy; /* all before it have been served */
+    uint64_t jiffy; /* all earlier jiffies have been served */
     uint64_t occupied[WHEEL_LEVELS];
-    Bucket buckets[WHEEL_LEVELS][WHEEL_BUCKETS]; /* only occupied ones are initialised */
+    Bucket buckets[WHEEL_LEVELS][WHEEL_BUCKETS]; /* only occupied buckets are initialised */
 } Wheel;
 
 /* Lives on the waiting thread's stack. */
@@ -47,45 +48,45 @@ typedef struct {
     cml_time deadline; /* may be CML_FOREVER until the stamp, which can only bring it forward */
     cml_time duration; /* if the timer is to be stamped; else 0 */
     Thread *thread;
-    Wheel *_Atomic wheel; /* NULL once it has fired; that release pairs with the acquire in timer_disarm */
+    Wheel *_Atomic wheel; /* NULL once the timer has fired; that release pairs with the acquire in timer_disarm */
     uint32_t place;
     uint32_t slack;
-    atomic_bool
-        is_spent; /* set before the poke, so the thread's lock publishes it to a wait that the poke has missed */
+    /* Set before the poke, so that the thread's lock publishes the flag to a wait that the poke has missed. */
+    atomic_bool is_spent;
 } Timer;
 
 void cml_wheel_init(Locker *locker, Wheel *wheel, const VirtualClock *clock, bool is_monitored);
 
-/* Stamps and fires. The caller then wakes those on the list. */
+/* Stamps timers, and fires those that are due. The caller must then wake the threads in `woken`. */
 void cml_wheel_serve(Locker *locker, Wheel *wheel, List *woken);
 
-/* Stamps, and fires nothing. */
+/* Stamps timers, but fires none. */
 void cml_wheel_stamp(Locker *locker, Wheel *wheel);
 
-/* These two work under the lock. */
+/* These two functions require the lock. */
 void cml_wheel_insert(Wheel *wheel, Timer *timer);
 void cml_wheel_vacate(Wheel *wheel, uint32_t place);
 
-/* Whether there is a timer to stamp, or one that has been due for the time of grace. */
+/* Whether a timer needs a stamp, or has been due for at least `grace`. */
 INLINE bool wheel_is_due(const Wheel *wheel, cml_time grace)
 {
     return load_relaxed(&wheel->armed) > 0 && (load_acquire(&wheel->has_unstamped) ||
                                                load_relaxed(&wheel->next_due) <= clock_now_by(wheel->clock) - grace);
 }
 
-/* The instant at which an idle worker must look at the wheel. */
+/* Returns the instant at which an idle worker must serve the wheel. */
 INLINE cml_time wheel_wake_time(const Wheel *wheel)
 {
     return load_relaxed(&wheel->armed) > 0 ? load_relaxed(&wheel->wake_by) : CML_FOREVER;
 }
 
-/* Whether a timer of this duration may be armed unstamped. The host is a worker's. */
+/* Whether a timer of this duration may be armed unstamped. The host must be a worker. */
 INLINE bool timer_may_be_unstamped(const Host *host, cml_time duration)
 {
     return duration >= host->wheel->shortest_unstamped;
 }
 
-/* The host is a worker's. */
+/* The host must be a worker. */
 INLINE void timer_arm(Host *host, Timer *timer)
 {
     Locker *locker = &host->locker;
@@ -104,7 +105,7 @@ INLINE void timer_arm(Host *host, Timer *timer)
     unlock_as(locker, &wheel->lock, RANK_SOURCE, biased);
 }
 
-/* False if the timer had fired. */
+/* Returns false if the timer had already fired. */
 INLINE bool timer_disarm(Locker *locker, Timer *timer)
 {
     Wheel *wheel = load_acquire(&timer->wheel);

@@ -1,8 +1,8 @@
 #include "sched/upkeep.h"
 
 #define SLICE CML_US(250)      /* about the longest that upkeep delays a worker's timers and descriptors */
-#define IDLE_PAUSE CML_US(100) /* between slices, where the run has nothing else to do */
-#define BUSY_PAUSE CML_MS(5)   /* elsewhere, so that upkeep takes at most 5% of one worker */
+#define IDLE_PAUSE CML_US(100) /* between slices, in an otherwise idle run */
+#define BUSY_PAUSE CML_MS(5)   /* in a busy run, so that upkeep takes at most 5% of one worker */
 
 void cml_upkeep_plan(Scheduler *scheduler)
 {
@@ -30,6 +30,7 @@ static bool step(Host *host, Upkeep *upkeep)
     return scheduler_sweeps(scheduler) && scheduler->hooks->sweep(host, &upkeep->sweep);
 }
 
+/* The functions from here to next_delay require the scheduler's mutex. */
 static bool has_surplus(const Scheduler *scheduler)
 {
     for (const StackPool *pool = &scheduler->stacks; pool; pool = pool->next)
@@ -38,15 +39,13 @@ static bool has_surplus(const Scheduler *scheduler)
     return false;
 }
 
-/* The next three functions are called with the scheduler's mutex held. */
-
 static bool is_run_idle(const Worker *worker)
 {
     return load_relaxed(&worker->resting) && load_relaxed(&worker->scheduler->awake) == 1;
 }
 
-/* A worker that is busy may start or wake threads behind the sweep. A worker that ends its rest plans a round itself.
- */
+/* A busy worker may start or wake threads that the sweep has passed, so a busy run needs another round. A worker that
+ * ends its rest plans a round itself. */
 static void begin_round(const Worker *worker)
 {
     Scheduler *scheduler = worker->scheduler;
@@ -88,7 +87,7 @@ void cml_upkeep_do(Host *host)
     const cml_time began = clock_now();
     if (began < load_relaxed(&scheduler->upkeep_at) || !begin_slice(host->worker, began))
         return;
-    const int error_number = errno; /* a glance may be inside any call of the program's */
+    const int error_number = errno; /* a glance may happen inside any call that the program makes */
     do {
         upkeep->is_in_round = step(host, upkeep);
     } while (upkeep->is_in_round && clock_now() - began < SLICE);

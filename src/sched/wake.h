@@ -1,4 +1,4 @@
-/* Making claimed threads, and new ones, ready. The caller holds no lock. */
+/* Makes claimed threads and newborns ready. The caller must hold no lock. */
 #ifndef SCHED_WAKE_H
 #define SCHED_WAKE_H
 
@@ -7,20 +7,21 @@
 /* The values of Host.wake_state. The waker's exchange pairs with the outside thread's acquire. */
 enum { OUTSIDE_AWAKE, OUTSIDE_ASLEEP, OUTSIDE_WOKEN };
 
-/* Wakes a thread that cannot go into the caller's slot: a pinned one, an outside one, or another run's. Any
- * thread of an observed run comes this way too, and any thread whose waker is to nudge an idle worker. */
+/* Wakes a thread that cannot go into the caller's slot: a pinned thread, an outside thread, or another run's thread.
+ * Also wakes every thread of an observed run, and any thread whose waker must nudge an idle worker. */
 void cml_wake_distant(Host *host, Thread *thread);
 
 /* Wakes a list of threads, in its order. */
 void cml_wake_all(Host *host, List *threads);
 
-/* As cml_wake_all, for threads that timers or descriptors have woken. The list may be empty. */
+/* Like cml_wake_all, for threads that timers or descriptors have woken. The list may be empty. */
 void cml_wake_urgent(Host *host, List *threads);
 
-/* Fires the due timers of any worker, and makes their threads ready on the caller's. */
+/* Fires the due timers of any worker, and makes their threads ready on the caller's worker. */
 void cml_wake_timers(Host *host, Wheel *wheel);
 
-/* For any OS thread, and a worker that has started. The detour spares the usual hand-off a look at `nudging`. */
+/* Raises the nudging of a worker that has started, from any OS thread. Setting WAKE_BY_DETOUR saves the usual hand-off
+ * from reading `nudging`. */
 INLINE void worker_want_nudges(Worker *worker, Nudging nudging)
 {
     if (load_relaxed(&worker->nudging) < nudging)
@@ -29,7 +30,7 @@ INLINE void worker_want_nudges(Worker *worker, Nudging nudging)
         store_relaxed(&load_relaxed(&worker->host)->hands_off_in, WAKE_BY_DETOUR);
 }
 
-/* For a worker that has put a task in one of its lists. */
+/* Nudges if a nudge is wanted. A worker calls this after putting a task in one of its lists. */
 INLINE void note_stealable(Worker *worker)
 {
     if (unlikely(load_relaxed(&worker->nudging) != NUDGE_NEVER))

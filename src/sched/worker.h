@@ -1,4 +1,4 @@
-/* A worker's life and its loop. */
+/* A worker's set-up, and its loop. */
 #ifndef SCHED_WORKER_H
 #define SCHED_WORKER_H
 
@@ -10,7 +10,7 @@ int cml_worker_init(Scheduler *scheduler, Worker *worker, unsigned number, const
 /* Starts an OS thread for the worker. Returns 0 or -errno. */
 int cml_worker_start(Worker *worker, void *(*main)(void *worker));
 
-/* These two make the calling OS thread a worker, and an outside thread again. */
+/* cml_worker_enter makes the calling OS thread a worker, and cml_worker_leave makes it an outside thread again. */
 void cml_worker_enter(Host *host, Worker *worker);
 void cml_worker_leave(Host *host);
 
