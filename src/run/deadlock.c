@@ -39,10 +39,11 @@ static bool all_are_stuck(List *runs)
     return threads == explained;
 }
 
-/* Until a runtime is stopped, a spawn may come at any time. */
-static bool awaits_spawns(const Run *run)
+/* Whether a quiet run may yet be woken: by the end of a nested run, or by a spawn into a runtime that is not stopped.
+ */
+static bool awaits_others(const Run *run)
 {
-    return run->is_runtime && !load_relaxed(&run->is_ending);
+    return atomic_load(&run->nested) > 0 || (run->is_runtime && !load_relaxed(&run->is_ending));
 }
 
 /* One look serves every run, and takes longer the more runs there are. Without pauses, a thousand quiet runs would keep
@@ -75,7 +76,7 @@ static void force_one(Host *host, Green *green, void *arg)
 /* Cancels the run's threads. If that does not end them, later calls break their shields, the weakest first. */
 static void break_up(Host *host, List *runs, Run *run, List *woken)
 {
-    if (atomic_load(&run->nested) > 0 || awaits_spawns(run))
+    if (awaits_others(run))
         return;
     if (!load_relaxed(&run->is_ending)) {
         run->is_deadlocked = true;
@@ -95,7 +96,7 @@ cml_time cml_deadlock_check(Run *run, cml_time quiet_since)
 {
     /* The innermost run looks on behalf of its callers, and its end makes this run busy again. If each of n nested runs
      * looked at all of the others, they would keep the registry locked, and no further run could start or end. */
-    if (atomic_load(&run->nested) > 0 || awaits_spawns(run))
+    if (awaits_others(run))
         return CML_FOREVER;
     const cml_time now = clock_now();
     const cml_time again = now + MIN_OF(MAX_OF(2 * (now - quiet_since), FIRST_LOOK), RAREST_LOOK);

@@ -7,7 +7,8 @@
 #include <string.h>
 
 #include "debug/trace.h"
-#include "sched/host.h"
+#include "run/error.h"
+#include "sched/thread.h"
 
 static const char *value_of(const char *variable)
 {
@@ -24,9 +25,7 @@ __attribute__((format(printf, 1, 2))) static void complain(const char *format, .
     va_end(arguments);
     cml_make_printable(words);
     (void)fprintf(stderr, "libcml: %s\n", words);
-    Thread *caller = this_thread();
-    free(caller->life.run_error);
-    caller->life.run_error = strdup(words);
+    cml_run_error_set(strdup(words));
 }
 
 static int fill_number(uint64_t *number, const char *variable, uint64_t most)

@@ -12,6 +12,7 @@
 #include "debug/watchdog.h"
 #include "run/deadlock.h"
 #include "run/environment.h"
+#include "run/error.h"
 #include "sched/sleepers.h"
 #include "thread/custodian.h"
 #include "thread/registry.h"
@@ -159,16 +160,9 @@ int cml_run_perform(Run *run)
     return status;
 }
 
-static void set_run_error(char *message)
-{
-    Thread *caller = this_thread();
-    free(caller->life.run_error);
-    caller->life.run_error = message;
-}
-
 int cml_run_configure(Run *run, const cml_options *options, size_t options_size)
 {
-    set_run_error(NULL);
+    cml_run_error_set(NULL);
     if (!run->main || !read_options(&run->options, sizeof run->options, options, options_size) ||
         run->options.workers > MOST_WORKERS || run->options.spare_workers > MOST_WORKERS ||
         run->options.stack_size > LARGEST_STACK_SIZE || run->options.stall_time < 0)
@@ -197,10 +191,10 @@ int cml_run_conclude(Run *run, int status)
         return status;
     if (atomic_load(&run->has_failed)) {
         free(run->report);
-        set_run_error(run->failure);
+        cml_run_error_set(run->failure);
         return CML_FAILED;
     }
-    set_run_error(run->report);
+    cml_run_error_set(run->report);
     return run->is_deadlocked ? CML_DEADLOCK : run->main_result;
 }
 
@@ -211,10 +205,4 @@ Run *cml_run_of_caller(void)
         return run_of(host->scheduler ? host->scheduler : host->watches);
     Pool *pool = cml_pool_of(host);
     return pool ? CONTAINER_OF(pool, Run, pool) : NULL;
-}
-
-const char *cml_run_error(void)
-{
-    const char *error = this_thread()->life.run_error;
-    return error ? error : "";
 }

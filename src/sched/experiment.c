@@ -51,6 +51,16 @@ static Grain alternative(Grain present, const Reading *reading, cml_time elapsed
     return reading->busy > 1 && reading->is_entangled ? GRAIN_COARSE : present;
 }
 
+static void begin_trial(Experiment *experiment, Grain grain, double baseline)
+{
+    if (grain == experiment->grain)
+        return;
+    experiment->former = experiment->grain;
+    experiment->grain = grain;
+    experiment->baseline = baseline;
+    experiment->looks = 1;
+}
+
 Grain cml_experiment_step(Experiment *experiment, const Reading *reading, cml_time now, cml_time elapsed)
 {
     const double rate = (double)reading->calls / (double)MAX_OF(elapsed, 1);
@@ -64,12 +74,8 @@ Grain cml_experiment_step(Experiment *experiment, const Reading *reading, cml_ti
         experiment->grain = GRAIN_USUAL;
         experiment->interval = 0;
         experiment->next_at = MIN_OF(experiment->next_at, now + SHORTEST_INTERVAL);
-    } else if (now >= experiment->next_at && is_steady && mean * CLOSEST_CALLS < 1 && mean * FURTHEST_CALLS > 1 &&
-               alternative(experiment->grain, reading, elapsed) != experiment->grain) {
-        experiment->former = experiment->grain;
-        experiment->grain = alternative(experiment->grain, reading, elapsed);
-        experiment->baseline = mean;
-        experiment->looks = 1;
+    } else if (now >= experiment->next_at && is_steady && mean * CLOSEST_CALLS < 1 && mean * FURTHEST_CALLS > 1) {
+        begin_trial(experiment, alternative(experiment->grain, reading, elapsed), mean);
     }
     return experiment->grain;
 }

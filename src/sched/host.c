@@ -6,6 +6,7 @@
 #include "base/spin.h"
 #include "os/clock.h"
 #include "os/fork.h"
+#include "os/futex.h"
 #include "os/module.h"
 #include "os/threads.h"
 #include "sched/signal_stack.h"
@@ -138,6 +139,14 @@ Host *cml_host_attach(void)
     enlist(host);
     pthread_mutex_unlock(&mutex);
     return host;
+}
+
+bool cml_host_sleep(Host *host, _Atomic uint32_t *word, uint32_t value, cml_time deadline)
+{
+    locker_sleep(&host->locker);
+    const bool is_in_time = futex_wait(word, value, deadline);
+    locker_wake(&host->locker);
+    return is_in_time;
 }
 
 void cml_each_host(Host *host, void (*visit)(Host *host, Host *other, void *arg), void *arg)

@@ -70,6 +70,9 @@ extern HIDDEN __thread Host *cml_host __attribute__((tls_model("initial-exec")))
 
 Host *cml_host_attach(void);
 
+/* Like futex_wait, for the host's own OS thread, whose biases can be revoked cheaply while it sleeps. */
+bool cml_host_sleep(Host *host, _Atomic uint32_t *word, uint32_t value, cml_time deadline);
+
 /* Calls visit for each host that has an OS thread. No OS thread gains or loses its host meanwhile. */
 void cml_each_host(Host *host, void (*visit)(Host *host, Host *other, void *arg), void *arg);
 

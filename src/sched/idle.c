@@ -7,7 +7,6 @@
 #include "sched/idle.h"
 
 #include "base/spin.h"
-#include "os/futex.h"
 #include "os/yield.h"
 #include "sched/balance.h"
 #include "sched/glance.h"
@@ -136,9 +135,7 @@ static void sleep_until(Host *host, cml_time until)
     if (poller) {
         poller->poll(poller, host, MAX_OF(until, 1), &woken);
     } else {
-        locker_sleep(&host->locker);
-        futex_wait(&worker->asleep, true, until);
-        locker_wake(&host->locker);
+        cml_host_sleep(host, &worker->asleep, true, until);
     }
 
     const cml_time now = clock_now();

@@ -368,14 +368,6 @@ static cml_time look_and_act(Monitor *monitor)
     return next;
 }
 
-static void sleep_until(Scheduler *scheduler, uint32_t bell, cml_time until)
-{
-    Locker *locker = &this_host()->locker;
-    locker_sleep(locker);
-    futex_wait(&scheduler->monitor_bell, bell, until);
-    locker_wake(locker);
-}
-
 /* Makes a roused monitor wait for one period. An immediate look would find the rousing worker stuck in its first
  * turn. */
 static void begin_period(Monitor *monitor, uint32_t bell)
@@ -383,7 +375,7 @@ static void begin_period(Monitor *monitor, uint32_t bell)
     const cml_time now = clock_now();
     monitor->saw_calls = now - monitor->looked_at < 2 * MONITOR_PERIOD;
     monitor->looked_at = now;
-    sleep_until(monitor->scheduler, bell, now + MONITOR_PERIOD);
+    cml_host_sleep(this_host(), &monitor->scheduler->monitor_bell, bell, now + MONITOR_PERIOD);
 }
 
 static void *monitor_main(void *arg)
@@ -398,7 +390,7 @@ static void *monitor_main(void *arg)
         const cml_time next = look_and_act(&monitor);
         if (next == 0)
             return NULL;
-        sleep_until(scheduler, bell, next);
+        cml_host_sleep(this_host(), &scheduler->monitor_bell, bell, next);
         if (atomic_load(&scheduler->monitor_bell) == bell + 1 && load_relaxed(&scheduler->monitor_looks_at) == 0)
             begin_period(&monitor, bell + 1);
     }

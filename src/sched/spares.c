@@ -43,9 +43,7 @@ static bool await_call(Host *host, Worker *spare)
 {
     Scheduler *scheduler = spare->scheduler;
     for (;;) {
-        locker_sleep(&host->locker);
-        const bool is_tired = !futex_wait(&spare->asleep, true, clock_now() + LONGEST_LEAVE);
-        locker_wake(&host->locker);
+        const bool is_tired = !cml_host_sleep(host, &spare->asleep, true, clock_now() + LONGEST_LEAVE);
         const bool may_end = is_tired && !os_thread_has_children();
         if (may_end)
             cml_supply_empty_caches(spare);

@@ -4,19 +4,19 @@
  * stuck workers in 0.1 s. */
 #define URGENT_WAIT_PER_WORKER CML_US(250)
 
-#define SHORTEST_TASK_WAIT CML_MS(4)   /* jobs that end sooner are better off waiting for a worker */
-#define LONGEST_TASK_WAIT CML_MS(250)  /* threads that spin for each other all get to run in the end */
-#define SHORTEST_STRETCH CML_MS(10)    /* long enough to average out the kernel's scheduling */
-#define LONGEST_STRETCH CML_SECONDS(1) /* most workers may be blocked for good */
+#define SHORTEST_TASK_WAIT CML_MS(4)  /* jobs that end sooner are better off waiting for a worker */
+#define LONGEST_TASK_WAIT CML_MS(250) /* threads that spin for each other all get to run in the end */
+#define SHORTEST_PHASE CML_MS(10)     /* long enough to average out the kernel's scheduling */
+#define LONGEST_PHASE CML_SECONDS(1)  /* most workers may be blocked for good */
 #define LONGEST_USUAL_STALL \
     CML_MS(250)                     /* threads that have all been blocked for longer may be waiting for each other */
 #define RELAXING_PERIOD CML_MS(100) /* spares outlast the gaps in a steady flow of requests */
-#define PAYING_SHARE 0.4 /* a stretch may miss a quarter of the steps, and so half of the gain from a doubling */
+#define PAYING_SHARE 0.4 /* a phase may miss a quarter of the steps, and so half of the gain from a doubling */
 #define CORE_GAIN 0.6    /* a change succeeds if it puts this much more of a core to use */
 
 enum {
-    FEWEST_STEPS = 8,  /* in a stretch; fewer would be mostly noise */
-    HOLDS = 6,         /* stretches at a quota that has won a trial, so that most time is spent at that quota */
+    FEWEST_STEPS = 8,  /* in a phase; fewer would be mostly noise */
+    HOLDS = 6,         /* phases at a quota that has won a trial, so that most time is spent at that quota */
     STEADY_STREAK = 4, /* looks; a burst of calls between two long jobs is over sooner */
     STALL_MEMORY = 8,  /* each shorter stall reduces the usual stall by an eighth */
 };
@@ -72,9 +72,9 @@ static bool has_stalled(Staffing *staffing, const Survey *survey)
         staffing->has_stepped |= survey->now - staffing->began >= SHORTEST_TASK_WAIT;
         return false;
     }
-    const bool is_hopeless = stall > (staffing->has_stepped ? 2 * LONGEST_STRETCH : LONGEST_USUAL_STALL);
-    if (stall < MAX_OF(SHORTEST_STRETCH, 2 * staffing->usual_stall) ||
-        (!is_hopeless && survey->now - staffing->grew_at < SHORTEST_STRETCH))
+    const bool is_hopeless = stall > (staffing->has_stepped ? 2 * LONGEST_PHASE : LONGEST_USUAL_STALL);
+    if (stall < MAX_OF(SHORTEST_PHASE, 2 * staffing->usual_stall) ||
+        (!is_hopeless && survey->now - staffing->grew_at < SHORTEST_PHASE))
         return false;
     staffing->grew_at = survey->now;
     return staffing->sample(staffing->sample_arg).blocked > 0;
@@ -101,7 +101,7 @@ static void change_quota(Staffing *staffing, const Outcome *outcome, const Load 
     staffing->before = *outcome;
 }
 
-/* The first stretches have few steps, and a wrong verdict would cost many more steps. So the first trial that fails is
+/* The first phases have few steps, and a wrong verdict would cost many more steps. So the first trial that fails is
  * repeated. */
 static void undo_trial(Staffing *staffing)
 {
@@ -115,7 +115,7 @@ static void undo_trial(Staffing *staffing)
     }
 }
 
-static void end_stretch(Staffing *staffing, const Outcome *outcome, const Load *load)
+static void end_phase(Staffing *staffing, const Outcome *outcome, const Load *load)
 {
     const Outcome *before = &staffing->before;
     if (staffing->is_settling) {
@@ -139,7 +139,7 @@ static void begin_climb(Staffing *staffing, cml_time now)
     staffing->climbs = true;
 }
 
-/* A stretch lasts until most workers have made a step. So if some workers starve, stretches are long and growth is
+/* A phase lasts until most workers have made a step. So if some workers starve, phases are long and growth is
  * slow. */
 static void climb(Staffing *staffing, const Survey *survey)
 {
@@ -147,20 +147,20 @@ static void climb(Staffing *staffing, const Survey *survey)
     staffing->steps += survey->steps;
     staffing->calls += survey->calls;
     const cml_time elapsed = survey->now - staffing->began;
-    if (elapsed < SHORTEST_STRETCH || staffing->steps < FEWEST_STEPS ||
-        (elapsed < LONGEST_STRETCH && 4 * survey->steppers < 3 * survey->generals))
+    if (elapsed < SHORTEST_PHASE || staffing->steps < FEWEST_STEPS ||
+        (elapsed < LONGEST_PHASE && 4 * survey->steppers < 3 * survey->generals))
         return;
     const Load load = staffing->sample(staffing->sample_arg);
     const unsigned quota = MAX_OF(staffing->quota, survey->generals - survey->leaving);
     /* When urgent threads block, a higher quota at first only replaces their stand-ins, and gets no more done. */
     const unsigned stand_ins = load.blocked > 0 ? survey->stand_ins : 0;
-    /* The first stretch has no starting CPU time, and so counts as having used every core. */
+    /* The first phase has no starting CPU time, and so counts as having used every core. */
     const Outcome outcome = {.quota = quota,
                              .size = quota + stand_ins,
                              .step_rate = (double)staffing->steps / (double)elapsed,
                              .call_rate = (double)staffing->calls / (double)elapsed,
                              .cores_used = (double)(load.cpu_time - staffing->cpu_time) / (double)elapsed};
-    end_stretch(staffing, &outcome, &load);
+    end_phase(staffing, &outcome, &load);
     staffing->began = survey->now;
     staffing->cpu_time = load.cpu_time;
     staffing->steps = staffing->calls = 0;

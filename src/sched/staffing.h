@@ -1,7 +1,7 @@
 /* How many spares a run should have. This file only decides: it reads no clock and touches no worker.
  *
  * A worker is "lively" while it is idle or makes calls, and "general" if it may take any task. A "step" is a period of
- * the monitor in which a worker makes calls. A "stretch" is the time over which one quota is measured.
+ * the monitor in which a worker makes calls. A "phase" is the time over which one quota is measured.
  *
  * - Urgent threads get a spare as soon as no worker is lively. The wait grows with the number of stuck workers.
  * - Other tasks get a spare when all general workers have been stuck for a while. The wait doubles with each such
@@ -25,7 +25,7 @@ typedef struct {
     unsigned stand_ins; /* the other workers that are stuck, each in an urgent thread */
     unsigned steps;     /* the general workers that have made calls since the last look */
     unsigned calls;     /* of all workers, as cml_staffing_weigh_calls counts them */
-    unsigned steppers;  /* the general workers that have made a step in the present stretch, or are stuck for good */
+    unsigned steppers;  /* the general workers that have made a step in the present phase, or are stuck for good */
     bool has_urgent;    /* a timer is due, a thread is urgent or in a stuck worker's slot, or no worker polls */
     bool has_tasks;
 } Survey;
@@ -39,7 +39,7 @@ typedef struct {
     cml_time cpu_time;         /* of the process */
 } Load;
 
-/* The outcome of a stretch. */
+/* The outcome of a phase. */
 typedef struct {
     unsigned quota;
     unsigned size; /* the quota, plus the stand-ins if workers block */
@@ -56,14 +56,14 @@ typedef struct {
     cml_time stepped_at;  /* when a general worker last made a step, or the tasks began to wait */
     cml_time usual_stall; /* the longest recent time between two steps */
 
-    cml_time began, cpu_time; /* at the start of the present stretch; `began` is 0 outside a stretch */
+    cml_time began, cpu_time; /* at the start of the present phase; `began` is 0 outside a phase */
     uint64_t steps, calls;
     bool has_stepped; /* since the tasks began to wait */
     bool has_failed;  /* a trial has failed since the tasks began to wait */
-    bool is_settling; /* the stretch follows a change, and does not count */
+    bool is_settling; /* the phase follows a change, and does not count */
     bool is_trial;    /* the quota has changed from that of `before` */
     bool climbs;      /* the next change is upwards */
-    unsigned holds;   /* stretches before the next change */
+    unsigned holds;   /* phases before the next change */
     Outcome before;
 } Staffing;
 
