@@ -50,13 +50,14 @@ INLINE ssize_t send_directly(int fd, const void *buffer, size_t size, int flags)
     return or_errno(send(fd, buffer, size, flags));
 }
 
-/* Ignores a negative fd. Linux frees the number even where close fails, so a close is never tried again. */
-INLINE void close_fd(int fd)
+/* Returns 0 or -errno, and ignores a negative fd. Linux frees the number even where close fails, so a close is never
+ * tried again. */
+INLINE int close_fd(int fd)
 {
     race_ignore_begin();
-    if (fd >= 0)
-        close(fd);
+    const int status = fd >= 0 && close(fd) != 0 && errno != EINTR ? -errno : 0;
     race_ignore_end();
+    return status;
 }
 
 /* As poll, without sleeping: returns the count of descriptors with news, or -errno. */

@@ -24,7 +24,7 @@ static unsigned history_of(const cml_io *io)
     return history | SOCKET_IS_EXPOSED | (is_with_child ? SOCKET_IS_WITH_CHILD : 0);
 }
 
-void cml_io_close_now(cml_io *io)
+int cml_io_close_now(cml_io *io)
 {
     /* A registration lasts as long as the description does, and would wake the run for nothing. And a worker
      * that polls may hold a registered socket open for a moment, with its address. */
@@ -33,13 +33,16 @@ void cml_io_close_now(cml_io *io)
     if (io->own_fd != io->fd)
         close_fd(io->own_fd);
     if (io->keeps_fd)
-        return;
+        return CML_OK;
+    if (io->traits.access == ACCESS_FILE) /* NFS, for example, may report a failed write only now */
+        return close_fd(io->fd);
     if (io->traits.holds_address)
         cml_address_close(io->fd, io->traits.is_tcp && is_private(io));
     else if (io->traits.is_socket && !io->traits.is_standard)
         cml_socket_close(io->fd, io->traits.is_tcp, history_of(io), load_relaxed(&io->streams.lingered));
     else
         close_fd(io->fd);
+    return CML_OK;
 }
 
 /* Waits until the closer's call is the only one, so that the system's close frees the address before cml_close returns.
@@ -62,21 +65,22 @@ int cml_io_close(cml_io *io, Closer closer)
         io->keeps_fd = closer == CLOSER_DETACHES;
     /* With no streams, the system's descriptor is closed before any waiter hears of the close. */
     int (*end_streams)(cml_io *, Closer) = is_first ? atomic_load(&io->streams.end_all) : NULL;
+    int status = CML_OK;
     if (!end_streams) {
         if (is_first && io->traits.holds_address)
             outlast_other_calls(io);
-        io_leave(io);
+        status = io_leave(io);
     }
     cml_gate_open_to_all(&io->readiness->gates[READING]);
     cml_gate_open_to_all(&io->readiness->gates[WRITING]);
     cml_gate_open_to_all(&io->readiness->hangup);
-    int status = is_first ? CML_OK : CML_CLOSED;
     if (end_streams) {
-        status = end_streams(io, closer);
-        io_leave(io);
+        const int delivered = end_streams(io, closer);
+        const int closed = io_leave(io);
+        status = delivered != CML_OK ? delivered : closed;
     }
     object_release(&io->object);
-    return status;
+    return is_first ? status : CML_CLOSED;
 }
 
 static int close_object(Object *object)

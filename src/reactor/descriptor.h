@@ -68,8 +68,8 @@ int cml_io_register(const Host *host, cml_io *io);
 /* As cml_close. */
 int cml_io_close(cml_io *io, Closer closer);
 
-/* Closes the system's descriptor, once no call is in progress. */
-void cml_io_close_now(cml_io *io);
+/* Closes the system's descriptor, once no call is in progress. Returns the error of a file's close, or CML_OK. */
+int cml_io_close_now(cml_io *io);
 
 INLINE bool io_is_closed(const cml_io *io)
 {
@@ -104,10 +104,12 @@ INLINE bool io_enter(cml_io *io)
     return false;
 }
 
-INLINE void io_leave(cml_io *io)
+/* Ends a call. The last call on a closed descriptor returns the result of cml_io_close_now. */
+INLINE int io_leave(cml_io *io)
 {
     if (unlikely(atomic_fetch_sub(&io->state, IO_ONE_CALL) == (IO_ONE_CALL | IO_CLOSED)))
-        cml_io_close_now(io);
+        return cml_io_close_now(io);
+    return CML_OK;
 }
 
 #endif
