@@ -124,7 +124,7 @@ static int deliver_some(Linger *delivery)
     if (has_writer(stream))
         return CML_AGAIN;
     const size_t length = bytes_length(&stream->halves[WRITING].bytes);
-    if (length == 0 && !stream->has_unflushed)
+    if (length == 0 && !stream->has_unflushed && !writes_to_stdio(stream))
         return CML_OK;
     if (atomic_load(&io->streams.history) & SOCKET_LOST_OUTPUT)
         return -ECONNABORTED;

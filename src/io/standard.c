@@ -2,54 +2,103 @@
 
 #include <limits.h>
 
+#include "base/spin.h"
 #include "os/stdio_buffers.h"
 #include "os/syscalls.h"
 #include "os/transfers.h"
 
-/* A descriptor that polls as writable takes a buffer of stdio's usual size without blocking. */
-static ssize_t flush_if_writable(cml_io *io, const cml_event *event)
-{
-    if (io->traits.access == ACCESS_FILE)
-        return fflush(event->data_) == 0 ? CML_OK : -errno;
-    CML_TRY(probe(io->own_fd, POLLOUT));
-    return cml_flush_to_pipe(event->data_);
-}
+/* Bytes that are to follow whatever stdio holds. Without bytes, the write only flushes. */
+typedef struct {
+    cml_stream *stream;
+    const void *bytes;
+    size_t size;
+} Write;
 
-static const Operation flushing = {PLAIN_OPERATION("to flush", WRITING), .call = flush_if_writable};
-
-static int flush_stdio(cml_stream *stream)
+static FILE *output_file(const cml_stream *stream)
 {
-    FILE *file = stream->halves[WRITING].stdio;
-    if (!cml_stdio_may_hold_output(file))
-        return CML_OK;
-    const cml_event event = source_event(&flushing.gated.source, stream->io, file, 1);
-    const int status = (int)cml_stream_write_descriptor(stream, event);
-    if (status < 0 && !is_stuck(status) && status != WANT_COMMIT && !cml_stdio_may_hold_output(file))
-        stream->has_unflushed = false; /* stdio has dropped the output, and the caller learns why */
-    return status;
-}
-
-/* Some call of the program's may have flushed the stream's bytes, and met the error. */
-int cml_standard_flush(cml_stream *stream)
-{
-    CML_TRY(flush_stdio(stream));
-    return stream->has_unflushed && ferror(stream->halves[WRITING].stdio) ? -EIO : CML_OK;
+    return stream->halves[WRITING].stdio;
 }
 
 bool cml_standard_put(cml_stream *stream, const void *buffer, size_t size)
 {
     const size_t limit = stream->io->traits.access == ACCESS_FILE ? SIZE_MAX : PIPE_BUF;
-    const bool is_put = cml_stdio_put(stream->halves[WRITING].stdio, buffer, size, limit);
+    const bool is_put = cml_stdio_put(output_file(stream), buffer, size, limit);
     stream->has_unflushed |= is_put;
     return is_put;
 }
 
+/* The lock's holder may block until the descriptor has room, so this function returns -EAGAIN if there is none. */
+static int lock_stdio(const cml_stream *stream)
+{
+    for (unsigned round = 0; ftrylockfile(output_file(stream)) != 0; round++) {
+        CML_TRY(probe(stream->io->own_fd, POLLOUT));
+        spin_back_off(round);
+    }
+    return CML_OK;
+}
+
+/* A descriptor that polls as writable takes a buffer of stdio's usual size without blocking. */
+static int flush_under_lock(cml_stream *stream)
+{
+    FILE *file = output_file(stream);
+    const bool is_file = stream->io->traits.access == ACCESS_FILE;
+    if (!cml_stdio_may_hold_output(file))
+        return CML_OK;
+    if (!is_file)
+        CML_TRY(probe(stream->io->own_fd, POLLOUT));
+    const int status = is_file ? (int)or_errno(fflush(file)) : cml_flush_to_pipe(file);
+    if (status < 0 && status != -EAGAIN && !cml_stdio_may_hold_output(file))
+        stream->has_unflushed = false; /* stdio has dropped the output, and the caller learns why */
+    return status;
+}
+
+static ssize_t write_under_lock(const Write *write)
+{
+    cml_stream *stream = write->stream;
+    if (write->size == 0) {
+        CML_TRY(flush_under_lock(stream));
+        /* Some call of the program's may have flushed the stream's bytes, and met the error. */
+        return stream->has_unflushed && ferror(output_file(stream)) ? -EIO : CML_OK;
+    }
+    if (cml_standard_put(stream, write->bytes, write->size))
+        return (ssize_t)write->size;
+    CML_TRY(flush_under_lock(stream));
+    if (cml_standard_put(stream, write->bytes, write->size))
+        return (ssize_t)write->size;
+    const cml_event direct = cml_on_write(stream->io, write->bytes, write->size);
+    return ((const Operation *)direct.source_)->call(stream->io, &direct);
+}
+
+/* A printf may write the start of its text and leave the end in stdio's buffer. The FILE's lock keeps such a printf
+ * from coming between the flush and a direct write, which would then land inside the text. */
+static ssize_t write_behind_stdio(cml_io *io, const cml_event *event)
+{
+    (void)io;
+    const Write *write = event->data_;
+    CML_TRY(lock_stdio(write->stream));
+    const ssize_t result = write_under_lock(write);
+    funlockfile(output_file(write->stream));
+    return result;
+}
+
+static const Operation writing = {PLAIN_OPERATION("to write to", WRITING), .call = write_behind_stdio};
+
+static ssize_t write_in_order(Write write)
+{
+    return cml_stream_write_descriptor(write.stream, source_event(&writing.gated.source, write.stream->io, &write, 1));
+}
+
 ssize_t cml_standard_push(cml_stream *stream, const void *buffer, size_t size)
 {
-    if (cml_standard_put(stream, buffer, size))
-        return (ssize_t)size;
-    CML_TRY(flush_stdio(stream));
-    return cml_standard_put(stream, buffer, size) ? (ssize_t)size : cml_stream_push(stream, buffer, size);
+    return cml_standard_put(stream, buffer, size) ? (ssize_t)size
+                                                  : write_in_order((Write){stream, buffer, MIN_OF(size, STEP_BYTES)});
+}
+
+int cml_standard_flush(cml_stream *stream)
+{
+    FILE *file = output_file(stream);
+    const bool is_done = !cml_stdio_may_hold_output(file) && !cml_stdio_may_have_failed(file);
+    return is_done ? CML_OK : (int)write_in_order((Write){.stream = stream});
 }
 
 /* stdio shows a prompt that has no newline before it reads, and so does the stream. */

@@ -2,7 +2,8 @@
  *
  * Output stays in order because it has one buffer, stdio's. The stream adds bytes to that buffer only while they fit,
  * and flushes it only once the descriptor has room, so the stream still waits without holding its worker. Bytes that
- * stdio would not keep go straight to the descriptor, after a flush. Input comes from stdio's buffer first.
+ * stdio would not keep go straight to the descriptor, after a flush and under the FILE's lock. Input comes from
+ * stdio's buffer first.
  *
  * Each function but cml_standard_put and cml_standard_give_back returns what a step may return. */
 #ifndef IO_STANDARD_H

@@ -77,6 +77,15 @@ bool cml_stdio_may_hold_output(FILE *file)
     return holds_output;
 }
 
+bool cml_stdio_may_have_failed(FILE *file)
+{
+    if (ftrylockfile(file) != 0)
+        return true;
+    const bool has_failed = ferror(file) != 0;
+    funlockfile(file);
+    return has_failed;
+}
+
 bool cml_stdio_is_line_buffered(FILE *file)
 {
     return __flbf(file) != 0;

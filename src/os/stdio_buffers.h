@@ -21,6 +21,9 @@ bool cml_stdio_put(FILE *file, const void *bytes, size_t size, size_t limit);
 /* Returns false only if the FILE holds no output. */
 bool cml_stdio_may_hold_output(FILE *file);
 
+/* Returns false only if the FILE's error indicator is clear. */
+bool cml_stdio_may_have_failed(FILE *file);
+
 bool cml_stdio_is_line_buffered(FILE *file);
 
 #endif

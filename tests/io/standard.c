@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -130,6 +132,64 @@ REDIRECTED_TEST(bulk_output_holds_no_worker)
     EXPECT_EQ(memcmp(data, pattern_new(BULK), BULK), 0);
     if (kind != TO_FILE)
         EXPECT_OK(peer_join(&writer));
+}
+
+enum { LONG_LINE = BUFSIZ + 100, LONG_LINES = 1000 }; /* a line does not fit in stdio's buffer */
+
+static void *print_until_stopped(void *is_stopped)
+{
+    for (int i = 0; i < 4 * LONG_LINES && !atomic_load((atomic_bool *)is_stopped); i++)
+        printf("%0*d\n", LONG_LINE - 1, 0);
+    return NULL;
+}
+
+GREEN_TEST(d6_a_write_never_lands_inside_another_threads_printf)
+{
+    cml_stream *written = stream_on(redirect_output(TO_FILE));
+    cml_stream *stream = cml_own(standard_stream(STDOUT_FILENO));
+    atomic_bool is_stopped = false;
+    pthread_t printer;
+    EXPECT_EQ(pthread_create(&printer, NULL, print_until_stopped, &is_stopped), 0);
+    for (int i = 0; i < LONG_LINES; i++)
+        EXPECT_OK(cml_stream_printf(stream, "%*s\n", LONG_LINE - 1, ""));
+    atomic_store(&is_stopped, true);
+    EXPECT_EQ(pthread_join(printer, NULL), 0);
+    EXPECT_OK(cml_close(stream));
+    for (cml_line line = {0}; cml_read_until(written, &line) > 0;)
+        EXPECT_EQ(line.length, LONG_LINE - 1);
+}
+
+static void *print_bulk(void *unused)
+{
+    (void)unused;
+    printf("%*s", BULK, "");
+    return NULL;
+}
+
+GREEN_TEST(d1_a_write_behind_a_blocked_printf_holds_no_worker)
+{
+    cml_io *peer = redirect_output(TO_PIPE);
+    cml_stream *stream = cml_own(standard_stream(STDOUT_FILENO));
+    pthread_t printer;
+    EXPECT_EQ(pthread_create(&printer, NULL, print_bulk, NULL), 0);
+    /* After each read the pipe has room for a moment, while printf still has the lock. */
+    for (int i = 0; i < 8; i++) {
+        discard_bytes(peer, BULK / 16);
+        EXPECT_CHOICE(cml_try_choose(cml_on_stream_write(stream, "x", 1)), -1, CML_AGAIN);
+    }
+    discard_bytes(peer, BULK / 2 - BUFSIZ);
+    EXPECT_EQ(pthread_join(printer, NULL), 0);
+    EXPECT_EQ(fflush(stdout), 0);
+}
+
+REDIRECTED_TEST(d6_a_close_flushes_what_only_printf_has_written)
+{
+    cml_io *peer = redirect_output(kind);
+    cml_stream *stream = cml_own(standard_stream(STDOUT_FILENO));
+    printf("held");
+    EXPECT_OK(cml_close(stream));
+    EXPECT_EQ(__fpending(stdout), 0);
+    expect_text(peer, "held");
 }
 
 static int print_line(void *stream)
