@@ -40,7 +40,7 @@ static void let_go(cml_stream *stream)
     cml_release(stream->io);
     bytes_clear(&stream->halves[READING].bytes);
     bytes_clear(&stream->halves[WRITING].bytes);
-    memory_free(stream->search);
+    cml_search_drop(&stream->searches, SIZE_MAX);
     pthread_mutex_destroy(&stream->mutex);
     memory_free(stream);
 }

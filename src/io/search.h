@@ -13,8 +13,9 @@ typedef struct {
 } Delimiter;
 
 /* The progress of a search that has failed so far. It has a copy of the delimiter, since the next search may be for
- * another delimiter at the same address. */
-typedef struct {
+ * another delimiter at the same address. The searches of one input form a list, with an entry for each delimiter. */
+typedef struct Search {
+    struct Search *next;
     size_t searched; /* no delimiter ends within so many bytes of the input */
     size_t delimiter_size;
     char delimiter[];
@@ -37,10 +38,10 @@ INLINE size_t find_delimiter(const Bytes *input, size_t from, size_t to, Delimit
     return 0;
 }
 
-/* Like find_delimiter over the first `to` bytes, but goes on from *search, which may be NULL, and updates it. */
-size_t cml_search_resume(Search **search, const Bytes *input, size_t to, Delimiter delimiter);
+/* Like find_delimiter over the first `to` bytes, but resumes the list's search for the delimiter, or adds a search. */
+size_t cml_search_resume(Search **searches, const Bytes *input, size_t to, Delimiter delimiter);
 
-/* Notes that the first bytes of the input are gone, and frees the search if none of its progress is left. */
-void cml_search_drop(Search **search, size_t count);
+/* Notes that the first bytes of the input are gone, and frees the searches that have no progress left. */
+void cml_search_drop(Search **searches, size_t count);
 
 #endif

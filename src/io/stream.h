@@ -59,7 +59,7 @@ struct cml_stream {
     cml_transport transport;
     void *state;
     Half halves[DIRECTIONS];
-    Search *search;     /* the reader's: how far a long line has been searched, or NULL */
+    Search *searches;   /* the reader's: how far a long line has been searched for each delimiter */
     int deferred_end;   /* the reader's: the end or error that the transport returned behind some bytes, or NO_END */
     bool has_unflushed; /* part of the output: the transport may hold bytes that it has taken */
     int known_error;    /* part of the output: the status of the writer's latest write to a plain descriptor */

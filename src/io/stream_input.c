@@ -53,8 +53,8 @@ static ssize_t fill_to(cml_stream *stream, size_t size)
 INLINE void consume(cml_stream *stream, size_t size)
 {
     input_of(stream)->start += size;
-    if (unlikely(stream->search))
-        cml_search_drop(&stream->search, size);
+    if (unlikely(stream->searches))
+        cml_search_drop(&stream->searches, size);
 }
 
 /* Whether the buffer is empty, or has grown and is now mostly unused. */
@@ -213,13 +213,13 @@ int cml_stream_consume(cml_stream *stream, size_t size)
 /* Returns the size of the first line if it is whole and within the limit, and otherwise 0. */
 INLINE size_t find_line(cml_stream *stream, Delimiter delimiter, size_t limit)
 {
-    return cml_search_resume(&stream->search, input_of(stream), MIN_OF(buffered(stream), limit), delimiter);
+    return cml_search_resume(&stream->searches, input_of(stream), MIN_OF(buffered(stream), limit), delimiter);
 }
 
 /* Like find_line, for a quick path: also returns 0 if a search is under way, or the call needs a choice. */
 INLINE size_t find_line_at_once(cml_stream *stream, Delimiter delimiter, size_t limit)
 {
-    if (unlikely(stream->search))
+    if (unlikely(stream->searches))
         return 0;
     const size_t size = find_delimiter(input_of(stream), 0, MIN_OF(buffered(stream), limit), delimiter);
     return likely(size > 0) && may_take_at_once(stream) ? size : 0;

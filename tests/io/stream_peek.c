@@ -273,6 +273,27 @@ GREEN_TEST(a_line_that_trickles_in_is_searched_once)
     cml_release(stream);
 }
 
+/* Like trickle, but each step of a read gets one byte only. */
+static ssize_t drip(void *state, void *buffer, size_t size)
+{
+    static bool is_dry;
+    is_dry = !is_dry;
+    return is_dry ? CML_WANT_READ : trickle(state, buffer, size);
+}
+
+GREEN_TEST(d5_a_line_is_searched_once_for_each_delimiter_of_a_choice)
+{
+    static const cml_transport dripping = {.read = drip, .write = write_nothing};
+    size_t sent = 0;
+    cml_stream *stream = NULL;
+    EXPECT_OK(cml_stream_open_with(&stream, link_new(LINK_UNIX).reader, &dripping, &sent));
+    cml_line lines[] = {{.delimiter = "a\n"}, {.delimiter = "\r\n"}, {.delimiter = "b\n"}};
+    EXPECT_CHOICE(cml_choose(cml_on_read_until(stream, &lines[0]), cml_on_read_until(stream, &lines[1]),
+                             cml_on_read_until(stream, &lines[2])),
+                  1, TRICKLE);
+    cml_release(stream);
+}
+
 GREEN_TEST(only_its_own_transport_gets_a_streams_state)
 {
     size_t sent = 0;
