@@ -96,26 +96,38 @@ static void name_if_stalled(Host *host, Green *green, void *arg)
     }
 }
 
-static void report(const cml_options *options, const Stretch *stretch)
+/* The callback is the program's code, so its faults, raises and children get the program's signal mask. A handler may
+ * wake a thread, and therefore runs here only while `is_reporting_stalls` is set. */
+static void call_back(const Watchdog *watchdog, const char *line)
+{
+    const cml_options *options = &watchdog->run->options;
+    sigset_t own;
+    pthread_sigmask(SIG_SETMASK, &watchdog->programs_mask, &own);
+    options->on_stall(line, options->on_stall_arg);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+}
+
+static void report(const Watchdog *watchdog, const Stretch *stretch)
 {
     char line[THREAD_LABEL_SIZE + 128];
     (void)snprintf(line, sizeof line, "%s has held its worker for %" PRId64 " ms, on OS thread %d", stretch->label,
                    stretch->length / CML_MS(1), stretch->os_thread_id);
-    if (options->on_stall)
-        options->on_stall(line, options->on_stall_arg);
+    if (watchdog->run->options.on_stall)
+        call_back(watchdog, line);
     else
         (void)fprintf(stderr, "libcml: %s\n", line);
 }
 
 /* The flag is set before any thread is found to be still stalled. So a run that is quiet while the flag is clear has no
  * callback to come, which might wake a thread. */
-static void report_stalls(Run *run, Crew *crew)
+static void report_stalls(const Watchdog *watchdog, Crew *crew)
 {
+    Run *run = watchdog->run;
     atomic_store(&run->is_reporting_stalls, true);
     cml_each_unsettled_thread(this_host(), run, name_if_stalled, crew);
     for (Stretch *stretch = crew->stretches; stretch < crew->stretches + crew->count; stretch++) {
         if (stretch->stage == STRETCH_NAMED)
-            report(&run->options, stretch);
+            report(watchdog, stretch);
         if (stretch->stage != STRETCH_SHORT)
             stretch->stage = STRETCH_REPORTED;
     }
@@ -135,7 +147,7 @@ static bool look(const Watchdog *watchdog)
         sees_stall |= follow(watchdog, crew_member(scheduler, i));
     pthread_mutex_unlock(&scheduler->mutex);
     if (sees_stall)
-        report_stalls(watchdog->run, &crew);
+        report_stalls(watchdog, &crew);
     return is_busy;
 }
 
@@ -172,6 +184,7 @@ int cml_watchdog_start(Watchdog *watchdog, Run *run)
         .stretches = calloc(run->scheduler.worker_count + run->scheduler.most_spares, sizeof(Stretch)),
         .scope.deadline = CML_FOREVER,
     };
+    pthread_sigmask(SIG_SETMASK, NULL, &watchdog->programs_mask);
     const int status = watchdog->stretches ? cml_os_thread_start_deaf(&watchdog->os_thread, watch, watchdog) : -ENOMEM;
     if (status != CML_OK) {
         free(watchdog->stretches);

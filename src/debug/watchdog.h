@@ -6,14 +6,17 @@
 #ifndef DEBUG_WATCHDOG_H
 #define DEBUG_WATCHDOG_H
 
+#include <signal.h>
+
 #include "thread/run_state.h"
 #include "wait/scope.h"
 
 typedef struct Stretch Stretch;
 
 typedef struct {
-    Run *run;       /* NULL if the run has no watchdog; constant, as are the next two */
-    cml_time limit; /* the length from which a stretch is a stall */
+    Run *run;               /* NULL if the run has no watchdog; constant, as are the next three */
+    cml_time limit;         /* the length from which a stretch is a stall */
+    sigset_t programs_mask; /* the signal mask of the OS thread that started the run */
     pthread_t os_thread;
     Stretch *stretches;     /* by the worker's number; the watchdog's own */
     Scope scope;            /* around the callbacks; the end of the run cancels it */

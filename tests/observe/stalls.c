@@ -1,5 +1,6 @@
 /* stall_time and on_stall. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -263,6 +264,28 @@ TEST(a_callback_may_wake_a_thread_and_is_canceled_when_the_run_ends)
     const cml_options options = {.workers = test_workers(), .on_stall = send_late, .on_stall_arg = channel};
     EXPECT_OK(cml_run(stall_and_receive, channel, &options));
     cml_release(channel);
+}
+
+/* A crash handler, raise and the children of popen all depend on the mask. */
+static void check_signal_mask(const char *line, void *unused)
+{
+    (void)line;
+    (void)unused;
+    sigset_t mask;
+    EXPECT_EQ(pthread_sigmask(SIG_SETMASK, NULL, &mask), 0);
+    EXPECT(!sigismember(&mask, SIGSEGV) && !sigismember(&mask, SIGTERM));
+    EXPECT(sigismember(&mask, SIGUSR2));
+    atomic_store(&is_in_callback, true);
+}
+
+TEST(a_callback_has_the_signal_mask_of_its_run)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGUSR2);
+    EXPECT_EQ(pthread_sigmask(SIG_SETMASK, &blocked, NULL), 0);
+    const cml_options options = {.workers = test_workers(), .stall_time = LIMIT, .on_stall = check_signal_mask};
+    EXPECT_OK(cml_run(spin, &is_in_callback, &options));
 }
 
 TEST(r3_the_watchdog_hides_no_deadlock)
