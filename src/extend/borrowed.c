@@ -94,8 +94,8 @@ static bool enrol(Host *host, Offer *offer)
 
 /* What the other library holds cannot be seen from here, so every peek is true. */
 static const GatedSource operations[DIRECTIONS] = {
-    {{cml_may_be_ready, attempt, enrol, cml_gate_withdraw, .purpose = "for input on"}, READING},
-    {{cml_may_be_ready, attempt, enrol, cml_gate_withdraw, .purpose = "for room on"}, WRITING},
+    {{cml_peek_always, attempt, enrol, cml_gate_withdraw, .purpose = "for input on"}, READING},
+    {{cml_peek_always, attempt, enrol, cml_gate_withdraw, .purpose = "for room on"}, WRITING},
 };
 
 cml_event cml_on_operation(cml_borrowed *borrowed, int want, cml_fn *step, void *arg)

@@ -183,7 +183,7 @@ static void withdraw(Host *host, Offer *offer)
     cml_gate_withdraw(host, offer);
 }
 
-static const Source racing = {cml_may_be_ready, attempt, enrol, withdraw, .purpose = "to connect"};
+static const Source racing = {cml_peek_always, attempt, enrol, withdraw, .purpose = "to connect"};
 
 static int hold_race(Race *race, const cml_connect_request *request)
 {

@@ -78,7 +78,7 @@ static void withdraw(Host *host, Offer *offer)
 }
 
 static const Source lookup_end = {
-    .peek = cml_may_be_ready,
+    .peek = cml_peek_always,
     .attempt = attempt,
     .enrol = enrol,
     .withdraw = withdraw,

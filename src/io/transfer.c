@@ -146,7 +146,7 @@ static ssize_t read_nothing(Host *host, const cml_event *event)
     return io_is_closed(event->object_) ? CML_CLOSED : 0;
 }
 
-static const Source reading_nothing = {.peek = cml_may_be_ready, .attempt = read_nothing};
+static const Source reading_nothing = {.peek = cml_peek_always, .attempt = read_nothing};
 static const Operation reading = {
     OPERATION_SOURCE("to read from", READING, finish_read, cml_operation_probe),
     .call = read_bytes,

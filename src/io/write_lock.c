@@ -57,7 +57,7 @@ static ssize_t finish(const cml_event *event)
     return cml_operation_finish(request->write);
 }
 
-static const Source locking = {cml_may_be_ready, attempt, enrol, cml_gate_withdraw, "to write to", finish, NULL};
+static const Source locking = {cml_peek_always, attempt, enrol, cml_gate_withdraw, "to write to", finish, NULL};
 
 ssize_t cml_write_lock_await(const cml_event *write, bool *is_held)
 {

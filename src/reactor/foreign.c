@@ -52,9 +52,9 @@ static void withdraw(Host *host, Offer *offer)
     leave_watch(host, offer);
 }
 
-static const GatedSource readable = {{cml_may_be_ready, attempt, enrol, withdraw, "for input on", .probe = is_ready},
+static const GatedSource readable = {{cml_peek_always, attempt, enrol, withdraw, "for input on", .probe = is_ready},
                                      READING};
-static const GatedSource writable = {{cml_may_be_ready, attempt, enrol, withdraw, "for room on", .probe = is_ready},
+static const GatedSource writable = {{cml_peek_always, attempt, enrol, withdraw, "for room on", .probe = is_ready},
                                      WRITING};
 
 cml_event cml_on_readable(int fd)

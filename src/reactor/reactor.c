@@ -70,10 +70,3 @@ int cml_sync_aside(Shield strength, cml_event event)
 {
     return cml_call_aside(strength, sync_event, &event);
 }
-
-bool cml_may_be_ready(Host *host, const cml_event *event)
-{
-    (void)host;
-    (void)event;
-    return true;
-}

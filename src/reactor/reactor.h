@@ -30,9 +30,6 @@ void cml_reactor_remove(int fd);
 /* Returns cml_sync(event), as cml_call_aside does. */
 int cml_sync_aside(Shield strength, cml_event event);
 
-/* A Source.peek for events that only an attempt can judge. */
-bool cml_may_be_ready(Host *host, const cml_event *event);
-
 /* Whether a caller's array can have the size that the caller states. */
 INLINE bool is_valid_buffer(const void *buffer, size_t size)
 {

@@ -1,8 +1,7 @@
 #include "thread/stragglers.h"
 
-#include <signal.h>
-
 #include "os/fork.h"
+#include "os/threads.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* covers the next two variables */
 static unsigned straggler_count;
@@ -18,17 +17,12 @@ IN_FORKED_CHILD(forget_stragglers)
 /* A program may block a signal after its run, and then expects no thread to take that signal. */
 int cml_straggler_start(void *(*fn)(void *), void *arg)
 {
-    sigset_t all;
-    sigset_t former;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &former);
     pthread_mutex_lock(&mutex);
     pthread_t thread;
-    const int error = pthread_create(&thread, NULL, fn, arg);
-    straggler_count += error == 0;
+    const int status = cml_os_thread_start_deaf(&thread, fn, arg);
+    straggler_count += status == CML_OK;
     pthread_mutex_unlock(&mutex);
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
-    return -error;
+    return status;
 }
 
 Retiree cml_straggler_retire(bool is_awaited)
