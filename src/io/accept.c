@@ -1,15 +1,15 @@
 /* Accepting connections.
  *
  * A connection that cannot be accepted for want of descriptors stays pending, so its listener stays ready, and no
- * notice tells when a descriptor is free again. So the listener rests, and its waiters wait for a timer in place of the
- * gate. */
+ * notice tells when a descriptor is free again. So the listener pauses, and its waiters wait for a timer in place of
+ * the gate. */
 #include "io/socket.h"
 #include "os/descriptors.h"
 #include "os/syscalls.h"
-#include "reactor/rest.h"
+#include "reactor/pause.h"
 
-#define SHORTAGE_REST CML_MS(10) /* keeps a loop that tries again from spinning */
-#define RIVAL_REST CML_US(200)   /* lets another process finish its accept on a blocking listener */
+#define SHORTAGE_PAUSE CML_MS(10) /* keeps a loop that tries again from spinning */
+#define RIVAL_PAUSE CML_US(200)   /* lets another process finish its accept on a blocking listener */
 
 /* Whether the error concerns only one connection, which accept(2) says to pass over. */
 static bool is_of_the_connection(const cml_io *listener, int status)
@@ -51,7 +51,7 @@ static ssize_t accept_one(cml_io *listener, const cml_event *event)
     /* The kernel looks for a number before it looks for a connection. */
     if (probe(listener->fd, POLLIN) == -EAGAIN)
         return -EAGAIN;
-    store_relaxed(&listener->rests_until, run_now() + SHORTAGE_REST);
+    store_relaxed(&listener->pauses_until, run_now() + SHORTAGE_PAUSE);
     return fd;
 }
 
@@ -61,20 +61,20 @@ static ssize_t accept_without_blocking(cml_io *listener, const cml_event *event)
         return accept_one(listener, event);
     const ssize_t result = cml_call_with_lent_flag(accept_one, READING, event);
     if (result == NOT_READY)
-        store_relaxed(&listener->rests_until, run_now() + RIVAL_REST);
+        store_relaxed(&listener->pauses_until, run_now() + RIVAL_PAUSE);
     return result;
 }
 
-/* Returns when the listener's rest ends, or 0 if it is not resting. */
-static cml_time end_of_rest(const Host *host, const cml_io *listener)
+/* Returns when the listener's pause ends, or 0 if it is not pausing. */
+static cml_time end_of_pause(const Host *host, const cml_io *listener)
 {
-    const cml_time until = load_relaxed(&listener->rests_until);
+    const cml_time until = load_relaxed(&listener->pauses_until);
     return unlikely(until != 0) && host->worker && !io_is_closed(listener) && run_now() < until ? until : 0;
 }
 
 static bool peek(Host *host, const cml_event *event)
 {
-    return end_of_rest(host, event->object_) == 0 && cml_operation_peek(host, event);
+    return end_of_pause(host, event->object_) == 0 && cml_operation_peek(host, event);
 }
 
 static ssize_t attempt(Host *host, const cml_event *event)
@@ -82,16 +82,16 @@ static ssize_t attempt(Host *host, const cml_event *event)
     const cml_io *listener = event->object_;
     if (!listener->traits.is_socket && host->worker && !io_is_closed(listener))
         return -ENOTSOCK;
-    return end_of_rest(host, listener) == 0 ? cml_operation_attempt(host, event) : NOT_READY;
+    return end_of_pause(host, listener) == 0 ? cml_operation_attempt(host, event) : NOT_READY;
 }
 
 static bool enrol(Host *host, Offer *offer)
 {
-    return cml_rest_enrol(host, offer, end_of_rest(host, (const cml_io *)offer->object));
+    return cml_pause_enrol(host, offer, end_of_pause(host, (const cml_io *)offer->object));
 }
 
 static const Operation accepting = {
-    {{peek, attempt, enrol, cml_rest_withdraw, .purpose = "to accept on", .probe = cml_operation_probe}, READING},
+    {{peek, attempt, enrol, cml_pause_withdraw, .purpose = "to accept on", .probe = cml_operation_probe}, READING},
     .call = accept_without_blocking,
 };
 

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "io/launch.h"
-#include "os/descriptors.h"
+#include "os/processes.h"
 #include "os/syscalls.h"
 #include "reactor/operation.h"
 

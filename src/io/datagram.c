@@ -1,12 +1,12 @@
 /* Datagrams, each with the address of its peer. */
 #include "io/address.h"
 #include "os/syscalls.h"
-#include "reactor/rest.h"
+#include "reactor/pause.h"
 
-/* No notice tells an unconnected Unix socket that its peer has room again, so the sender rests and tries again. Each
- * rest is a quarter of the time for which the peer has been full, within these bounds. */
-#define SHORTEST_REST CML_US(50) /* keeps up with a receiver that is only a little slower */
-#define LONGEST_REST CML_MS(10)  /* makes a long wait cost next to no processor time */
+/* No notice tells an unconnected Unix socket that its peer has room again, so the sender pauses and tries again. Each
+ * pause is a quarter of the time for which the peer has been full, within these bounds. */
+#define SHORTEST_PAUSE CML_US(50) /* keeps up with a receiver that is only a little slower */
+#define LONGEST_PAUSE CML_MS(10)  /* makes a long wait cost next to no processor time */
 
 static ssize_t receive_datagram(cml_io *io, const cml_event *event)
 {
@@ -56,11 +56,11 @@ static bool peek_sending(Host *host, const cml_event *event)
 static bool enrol_sending(Host *host, Offer *offer)
 {
     if (!is_to_unix_peer(offer->data))
-        return cml_rest_enrol(host, offer, 0);
+        return cml_pause_enrol(host, offer, 0);
     const cml_time now = run_now();
     const cml_time since = load_relaxed(&((const cml_io *)offer->object)->full_since);
-    const cml_time rest = since != 0 ? (now - since) / 4 : 0;
-    return cml_rest_enrol(host, offer, now + MIN_OF(MAX_OF(rest, SHORTEST_REST), LONGEST_REST));
+    const cml_time pause = since != 0 ? (now - since) / 4 : 0;
+    return cml_pause_enrol(host, offer, now + MIN_OF(MAX_OF(pause, SHORTEST_PAUSE), LONGEST_PAUSE));
 }
 
 static const Operation receiving = {
@@ -68,7 +68,7 @@ static const Operation receiving = {
     .call = receive_datagram,
 };
 static const Operation sending = {
-    {{peek_sending, cml_operation_attempt, enrol_sending, cml_rest_withdraw, "to send a datagram on",
+    {{peek_sending, cml_operation_attempt, enrol_sending, cml_pause_withdraw, "to send a datagram on",
       cml_operation_finish, NULL},
      WRITING},
     .call = send_datagram,

@@ -12,7 +12,8 @@
 
 #include "io/stream_output.h"
 #include "os/clock.h"
-#include "os/descriptors.h"
+#include "os/fd_facts.h"
+#include "os/socket_queues.h"
 #include "reactor/socket_close.h"
 #include "thread/blocking.h"
 

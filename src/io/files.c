@@ -10,6 +10,7 @@
 
 #include "io/socket.h"
 #include "os/descriptors.h"
+#include "os/fd_facts.h"
 #include "os/nonblocking.h"
 #include "os/syscalls.h"
 #include "os/transfers.h"

@@ -1,5 +1,5 @@
 /* The event for a peer's hang-up. The event waits at a gate of its own, and its attempt asks the kernel. */
-#include "os/descriptors.h"
+#include "os/fd_facts.h"
 #include "reactor/descriptor.h"
 
 static Gate *gate_of(const cml_io *io)

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "os/descriptors.h"
+#include "os/processes.h"
 #include "os/syscalls.h"
 #include "reactor/address_close.h"
 #include "reactor/descriptor.h"

@@ -1,18 +1,12 @@
 #include "os/descriptors.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <netinet/in.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/wait.h>
-#include <termios.h>
 
+#include "os/fd_facts.h"
 #include "os/syscalls.h"
 
 /* The major number of /dev/tty, /dev/console and /dev/ptmx. Opening such a device again may give another terminal. */
@@ -124,66 +118,4 @@ int cml_fd_accept(int listener)
 int cml_fd_bell(void)
 {
     return cml_fd_take(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-}
-
-int cml_fd_of_process(pid_t id)
-{
-    return cml_fd_take(syscall(SYS_pidfd_open, id, 0));
-}
-
-bool cml_fd_kill_process(int fd)
-{
-    return syscall(SYS_pidfd_send_signal, fd, SIGKILL, NULL, 0) == 0;
-}
-
-/* Unlike poll, waitid needs no memory, so it cannot return while the child runs. */
-void cml_fd_await_process(int fd)
-{
-    const idtype_t by_pidfd = (idtype_t)3; /* P_PIDFD, which older headers lack */
-    while (waitid(by_pidfd, (id_t)fd, &(siginfo_t){0}, WEXITED | WNOWAIT) < 0 && errno == EINTR) {
-    }
-}
-
-bool cml_fd_is_surely_file(int fd)
-{
-    return ioctl(fd, FIOQSIZE, &(int64_t){0}) == 0;
-}
-
-bool cml_fd_is_terminal(int fd)
-{
-    char name[32];
-    return isatty(fd) && ptsname_r(fd, name, sizeof name) != 0;
-}
-
-/* tcgetsid fails on any other terminal, but not on a master. */
-bool cml_fd_is_controlling_terminal(int fd)
-{
-    return cml_fd_is_terminal(fd) && tcgetsid(fd) >= 0;
-}
-
-bool cml_fd_enlarge_buffer(int fd, int more)
-{
-    const int pipe_size = fcntl(fd, F_GETPIPE_SZ);
-    if (pipe_size > 0)
-        return pipe_size <= INT_MAX - more && fcntl(fd, F_SETPIPE_SZ, pipe_size + more) > 0;
-    /* The kernel doubles the number that it is given, to allow for its bookkeeping. */
-    const int size = socket_option(fd, SOL_SOCKET, SO_SNDBUF);
-    return size > 0 && size <= INT_MAX - more &&
-           setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){size + more}, sizeof(int)) == 0 &&
-           socket_option(fd, SOL_SOCKET, SO_SNDBUF) > size;
-}
-
-/* POLLERR is how a pipe tells its writer that the readers have gone. A socket reports lesser errors that way too. */
-int cml_fd_probe_hangup(int fd, bool is_socket)
-{
-    struct pollfd entry = {.fd = fd, .events = POLLRDHUP};
-    CML_TRY(poll_now(&entry, 1));
-    return entry.revents & ~(is_socket ? POLLERR : 0) ? CML_OK : -EAGAIN;
-}
-
-bool cml_fd_is_tcp(int fd)
-{
-    const int domain = socket_option(fd, SOL_SOCKET, SO_DOMAIN);
-    return (domain == AF_INET || domain == AF_INET6) && socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
-           socket_option(fd, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_TCP;
 }

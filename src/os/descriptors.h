@@ -5,7 +5,6 @@
 #ifndef OS_DESCRIPTORS_H
 #define OS_DESCRIPTORS_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* Takes over the result of a system call that makes a descriptor, and moves the descriptor above 2 if need be. */
@@ -34,32 +33,5 @@ int cml_fd_accept(int listener);
 
 /* Makes a bell, for bell_ring and bell_silence. */
 int cml_fd_bell(void);
-
-/* Makes a descriptor that stands for a child process, and becomes readable when the child ends. */
-int cml_fd_of_process(pid_t id);
-
-/* Sends SIGKILL through a descriptor from cml_fd_of_process. Returns false if the signal could not be sent. */
-bool cml_fd_kill_process(int fd);
-
-/* Blocks until the descriptor's process has ended, and does not reap the process. */
-void cml_fd_await_process(int fd);
-
-/* Returns true only if fd, which was opened by a path, is a regular file or a directory. The answer may be false for
- * those kinds too. The test costs a third of fstat, which would add 35% to opening and closing a file. */
-bool cml_fd_is_surely_file(int fd);
-
-/* Whether fd is a terminal, and not a terminal's master. */
-bool cml_fd_is_terminal(int fd);
-bool cml_fd_is_controlling_terminal(int fd);
-
-/* Lets the kernel hold at least so many more bytes of a pipe's or socket's output. Returns false if the kernel refuses.
- */
-bool cml_fd_enlarge_buffer(int fd, int more);
-
-/* Returns CML_OK if fd's peer has hung up, -EAGAIN if it has not, or another -errno. */
-int cml_fd_probe_hangup(int fd, bool is_socket);
-
-/* Whether fd is a TCP connection or listener. */
-bool cml_fd_is_tcp(int fd);
 
 #endif

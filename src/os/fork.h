@@ -13,4 +13,7 @@
     }                                                              \
     static void name(void)
 
+/* Returns a number that changes in both processes at each fork, but not at posix_spawn. */
+unsigned cml_fork_count(void);
+
 #endif

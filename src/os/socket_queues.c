@@ -1,5 +1,7 @@
 #include "os/socket_queues.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 
 #include "os/syscalls.h"
@@ -50,4 +52,16 @@ bool cml_tcp_is_doomed(int fd)
 void cml_tcp_doom(int fd)
 {
     (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+}
+
+bool cml_fd_enlarge_buffer(int fd, int more)
+{
+    const int pipe_size = fcntl(fd, F_GETPIPE_SZ);
+    if (pipe_size > 0)
+        return pipe_size <= INT_MAX - more && fcntl(fd, F_SETPIPE_SZ, pipe_size + more) > 0;
+    /* The kernel doubles the number that it is given, to allow for its bookkeeping. */
+    const int size = socket_option(fd, SOL_SOCKET, SO_SNDBUF);
+    return size > 0 && size <= INT_MAX - more &&
+           setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){size + more}, sizeof(int)) == 0 &&
+           socket_option(fd, SOL_SOCKET, SO_SNDBUF) > size;
 }

@@ -1,4 +1,4 @@
-/* What the kernel still holds for a connection, and how the connection will close. */
+/* What the kernel holds for a connection, and how the connection will close. */
 #ifndef OS_SOCKET_QUEUES_H
 #define OS_SOCKET_QUEUES_H
 
@@ -18,5 +18,8 @@ bool cml_tcp_is_doomed(int fd);
 
 /* Makes closing the socket reset its connection. */
 void cml_tcp_doom(int fd);
+
+/* Lets the kernel hold at least `more` further bytes of a socket's or pipe's output. Returns false if it refuses. */
+bool cml_fd_enlarge_buffer(int fd, int more);
 
 #endif

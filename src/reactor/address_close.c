@@ -1,39 +1,21 @@
 #include "reactor/address_close.h"
 
-#include <pthread.h>
-
 #include "base/compiler.h"
 #include "os/clock.h"
+#include "os/fork.h"
 #include "os/syscalls.h"
 
 /* A child loads its program within this time even on a crowded machine. */
 #define LONGEST_LOADING CML_MS(500)
 
 /* No other memory depends on these counters. */
-static _Atomic unsigned forks, launches;
+static _Atomic unsigned launches;      /* the children that are being started */
 static _Atomic cml_time loading_until; /* of the child whose start returned last */
 static _Atomic cml_time held_until;    /* of the address that was closed last while a child could have a copy */
 
-static void count_fork(void)
+IN_FORKED_CHILD(forget_launches)
 {
-    atomic_fetch_add(&forks, 1);
-}
-
-static void count_fork_in_child(void)
-{
-    count_fork();
     atomic_store(&launches, 0);
-}
-
-/* A fork is counted before it begins and again once it is over, so a socket that is made meanwhile counts as shared. */
-__attribute__((constructor)) static void watch_forks(void)
-{
-    pthread_atfork(count_fork, count_fork, count_fork_in_child);
-}
-
-unsigned cml_fork_count(void)
-{
-    return atomic_load(&forks);
 }
 
 void cml_note_launch(bool begins)
@@ -46,8 +28,7 @@ void cml_note_launch(bool begins)
     }
 }
 
-/* A shutdown stops a TCP listener in every process, whoever has started that process. Other sockets have no such call.
- */
+/* A shutdown stops a TCP listener in every process that has a copy. Other sockets have no such call. */
 void cml_address_close(int fd, bool is_private_listener)
 {
     const bool is_free = is_private_listener && shutdown(fd, SHUT_RDWR) == 0;

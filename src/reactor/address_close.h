@@ -7,13 +7,10 @@
 
 #include <cml.h>
 
-/* Returns a number that changes in both processes at each fork, but not at posix_spawn. */
-unsigned cml_fork_count(void);
-
-/* Takes fd over. A private listener is a TCP listener that no other process is meant to have. */
+/* Closes fd. A private listener is a TCP listener that no other process is meant to have. */
 void cml_address_close(int fd, bool is_private_listener);
 
-/* The library's start of a child lies between a call with true and a call with false. */
+/* Call with true before starting a child, and with false afterwards. */
 void cml_note_launch(bool begins);
 
 /* Returns the time of the real clock by which the library's children will have let go of the closed sockets. */

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/spin.h"
+#include "os/fork.h"
 #include "os/syscalls.h"
 #include "reactor/address_close.h"
 #include "reactor/socket_close.h"

@@ -43,7 +43,7 @@ struct cml_io {
     _Atomic uint32_t state;             /* IO_CLOSED, and the calls in progress */
     _Atomic uint8_t batons[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */
     _Atomic uint64_t reactor;           /* the serial of the latest reactor to register the descriptor; a hint */
-    _Atomic cml_time rests_until;       /* the end of a listener's latest rest; else 0 */
+    _Atomic cml_time pauses_until;      /* the end of a listener's latest pause, or 0 */
     _Atomic cml_time full_since;        /* when a Unix datagram found no room, if none has been sent since; else 0 */
     atomic_bool may_be_cached;          /* a file that can be asked for just what the page cache holds */
     _Atomic uintptr_t write_lock;       /* see io/write_lock.h */

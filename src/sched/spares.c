@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "os/futex.h"
-#include "os/offspring.h"
+#include "os/processes.h"
 #include "os/threads.h"
 #include "sched/sleepers.h"
 #include "sched/supply.h"
@@ -44,7 +44,7 @@ static bool await_call(Host *host, Worker *spare)
     Scheduler *scheduler = spare->scheduler;
     for (;;) {
         const bool is_tired = !cml_host_sleep(host, &spare->asleep, true, clock_now() + LONGEST_LEAVE);
-        const bool may_end = is_tired && !os_thread_has_children();
+        const bool may_end = is_tired && !cml_os_thread_has_children();
         if (may_end)
             cml_supply_empty_caches(spare);
         pthread_mutex_lock(&scheduler->mutex);

@@ -11,7 +11,7 @@
 #include "thread/pool.h"
 
 #include "os/futex.h"
-#include "os/offspring.h"
+#include "os/processes.h"
 #include "os/threads.h"
 
 /* Enough for any disk's queue, and well below the usual limits on a process's threads. */
@@ -167,7 +167,7 @@ static bool await_summons(Host *host, PoolThread *self, List *woken)
 
     locker_sleep(&host->locker);
     while (load_relaxed(&self->is_asleep) &&
-           (futex_wait(&self->is_asleep, true, clock_now() + LONGEST_IDLE) || os_thread_has_children())) {
+           (futex_wait(&self->is_asleep, true, clock_now() + LONGEST_IDLE) || cml_os_thread_has_children())) {
     }
     locker_wake(&host->locker);
 

@@ -1,9 +1,9 @@
-#include "reactor/rest.h"
+#include "reactor/pause.h"
 
 #include "base/memory.h"
 
 /* The offer's state is its timer, unless the offer waits at the gate. */
-bool cml_rest_enrol(Host *host, Offer *offer, cml_time until)
+bool cml_pause_enrol(Host *host, Offer *offer, cml_time until)
 {
     if (until == 0)
         return cml_operation_enrol(host, offer);
@@ -18,7 +18,7 @@ bool cml_rest_enrol(Host *host, Offer *offer, cml_time until)
     return true;
 }
 
-void cml_rest_withdraw(Host *host, Offer *offer)
+void cml_pause_withdraw(Host *host, Offer *offer)
 {
     const cml_io *io = (const cml_io *)offer->object;
     if (offer->state.pointer == &io->readiness->gates[direction_of(offer->source)]) {
