@@ -18,8 +18,7 @@ static void read_scheduler(Run *run, cml_counters *out)
     Scheduler *scheduler = &run->scheduler;
     pthread_mutex_lock(&scheduler->mutex);
     const cml_time now = clock_now();
-    /* A runtime's main thread is the library's own. Ends are read before spawns, so no end is seen without its spawn.
-     */
+    /* A runtime's main thread is the library's own. Reading ends before spawns counts no end without its spawn. */
     const uint64_t uncounted = count_ended(run) + (run->is_runtime && !load_relaxed(&run->is_ending));
     cml_time busy_time = 0;
     out->spawns = scheduler->posted_spawns;

@@ -7,8 +7,7 @@ static Gate *gate_of(const cml_io *io)
     return &io->readiness->hangup;
 }
 
-/* Whether the gate will open when the event becomes ready. A file cannot be registered, and only a close ends a wait.
- */
+/* Whether the gate will open when the event becomes ready. For a file, only a close makes the event ready. */
 static bool is_watched(const Host *host, const cml_io *io)
 {
     return io->traits.access == ACCESS_FILE || io_is_registered(host, io);

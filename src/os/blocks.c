@@ -31,7 +31,6 @@ void *cml_block_new(void)
         void *block = load_relaxed(&spare[i]) ? atomic_exchange(&spare[i], NULL) : NULL;
         if (block) {
             IF_ADDRESS_SANITIZER(ASAN_UNPOISON_MEMORY_REGION(block, BLOCK_SIZE));
-
             return block;
         }
     }

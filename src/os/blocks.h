@@ -11,7 +11,7 @@ enum { BLOCK_SIZE = 64 << 10 }; /* spreads the cost of an mmap over sixteen page
 void *cml_block_new(void);
 void cml_block_free(void *block);
 
-/* The same for any size, with none kept. */
+/* Like the two functions above, but for any size, and no freed mapping is kept. */
 void *cml_mapping_new(size_t size);
 void cml_mapping_free(void *mapping, size_t size);
 

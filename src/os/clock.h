@@ -19,8 +19,8 @@ INLINE cml_time clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
-/* An instant that has not come yet, at an eighth of the cost of clock_now. The coarse clock lags by a kernel tick
- * or two, 20 ms at most. */
+/* Returns an instant that has not come yet, at an eighth of the cost of clock_now. The coarse clock lags by a kernel
+ * tick or two, 20 ms at most. */
 INLINE cml_time clock_soon(void)
 {
     return clock_read(CLOCK_MONOTONIC_COARSE) + CML_MS(100);

@@ -9,8 +9,7 @@
 #include "os/descriptors.h"
 #include "os/syscalls.h"
 
-/* So many of a wait's notices are kept for borrowed descriptors, so that a flood of other notices cannot starve those.
- */
+/* Each wait keeps room for borrowed descriptors, so that a flood of other notices cannot starve them. */
 enum { BORROWED_SHARE = 16, OWNED_SHARE = MOST_NOTICES - BORROWED_SHARE };
 
 /* The owned set also holds the bell and the borrowed set. Both are level-triggered, and are tagged with the addresses
@@ -28,7 +27,7 @@ static int control(int set, int operation, int fd, struct epoll_event event)
     return status;
 }
 
-/* Each field is a descriptor or a status. */
+/* Adds the borrowed set and the bell to the owned set. A field that holds -errno makes the call return that error. */
 static int join_parts(Selector *selector)
 {
     CML_TRY(selector->sets[FD_OWNED]);

@@ -10,16 +10,15 @@
 /* FUTEX_WAIT_BITSET and FUTEX_WAKE, private to the process. Not every libc has the kernel's headers. */
 enum { FUTEX_SLEEP_UNTIL = 9 | 128, FUTEX_WAKE_UP = 1 | 128 };
 
-/* Sleeps while *word holds the value. May return early; false only once the deadline has passed. */
+/* Sleeps while *word holds the value. May return early. Returns false only once the deadline has passed. */
 static inline bool futex_wait(_Atomic uint32_t *word, uint32_t value, cml_time deadline)
 {
     const struct timespec until = time_as_timespec(MAX_OF(deadline, 0));
-    return syscall(SYS_futex, word, FUTEX_SLEEP_UNTIL, value, deadline == CML_FOREVER ? NULL : &until, NULL, ~0U) ==
-               0 ||
-           errno != ETIMEDOUT;
+    const struct timespec *limit = deadline == CML_FOREVER ? NULL : &until;
+    return syscall(SYS_futex, word, FUTEX_SLEEP_UNTIL, value, limit, NULL, ~0U) == 0 || errno != ETIMEDOUT;
 }
 
-/* The word need not exist any more. */
+/* Wakes one sleeper. The word's memory may already have been freed. */
 static inline void futex_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE_UP, 1);

@@ -7,8 +7,8 @@
 
 /* Sets O_NONBLOCK, and returns the former flags or -errno. The call in between must not switch threads.
  *
- * Nobody may restore the flags during another's call. A mutex sees to that within the process. Processes that share a
- * socket take a record lock on it, and -EAGAIN says that another process holds that lock. */
+ * No thread may restore the flags during another thread's call. A mutex ensures that within the process. Processes that
+ * share a socket take a record lock on it, and -EAGAIN says that another process holds that lock. */
 int cml_nonblocking_begin(int fd, bool is_socket);
 
 /* Undoes a successful cml_nonblocking_begin. */

@@ -15,7 +15,7 @@
 enum {
     MOST_CORES = 8192,             /* the kernel's own limit, so that sched_getaffinity always has room */
     DEFAULT_MAPPING_LIMIT = 65530, /* the kernel's default for vm.max_map_count */
-    PAGES_PER_QUERY = 1024,        /* one mincore call covers a usual stack, and its answer is small enough for one */
+    PAGES_PER_QUERY = 1024,        /* covers a usual stack in one mincore call, with an answer of only 1 KiB */
 };
 
 /* Reads the numbers at the start of a file. Missing numbers, and "max", come out as 0. */

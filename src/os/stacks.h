@@ -37,8 +37,7 @@ typedef struct StackPool {
 void cml_stacks_init(StackPool *pool, size_t size);
 void cml_stacks_destroy(StackPool *pool);
 
-/* Returns a cold stack, or NULL if the kernel gives no more. Changes `*pool` to its annex if the stack is from there.
- */
+/* Returns a cold stack, or NULL if the kernel refuses. Sets `*pool` to the annex if the stack is from there. */
 char *cml_stacks_reserve(StackPool **pool);
 
 /* Each takes up to `most` stacks that the pool already has, and returns how many it took. */

@@ -7,11 +7,10 @@
 
 pid_t cml_os_thread_id(void);
 
-/* The core that the caller is on, or -1. It may be on another by the time that it reads the result. */
+/* Returns the core that the caller is on, or -1. The caller may move to another core at any moment. */
 int cml_os_thread_core(void);
 
-/* Starts an OS thread with every signal blocked, so that the program's handlers never run on it. Returns 0 or -errno.
- */
+/* Starts an OS thread with every signal blocked, so that no handler runs on that thread. Returns 0 or -errno. */
 int cml_os_thread_start_deaf(pthread_t *thread, void *(*main)(void *arg), void *arg);
 
 /* Names the calling OS thread for debuggers and top, with at most 15 bytes. Only for the library's own OS threads. */

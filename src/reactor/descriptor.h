@@ -11,8 +11,7 @@
 /* How calls are kept from blocking a worker. */
 typedef enum {
     ACCESS_DIRECT, /* the calls return EAGAIN */
-    ACCESS_PROBED, /* the calls would block: poll decides, and one call at a time is made on the pool after the commit
-                    */
+    ACCESS_PROBED, /* the calls would block, so poll decides, and the pool makes one at a time after the commit */
     ACCESS_FILE,   /* always ready; the calls are made after the commit, on the pool unless the run has spares */
 } Access;
 
@@ -25,8 +24,8 @@ typedef struct {
     bool has_messages;  /* a socket on which each write is one datagram or packet */
     bool holds_address; /* a socket whose address the program may bind again right after the close */
     bool is_blocking;   /* O_NONBLOCK is not set */
-    bool is_adopted;    /* so other descriptors may keep the description open */
-    bool is_standard;   /* a duplicate of 0, 1 or 2, which outlasts it. A socket then counts as no TCP socket. */
+    bool is_adopted;    /* the descriptor came from outside, so others may keep its description open */
+    bool is_standard;   /* a duplicate of 0, 1 or 2. The original stays open, so `is_tcp` is false. */
     bool lends_flag;    /* a blocking device, which has O_NONBLOCK just during each call */
 } Traits;
 
@@ -39,7 +38,7 @@ struct cml_io {
     int own_fd; /* what calls use: fd, or a non-blocking description of the same pipe or terminal */
     Traits traits;
     unsigned forks;                     /* cml_fork_count when the descriptor was made */
-    bool keeps_fd;                      /* set by whoever closes, inside a call */
+    bool keeps_fd;                      /* cml_io_detach made the close; the first closer sets this, inside a call */
     _Atomic uint32_t state;             /* IO_CLOSED, and the calls in progress */
     _Atomic uint8_t batons[DIRECTIONS]; /* for ACCESS_PROBED; see operation.c */
     _Atomic uint64_t reactor;           /* the serial of the latest reactor to register the descriptor; a hint */
@@ -55,17 +54,17 @@ struct cml_io {
 cml_io *cml_io_new(void);
 void cml_io_fill(cml_io *io, int fd, Traits traits);
 
-/* Takes fd over, even on failure. A negative fd is the status to return. */
+/* Makes a cml_io that owns fd, and closes fd on failure. A negative fd is a status, which the call returns. */
 int cml_io_wrap(cml_io **out, int fd, Traits traits);
 
 /* As cml_io_wrap, for two descriptors. */
 int cml_io_wrap_pair(cml_io **first, cml_io **second, const int fds[static 2], Traits traits);
 
-/* Has the caller's run serve the readiness record, if the run does not do so yet. The caller must be inside a call.
- * Returns a status. */
+/* Registers the descriptor with the reactor of the caller's run, unless that has been done. The caller must be inside a
+ * call. Returns a status. */
 int cml_io_register(const Host *host, cml_io *io);
 
-/* As cml_close. */
+/* Like cml_close, but `closer` says who learns of an error. */
 int cml_io_close(cml_io *io, Closer closer);
 
 /* Closes the system's descriptor, once no call is in progress. Returns the error of a file's close, or CML_OK. */

@@ -1,4 +1,4 @@
-/* Events for the readiness of descriptors that others own. */
+/* cml_on_readable and cml_on_writable, the events for borrowed descriptors: those that another library owns. */
 #include "os/syscalls.h"
 #include "reactor/gated.h"
 

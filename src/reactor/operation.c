@@ -4,9 +4,9 @@
 #include "os/syscalls.h"
 #include "thread/blocking.h"
 
-/* With ACCESS_PROBED, a second call could block on what the first has left. So a thread holds the direction's baton
- * from its probe to the end of its call. A thread that finds the baton taken waits at the gate, which the holder opens.
- */
+/* With ACCESS_PROBED, a second call could block once the first has used up the input or room. So a thread holds the
+ * direction's baton from its probe to the end of its call. A thread that finds the baton taken waits at the gate, which
+ * the holder opens. */
 enum { BATON_FREE, BATON_TAKEN, BATON_WANTED };
 
 static const Operation *operation_of(const Source *source)

@@ -13,7 +13,7 @@ typedef struct {
     /* Returns the result or -errno. -EAGAIN says to wait for the gate, and -EINTR to call again. NOT_READY leaves the
      * gate as it is, for a source that has its own way to wait. */
     ssize_t (*call)(cml_io *io, const cml_event *event);
-    bool reads_bytes; /* up to the event's amount; on TCP fewer mean that none is left */
+    bool reads_bytes; /* the call reads up to the event's amount, so on TCP a short count means that no input is left */
 } Operation;
 
 bool cml_operation_peek(Host *host, const cml_event *event);
@@ -84,7 +84,9 @@ INLINE ssize_t call_on_file(const Operation *operation, const cml_event *event)
     return result == -EAGAIN ? -EBUSY : result;
 }
 
-/* The end of the input may have come in the same notice as the bytes, and a read stops short of urgent data. On Unix
+/* Whether a read has certainly emptied the descriptor, so that its gate may be shut without an EAGAIN.
+ *
+ * The end of the input may have come in the same notice as the bytes, and a read stops short of urgent data. On Unix
  * sockets and pipes a read also stops at ancillary data and at packets, of which no notice tells. */
 INLINE bool has_drained(const Operation *operation, const cml_event *event, ssize_t result)
 {

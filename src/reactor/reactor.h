@@ -27,7 +27,7 @@ int cml_reactor_add(int fd, unsigned interest, Readiness *readiness);
 /* Undoes cml_reactor_add, if the caller's run has registered fd. */
 void cml_reactor_remove(int fd);
 
-/* Returns cml_sync(event), as cml_call_aside does. */
+/* Returns cml_sync(event). The wait is made inside cml_call_aside, so it never becomes a branch's offer. */
 int cml_sync_aside(Shield strength, cml_event event);
 
 /* Whether a caller's array can have the size that the caller states. */

@@ -28,8 +28,8 @@ static bool is_input_spent(int fd, unsigned history)
            (history & SOCKET_HAD_TRANSPORT || !(history & SOCKET_IS_EXPOSED));
 }
 
-/* Other input is dropped only once the output is stuck, when the peer may be unable to read until it has finished
- * writing. */
+/* Returns CML_AGAIN while a close could destroy output. Input that is not spent is dropped only once the output is
+ * stuck, since the peer may be unable to read until it has finished writing. */
 static int check_output(Linger *linger)
 {
     Closing *closing = CONTAINER_OF(linger, Closing, linger);

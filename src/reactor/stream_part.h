@@ -36,8 +36,7 @@ INLINE void streams_note(StreamPart *part, unsigned happening)
         atomic_fetch_or(&part->history, happening);
 }
 
-/* Whether an ended stream's output is still on its way. Later writes then wait at the gate, which the delivery opens.
- */
+/* Whether an ended stream's output is still on its way. Later writes then wait until the delivery opens the gate. */
 INLINE bool streams_are_delivering(const StreamPart *part)
 {
     return atomic_load(&part->ended) != atomic_load(&part->begun);
