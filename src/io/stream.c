@@ -114,7 +114,7 @@ bool cml_stream_enrol(Host *host, Offer *offer)
     if (call->gated.direction == READING)
         bytes_trim(&half->bytes);
     return has_transport(stream) ? enrol_for_transport(host, stream, half, offer)
-                                 : io_enrol(host, stream->io, half->stuck_on, offer);
+                                 : io_enrol(host, stream->io, call->gated.direction, offer);
 }
 
 /* A read that is interrupted between its steps leaves its bytes in the stream. */
