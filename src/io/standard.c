@@ -3,14 +3,18 @@
 #include <limits.h>
 
 #include "base/spin.h"
+#include "os/clock.h"
 #include "os/stdio_buffers.h"
 #include "os/syscalls.h"
 #include "os/transfers.h"
 
+/* A terminal that is only slow makes room within this time, and a stopped one delays a cancellation by no more. */
+#define LONGEST_HOLD CML_MS(50)
+
 /* Bytes that are to follow whatever stdio holds. Without bytes, the write only flushes. */
 typedef struct {
     cml_stream *stream;
-    const void *bytes;
+    const char *bytes;
     size_t size;
 } Write;
 
@@ -52,6 +56,31 @@ static int flush_under_lock(cml_stream *stream)
     return status;
 }
 
+/* Writes the bytes from `offset` on with one system call, inside the caller's call on the descriptor. */
+static ssize_t write_from(const Write *write, size_t offset)
+{
+    cml_io *io = write->stream->io;
+    const cml_event event = cml_on_write(io, write->bytes + offset, write->size - offset);
+    return ((const Operation *)event.source_)->call(io, &event);
+}
+
+/* A pipe takes a short text whole or not at all, but a terminal that fills up takes only its start. Another thread's
+ * output would then come next, so the caller keeps its worker a little longer if a spare can stand in. */
+static ssize_t write_directly(const Write *write)
+{
+    ssize_t result = write_from(write, 0);
+    if (result <= 0 || (size_t)result == write->size || write->size > PIPE_BUF || !may_hold_worker(this_host()))
+        return result;
+    size_t written = (size_t)result;
+    const cml_time until = clock_now() + LONGEST_HOLD;
+    while (written < write->size && (result > 0 || result == -EAGAIN) && clock_now() < until) {
+        (void)poll(&(struct pollfd){.fd = write->stream->io->own_fd, .events = POLLOUT}, 1, 1);
+        result = write_from(write, written);
+        written += (size_t)MAX_OF(result, 0);
+    }
+    return (ssize_t)written;
+}
+
 static ssize_t write_under_lock(const Write *write)
 {
     cml_stream *stream = write->stream;
@@ -63,10 +92,7 @@ static ssize_t write_under_lock(const Write *write)
     if (cml_standard_put(stream, write->bytes, write->size))
         return (ssize_t)write->size;
     CML_TRY(flush_under_lock(stream));
-    if (cml_standard_put(stream, write->bytes, write->size))
-        return (ssize_t)write->size;
-    const cml_event direct = cml_on_write(stream->io, write->bytes, write->size);
-    return ((const Operation *)direct.source_)->call(stream->io, &direct);
+    return cml_standard_put(stream, write->bytes, write->size) ? (ssize_t)write->size : write_directly(write);
 }
 
 /* A printf may write the start of its text and leave the end in stdio's buffer. The FILE's lock keeps such a printf

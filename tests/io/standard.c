@@ -159,6 +159,34 @@ GREEN_TEST(d6_a_write_never_lands_inside_another_threads_printf)
         EXPECT_EQ(line.length, LONG_LINE - 1);
 }
 
+static int read_slowly(void *peer)
+{
+    char bytes[1024];
+    while (cml_read(peer, bytes, sizeof bytes) > 0)
+        CML_TRY(cml_sleep(CML_US(100)));
+    return CML_OK;
+}
+
+/* Another thread's output could come between the parts of a short write. */
+static int write_lines_to_a_slow_terminal(void *unused)
+{
+    (void)unused;
+    enum { SIZE = 1001 };
+    cml_io *screen = redirect_output(TO_TERMINAL);
+    cml_stream *stream = cml_own(standard_stream(STDOUT_FILENO));
+    EXPECT_OK(cml_spawn(read_slowly, screen));
+    for (int i = 0; i < 200; i++) {
+        const cml_time began = cml_now();
+        EXPECT(cml_stream_write(stream, pattern_new(SIZE), SIZE) == SIZE || cml_now() - began >= CML_MS(50));
+    }
+    return CML_OK;
+}
+
+SINGLE_TEST(d6_a_terminal_that_is_only_slow_takes_a_line_whole)
+{
+    EXPECT_OK(cml_run(write_lines_to_a_slow_terminal, NULL, &(cml_options){.workers = 2}));
+}
+
 static void *print_bulk(void *unused)
 {
     (void)unused;
