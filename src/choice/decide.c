@@ -162,6 +162,9 @@ INLINE cml_choice look_again(Host *host, const cml_event *events, uint32_t count
     return look(host, events, count, limit, picks, times, order);
 }
 
+/* Enough for the usual wait of a connection: its input, a mailbox, a stop signal and a timer. */
+enum { VERY_FEW_EVENTS = 4 };
+
 /* The memory that one choice needs for its events. */
 typedef struct {
     Offer *offers;
@@ -198,14 +201,26 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
     }
 }
 
-static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t count, cml_time limit, Times *times,
-                                            const Order *order, bool has_looked)
+/* Unused offers could push a parked thread's frames onto a second page, so the smallest choices get a smaller frame. */
+static NOINLINE cml_choice decide_very_few(const cml_event *events, uint32_t count, cml_time limit, Times *times,
+                                           const Order *order, bool has_looked)
 {
-    if (count <= FEW_EVENTS) {
-        uint32_t picks[FEW_EVENTS];
-        Offer offers[MAX_OF(count, 1)]; /* unused offers could push a parked thread's frames onto a second page */
-        return decide_in((Room){offers, picks}, events, count, limit, times, order, has_looked);
-    }
+    uint32_t picks[VERY_FEW_EVENTS];
+    Offer offers[VERY_FEW_EVENTS];
+    return decide_in((Room){offers, picks}, events, count, limit, times, order, has_looked);
+}
+
+static NOINLINE cml_choice decide_few(const cml_event *events, uint32_t count, cml_time limit, Times *times,
+                                      const Order *order, bool has_looked)
+{
+    uint32_t picks[FEW_EVENTS];
+    Offer offers[FEW_EVENTS];
+    return decide_in((Room){offers, picks}, events, count, limit, times, order, has_looked);
+}
+
+static NOINLINE cml_choice decide_many(const cml_event *events, uint32_t count, cml_time limit, Times *times,
+                                       const Order *order, bool has_looked)
+{
     Offer *offers = memory_new(0, count, sizeof(Offer) + sizeof(uint32_t));
     if (!offers)
         return (cml_choice){-1, -ENOMEM};
@@ -213,6 +228,14 @@ static NOINLINE cml_choice decide_generally(const cml_event *events, uint32_t co
     const cml_choice choice = decide_in(room, events, count, limit, times, order, has_looked);
     memory_free(offers);
     return choice;
+}
+
+INLINE cml_choice decide_generally(const cml_event *events, uint32_t count, cml_time limit, Times *times,
+                                   const Order *order, bool has_looked)
+{
+    return (count <= VERY_FEW_EVENTS ? decide_very_few
+            : count <= FEW_EVENTS    ? decide_few
+                                     : decide_many)(events, count, limit, times, order, has_looked);
 }
 
 /* The first look needs no offers, so that look has a small frame of its own. */
