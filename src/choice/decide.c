@@ -1,6 +1,7 @@
 #include "choice/decide.h"
 
 #include "choice/offers.h"
+#include "wait/await.h"
 
 static bool has_come(Times *times, cml_time instant)
 {
@@ -196,6 +197,7 @@ static cml_choice decide_in(Room room, const cml_event *events, uint32_t count, 
         self->wait.is_trying = false;
         if (choice.index >= 0 || (limit == JUST_TRY && choice.result == CML_AGAIN))
             return choice;
+        cml_prefetch_frames(self);
         if (times->now == before && before != TIME_UNKNOWN)
             times->now = run_now();
     }

@@ -7,6 +7,10 @@
 /* As Source.enrol. The function is passed as an argument so that it can be inlined. */
 typedef bool Enroller(Host *host, Offer *offer);
 
+/* Prefetches the frames of the caller's callers. A thread that is poked has often waited for long, so its frames have
+ * left the cache. Its returns are not predicted either, and each would wait for its cache line in turn. */
+void cml_prefetch_frames(const Thread *self);
+
 /* As await_offer, for a wait that may have a timer of its own. `times` is NULL only if there is no deadline either. */
 INLINE ssize_t await_offer_timed(Host *host, Offer *offer, Enroller *enrol, Times *times)
 {
@@ -22,6 +26,7 @@ INLINE ssize_t await_offer_timed(Host *host, Offer *offer, Enroller *enrol, Time
         wait_for_claimant(host, self);
     if (likely(self->wait.chosen))
         return self->wait.result;
+    cml_prefetch_frames(self);
     offer_withdraw(this_host(), offer);
     return NOT_READY;
 }
