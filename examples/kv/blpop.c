@@ -29,7 +29,8 @@ static int parse_timeout(Words words, cml_time *timeout)
     return CML_OK;
 }
 
-/* Leaves popped->element NULL after a timeout or a stop. */
+/* Leaves popped->element NULL after a timeout or a stop. As in Redis, a key of the wrong type is an error only if the
+ * lists before that key are empty. */
 static int await_element(Words keys, cml_time timeout, Popped *popped)
 {
     const Connection *connection = popped->client->connection;
@@ -43,9 +44,9 @@ static int await_element(Words keys, cml_time timeout, Popped *popped)
         status = store_watch(take_word(&rest), &popped->element, &events[count]);
     const size_t watched = count - 1;
     events[count++] = cml_on_ivar(connection->stopping, NULL);
-    events[count++] = cml_after(timeout);
+    events[count++] = cml_after(status == CML_OK ? timeout : 0);
 
-    const cml_choice choice = status == CML_OK ? cml_choose_first_n(events, count) : (cml_choice){-1, status};
+    const cml_choice choice = cml_choose_first_n(events, count);
     free(events);
     for (size_t i = 1; i <= watched; i++) {
         const Span key = take_word(&keys);
@@ -53,7 +54,8 @@ static int await_element(Words keys, cml_time timeout, Popped *popped)
         if ((int)i == choice.index)
             popped->key = key;
     }
-    return choice.index == 0 ? CML_CLOSED : (int)choice.result;
+    CML_TRY(choice.index == 0 ? CML_CLOSED : choice.result);
+    return popped->element ? CML_OK : status;
 }
 
 static int deliver(void *arg)
@@ -68,7 +70,8 @@ static int deliver(void *arg)
     CML_TRY(reply_number(stream, '*', 2));
     CML_TRY(reply_bulk(stream, popped->key));
     CML_TRY(reply_bulk(stream, span_of(popped->element)));
-    return cml_stream_flush(stream);
+    const int status = cml_stream_flush(stream);
+    return status == CML_CLOSED ? CML_OK : status; /* the CLIENT KILL that closed the stream has sent the reply */
 }
 
 int blpop(Client *client, Words *words)
