@@ -7,6 +7,13 @@
 #include "commands.h"
 #include "topics.h"
 
+/* The most requests in a batch. Their replies usually fit in the stream's buffer, or in the room that await_room has
+ * found. A shallower pipeline does not pay for that call. */
+enum { LONGEST_BATCH = 128 };
+
+/* A result of answer_batch, beside IS_BLPOP. */
+enum { HAS_MORE = IS_BLPOP + 1 };
+
 typedef struct {
     Client *client;
     Parser parser;
@@ -16,19 +23,47 @@ typedef struct {
     int status;    /* with which the conversation has ended */
 } Session;
 
-/* Answers up to the end of the input, or up to a BLPOP, for which it returns IS_BLPOP. */
+/* Some clients write a whole pipeline before they read any reply. So the stream gathers requests while the replies
+ * wait: a peek that loses keeps what it has read. The input may move. */
+static cml_choice read_ahead_until(cml_stream *stream, cml_event event)
+{
+    return cml_choose_first(event, cml_on_stream_peek(stream, NULL, LONGEST_REQUEST));
+}
+
+static int send_replies(cml_stream *stream)
+{
+    const cml_choice choice = read_ahead_until(stream, cml_on_stream_flush(stream));
+    return choice.index == 0 ? (int)choice.result : cml_stream_flush(stream);
+}
+
+static int await_room(cml_stream *stream, Span *input)
+{
+    const cml_choice choice = read_ahead_until(stream, cml_on_writable(cml_io_fd(cml_stream_io(stream))));
+    const ssize_t size = choice.index < 0 ? choice.result : cml_stream_peek(stream, &input->bytes, 0);
+    CML_TRY(size);
+    input->size = (size_t)size;
+    return HAS_MORE;
+}
+
+/* Answers up to the end of the input or of the batch, or up to a BLPOP, for which it returns IS_BLPOP. */
 static int answer_batch(void *arg)
 {
     Session *session = arg;
-    int result = CML_OK;
-    for (ssize_t size; result == CML_OK && (size = parse_request(&session->parser, session->input, &session->words));) {
-        CML_TRY(size);
-        CML_TRY(cml_stream_consume(session->client->stream, (size_t)size));
+    cml_stream *stream = session->client->stream;
+    for (int count = 0; count < LONGEST_BATCH || session->input.size == 0; count++) {
+        const ssize_t size = parse_request(&session->parser, session->input, &session->words);
+        if (size <= 0)
+            return size < 0 ? (int)size : send_replies(stream);
+        CML_TRY(cml_stream_consume(stream, (size_t)size));
         session->input = (Span){session->input.bytes + size, session->input.size - (size_t)size};
-        CML_TRY(result = execute(session->client, &session->words));
+        const int result = execute(session->client, &session->words);
+        CML_TRY(result);
+        if (result == IS_BLPOP) {
+            CML_TRY(cml_stream_flush(stream));
+            return IS_BLPOP;
+        }
     }
-    CML_TRY(cml_stream_flush(session->client->stream));
-    return result;
+    return await_room(stream, &session->input);
 }
 
 /* The idle limit also covers a client that does not take its replies. */
@@ -36,8 +71,9 @@ static int answer(Session *session)
 {
     Client *client = session->client;
     int result = CML_OK;
-    while ((result = cml_within(client->connection->idle_limit, answer_batch, session)) == IS_BLPOP)
-        CML_TRY(reply_if_error(client->stream, blpop(client, &session->words)));
+    while ((result = cml_within(client->connection->idle_limit, answer_batch, session)) > 0)
+        if (result == IS_BLPOP)
+            CML_TRY(reply_if_error(client->stream, blpop(client, &session->words)));
     return result;
 }
 
@@ -121,6 +157,8 @@ static int serve(const Connection *connection, const cml_tls *tls)
     session.status = converse(&session);
     topics_leave(client);
     const int status = cml_within(connection->idle_limit, say_goodbye, &session);
+    if (status == CML_TIMEOUT || status == CML_CANCELED)
+        cml_stream_abort(stream); /* or a close would give the client yet more time to take its replies */
     client_remove(client);
     return status;
 }

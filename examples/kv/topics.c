@@ -55,7 +55,7 @@ static bool post(void *item, void *arg)
     } else {
         text_release(message);
         cml_close(client->mailbox); /* so that no later message follows the gap */
-        cml_close(client->stream);
+        cml_stream_abort(client->stream);
     }
     return true;
 }

@@ -53,6 +53,8 @@ test_lists() {
     expect_reply OK set l text
     expect_reply '(error) WRONGTYPE' lpush l a
     expect_reply '(error) WRONGTYPE' blpop empty l 0
+    expect_reply '(integer) 1' lpush full a
+    expect_reply $'1) "full"\n2) "a"' blpop empty full l 0
     expect_reply '(error) ERR timeout' blpop empty -1
     expect_reply '(nil)' blpop empty 0.01
     expect_reply '(nil)' lpop empty
@@ -92,6 +94,11 @@ test_answers_requests_however_they_are_split() {
     stop_quietly
 }
 
+test_serves_a_client_that_writes_a_whole_pipeline_before_it_reads() {
+    play pipeline
+    stop_quietly
+}
+
 test_refuses_malformed_and_oversized_requests() {
     play malformed
     stop_quietly
@@ -104,6 +111,11 @@ test_blpop_serves_waiters_in_order() {
 
 test_blpop_loses_no_element_to_clients_that_leave_or_time_out() {
     play leavers
+    stop_quietly
+}
+
+test_blpop_neither_loses_nor_repeats_the_element_of_a_killed_client() {
+    play killed_waiters
     stop_quietly
 }
 
@@ -129,6 +141,12 @@ test_idle_limit_spares_waiters_and_subscribers() {
 
 test_sigterm_answers_what_has_begun() {
     play drain --grace 100000
+    expect_clean_exit
+    diff /dev/null log
+}
+
+test_sigterm_resets_a_client_that_does_not_read() {
+    play deaf_at_the_stop --grace 10
     expect_clean_exit
     diff /dev/null log
 }

@@ -1,7 +1,10 @@
 """Usage: kv_clients.py SCENARIO PORT PID. Plays the clients of a kv server on loopback, and fails on a wrong reply."""
 
+import contextlib
+import errno
 import os
 import random
+import select
 import signal
 import socket
 import sys
@@ -81,6 +84,17 @@ def split():
     expect([client.read() for _ in range(10003)], ["+OK", *range(1, 10001), large, END])
 
 
+def pipeline():
+    """The requests and the replies each exceed what the kernel's buffers hold."""
+    value = bytes(100)
+    for key, count in ("k" * 100, 300000), ("k" * 1000, 60000):  # a read finds many requests, or few
+        client = Client()
+        client.ask("SET", key, value)
+        client.socket.sendall(encode("GET", key) * count)
+        replies = b"$100\r\n%s\r\n" % value * count
+        expect(client.input.read(len(replies)) == replies, True)
+
+
 def malformed():
     for request in (
         b"*x\r\n",
@@ -152,6 +166,26 @@ def leavers():
     expect(sorted(map(int, got)), list(range(1000)))
 
 
+def killed_waiters():
+    pusher, got = Client(), []
+    for element in range(300):
+        waiter = Client()
+        kill_waiter = encode("CLIENT", "KILL", "ID", waiter.ask("CLIENT", "ID"))
+        waiter.send("BLPOP", "list", 0)
+        pusher.await_gauge("keys", 1)
+        # The pings end the pusher's turn, so that the waiter runs at about the time of the kill.
+        pusher.socket.sendall(encode("LPUSH", "list", element) + encode("PING") * element + kill_waiter)
+        expect([pusher.read() for _ in range(element + 2)][-1], 1)
+        pusher.await_gauge("connected_clients", 1)
+        with contextlib.suppress(ConnectionResetError):
+            if waiter.input.read().endswith(b"\r\n$%d\r\n%d\r\n" % (len(str(element)), element)):
+                got.append(element)
+        waiter.leave()
+        if (left := pusher.ask("LPOP", "list")) is not None:
+            got.append(int(left))
+    expect(got, list(range(300)))
+
+
 def subscribers():
     both, one, publisher = Client("SUBSCRIBE", "a", "b", "a"), Client("SUBSCRIBE", "b"), Client()
     expect([both.read()[1:] for _ in range(3)], [[b"a", 1], [b"b", 2], [b"a", 2]])
@@ -191,10 +225,8 @@ def kill():
     expect(killer.ask("LPUSH", "list", "kept"), 1)
     expect(killer.ask("CLIENT", "KILL", "ADDR", "%s:%d" % subscriber.socket.getsockname()), 1)
     expect([subscriber.read(), idle.read()], [END, END])
-    try:
+    with contextlib.suppress(ConnectionResetError):
         expect(waiter.read(), END)
-    except ConnectionResetError:
-        pass
     expect(killer.ask("BLPOP", "list", 30), [b"list", b"kept"])
     expect(killer.ask("CLIENT", "KILL", "127.0.0.1:1"), "-ERR No such client")
     expect(killer.ask("CLIENT", "KILL", "ID", killer.ask("CLIENT", "ID")), 0)
@@ -223,6 +255,18 @@ def drain():
     expect([quiet.read(), subscriber.read(), waiter.read(), waiter.read()], [END, END, None, END])
     halting.socket.sendall(b"hed\r\n")
     expect([halting.read(), halting.read()], [b"finished", END])
+
+
+def deaf_at_the_stop():
+    deaf = Client("SET", "k", bytes(1 << 20))
+    deaf.read()
+    deaf.socket.sendall(encode("GET", "k") * 200)
+    deaf.input.readline()
+    os.kill(SERVER, signal.SIGTERM)
+    poll = select.poll()
+    poll.register(deaf.socket, select.POLLERR)
+    poll.poll()
+    expect(deaf.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR), errno.ECONNRESET)
 
 
 globals()[sys.argv[1]]()
