@@ -74,7 +74,7 @@ static int spawn_with(Launch *launch, posix_spawn_file_actions_t *actions, posix
 }
 
 /* Runs on the pool, since posix_spawn holds its OS thread until the child has loaded its program. A pool thread does
- * not retire while it has a child; see os/offspring.h. */
+ * not retire while it has a child; see os/processes.h. */
 static int spawn_child(void *launch)
 {
     posix_spawn_file_actions_t actions;
