@@ -135,13 +135,20 @@ static int deliver_some(Linger *delivery)
     return is_stuck(status) ? CML_AGAIN : status;
 }
 
+/* Output that a delivery leaves in stdio's buffer still goes out at the next flush, or at exit. */
+static bool is_kept_by_stdio(const cml_stream *stream)
+{
+    return writes_to_stdio(stream) && bytes_length(&stream->halves[WRITING].bytes) == 0;
+}
+
 /* Prints a line if output is lost, and neither the program nor the reader would know otherwise. */
 static void report_loss(const cml_stream *stream, int outcome)
 {
     const Traits *traits = &stream->io->traits;
-    const bool is_silent = traits->access == ACCESS_FILE
-                               ? outcome != CML_OK && outcome != -ECONNABORTED && outcome != stream->known_error
-                               : !traits->is_tcp && (outcome == -ETIMEDOUT || outcome == -ENOBUFS);
+    const bool is_silent =
+        traits->access == ACCESS_FILE
+            ? outcome != CML_OK && outcome != -ECONNABORTED && outcome != stream->known_error
+            : !traits->is_tcp && (outcome == -ETIMEDOUT || outcome == -ENOBUFS) && !is_kept_by_stdio(stream);
     if (is_silent)
         (void)fprintf(stderr, "libcml: the last output of a stream on descriptor %d is lost: %s\n", stream->io->fd,
                       cml_strerror(outcome));

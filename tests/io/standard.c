@@ -238,6 +238,28 @@ GREEN_TEST(k4_a_limit_ends_a_write_to_a_full_pipe_and_the_close_delivers_the_res
     expect_text(peer, "0\n");
 }
 
+static int release_at_a_stopped_terminal(void *unused)
+{
+    (void)unused;
+    cml_io *screen = redirect_output(TO_TERMINAL);
+    cml_stream *stream = standard_stream(STDOUT_FILENO);
+    EXPECT_EQ(tcflow(STDOUT_FILENO, TCOOFF), 0);
+    printf("held");
+    stderr_capture_begin();
+    cml_release(stream);
+    EXPECT_OK(cml_sleep(CML_SECONDS(10)));
+    EXPECT_EQ(strlen(stderr_capture_end()), 0);
+    EXPECT_EQ(tcflow(STDOUT_FILENO, TCOON), 0);
+    EXPECT_EQ(fflush(stdout), 0);
+    expect_text(screen, "held");
+    return CML_OK;
+}
+
+SINGLE_TEST(d4_output_that_stdio_still_holds_is_not_reported_as_lost)
+{
+    EXPECT_OK(cml_run(release_at_a_stopped_terminal, NULL, &(cml_options){.virtual_time = true}));
+}
+
 GREEN_TEST(d2_a_broken_pipe_returns_a_status_and_raises_no_signal)
 {
     EXPECT_OK(cml_close(redirect_output(TO_PIPE)));
