@@ -40,7 +40,7 @@ static void read_counter(cml_io *io)
 }
 
 static cml_chan(int) requests;
-static int readers_done;
+static atomic_int readers_done;
 
 static int read_and_forward(void *io)
 {
@@ -103,7 +103,7 @@ SINGLE_TEST(a_worker_polls_no_faster_than_it_serves)
     EXPECT_OK(cml_run(expect_short_queue, NULL, &(cml_options){.workers = 1, .seed = 1}));
 }
 
-static int lockings;
+static atomic_int lockings;
 
 static int lock_often(void *mutex)
 {
@@ -150,7 +150,7 @@ SINGLE_TEST(l1_a_convoy_of_thousands_ends)
     EXPECT_OK(cml_run(expect_convoy_to_end, NULL, &(cml_options){.workers = 1}));
 }
 
-static int lockings_at_turn;
+static atomic_int lockings_at_turn;
 
 static int lock_twice(void *mutex)
 {
@@ -165,7 +165,7 @@ static int lock_twice(void *mutex)
 static int note_lockings(void *unused)
 {
     (void)unused;
-    lockings_at_turn = lockings;
+    lockings_at_turn = atomic_load(&lockings);
     return CML_OK;
 }
 
@@ -194,7 +194,7 @@ SINGLE_TEST(r6_a_chain_of_heirs_lets_other_threads_run)
     EXPECT_OK(cml_run(expect_bystanders_to_run, NULL, &(cml_options){.workers = 1}));
 }
 
-static int bystanders_done;
+static atomic_int bystanders_done;
 
 static int stand_by(void *start)
 {
@@ -243,7 +243,7 @@ SINGLE_TEST(l1_an_heir_that_loses_the_slot_does_not_wait_for_a_long_queue)
     EXPECT_OK(cml_run(expect_early_heir, NULL, &(cml_options){.workers = 1, .seed = 1}));
 }
 
-static int messages;
+static atomic_int messages;
 
 static int talk_while_holding(void *channel)
 {
@@ -303,7 +303,8 @@ static int spawn_and_talk(cml_group *group, void *mutex)
 static int expect_newborns_to_start(void *unused)
 {
     (void)unused;
-    messages = bystanders_done = 0;
+    messages = 0;
+    bystanders_done = 0;
     return cml_with_group(CML_TOGETHER, spawn_and_talk, cml_own(cml_mutex_new()));
 }
 
@@ -337,7 +338,8 @@ static int start_yielding_readers(cml_group *group, void *bystanders)
 
 static int expect_turns_in_between(void *bystanders)
 {
-    readers_done = bystanders_done = 0;
+    readers_done = 0;
+    bystanders_done = 0;
     first_read = cml_own(cml_ivar_new(int));
     return cml_with_group(CML_TOGETHER, start_yielding_readers, bystanders);
 }
