@@ -239,7 +239,8 @@ int store_watch(Span key, Text **element, cml_event *event)
 void store_unwatch(Span key)
 {
     const Place place = enter(key, FIND);
-    place.entry->watchers--;
+    if (place.entry) /* always, since a watched entry stays */
+        place.entry->watchers--;
     leave(place, CML_OK);
 }
 
