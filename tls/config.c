@@ -1,5 +1,6 @@
 #include "config.h"
 
+#include <openssl/rand.h>
 #include <stdlib.h>
 
 #include "trust.h"
@@ -27,14 +28,25 @@ static int load_identities(Config *config, const cml_tls_options *options, SSL_C
     return CML_OK;
 }
 
-static int load_trust(Config *config, const cml_tls_options *options, const SSL_CTX *context, const Config *predecessor)
+/* A reload must not put the system's authorities in place of those that the user has given to the context. */
+static bool needs_trust(const cml_tls_options *options, const Config *predecessor, bool is_customized)
 {
     if (options->insecure || (options->server && !options->trusted))
-        return CML_OK;
+        return false;
+    if (options->trusted || !predecessor)
+        return true;
+    return predecessor->is_installed ? !is_customized : predecessor->trust != NULL;
+}
+
+static int load_trust(Config *config, const char *path, const SSL_CTX *context, const Config *predecessor)
+{
     config->trust = X509_STORE_new();
     if (!config->trust)
         return -ENOMEM;
-    CML_TRY(cml_tls_trust_load(config->trust, options->trusted));
+    CML_TRY(cml_tls_trust_load(config->trust, path));
+    /* This comes before the store inherits the user's callbacks, which expect to be called for a connection. */
+    for (size_t i = 0; i < config->identity_count; i++)
+        CML_TRY(cml_tls_identity_complete(&config->identities[i], config->trust));
     if (!predecessor)
         return CML_OK;
     /* The user may have given the context another store than the one that was installed. */
@@ -51,39 +63,40 @@ static int install(Config *config, SSL_CTX *context, bool is_server)
     if (config->trust) {
         SSL_CTX_set1_cert_store(context, config->trust);
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | (is_server ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), NULL);
-        /* Any trusted certificate may end a chain, even one that is not self-signed, such as an intermediate. */
-        X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     }
     config->is_installed = true;
     return CML_OK;
 }
 
 static int fill(Config *config, const cml_tls_options *options, SSL_CTX *context, const Config *predecessor,
-                const char **path)
+                bool is_customized, const char **path)
 {
+    if (RAND_bytes(config->session_salt, sizeof config->session_salt) != 1)
+        return -ENOMEM;
     CML_TRY(cml_tls_protocols_parse(&config->protocols, options->protocols));
     CML_TRY(load_identities(config, options, context, path));
     *path = options->trusted;
-    CML_TRY(load_trust(config, options, context, predecessor));
+    if (needs_trust(options, predecessor, is_customized))
+        CML_TRY(load_trust(config, options->trusted, context, predecessor));
     *path = NULL;
-    for (size_t i = 0; config->trust && i < config->identity_count; i++)
-        CML_TRY(cml_tls_identity_complete(&config->identities[i], config->trust));
     return predecessor ? CML_OK : install(config, context, options->server);
 }
 
-int cml_tls_config_load(Config **out, const cml_tls_options *options, SSL_CTX *context, const Config *predecessor)
+int cml_tls_config_load(Config **out, const cml_tls_options *options, SSL_CTX *context, const Config *predecessor,
+                        bool is_customized)
 {
     Config *config = malloc(sizeof *config);
     if (!config)
         return -ENOMEM;
     *config = (Config){
         .resumes = !options->no_resumption,
+        .keeps_resumption = options->keep_resumption,
         .ticket_keys.mutex = PTHREAD_MUTEX_INITIALIZER,
         .references = 1,
     };
     cml_tls_cache_init(&config->sessions);
     const char *path = NULL;
-    const int status = fill(config, options, context, predecessor, &path);
+    const int status = fill(config, options, context, predecessor, is_customized, &path);
     if (options->failed_file)
         *options->failed_file = path;
     if (status == CML_OK)
@@ -93,16 +106,18 @@ int cml_tls_config_load(Config **out, const cml_tls_options *options, SSL_CTX *c
     return status;
 }
 
-int cml_tls_config_apply(const Config *config, SSL *ssl)
+int cml_tls_config_apply(const Config *config, SSL *ssl, bool is_customized)
 {
     const Protocols *protocols = &config->protocols;
     if (protocols->length > 0 && !SSL_is_server(ssl) && SSL_set_alpn_protos(ssl, protocols->bytes, protocols->length))
         return -ENOMEM;
-    if (config->is_installed)
-        return CML_OK;
+    if (config->is_installed) {
+        STACK_OF(X509) *chain = config->identities && !is_customized ? config->identities->found_chain : NULL;
+        return !chain || SSL_set1_chain(ssl, chain) ? CML_OK : -ENOMEM;
+    }
     if (config->identities) {
         SSL_certs_clear(ssl);
-        if (!cml_tls_identity_use(config->identities, ssl))
+        if (!cml_tls_identity_use(config->identities, ssl, is_customized))
             return -ENOMEM;
     }
     /* OpenSSL completes a certificate that has no intermediates from the second store. */

@@ -19,10 +19,11 @@ typedef struct {
     Identity *identities; /* the first is the default */
     size_t identity_count;
     HostIndex hosts;   /* empty unless there are several identities */
-    X509_STORE *trust; /* NULL if the options ask for no verification */
+    X509_STORE *trust; /* NULL: the SSL_CTX's store applies, if anything is verified */
     Protocols protocols;
-    bool resumes;
-    bool is_installed; /* in the SSL_CTX */
+    bool resumes, keeps_resumption;                     /* as the options say */
+    unsigned char session_salt[SSL_MAX_SID_CTX_LENGTH]; /* random, and part of the ID context of a server's sessions */
+    bool is_installed;                                  /* in the SSL_CTX */
     SessionCache sessions;
     TicketKeys ticket_keys;
     atomic_size_t references;
@@ -30,11 +31,12 @@ typedef struct {
 
 /* Reads the files that the options name, and stores a config that the caller releases. Without a predecessor, the
  * config is installed in the context. Blocks, and returns a status. */
-int cml_tls_config_load(Config **out, const cml_tls_options *options, SSL_CTX *context, const Config *predecessor);
+int cml_tls_config_load(Config **out, const cml_tls_options *options, SSL_CTX *context, const Config *predecessor,
+                        bool is_customized);
 
 /* Gives a new connection the config's default identity, its trust, and the protocols that a client offers. Returns a
  * status. */
-int cml_tls_config_apply(const Config *config, SSL *ssl);
+int cml_tls_config_apply(const Config *config, SSL *ssl, bool is_customized);
 
 Config *cml_tls_config_retain(Config *config);
 

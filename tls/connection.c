@@ -23,7 +23,7 @@ static int expect_host(SSL *ssl, char *host)
 
 static int prepare(Connection *connection, const cml_tls *tls)
 {
-    SSL *ssl = connection->ssl = SSL_new(cml_tls_openssl(tls));
+    SSL *ssl = connection->ssl = cml_tls_ssl_new(tls);
     BIO *bio = ssl ? cml_tls_wire_bio(&connection->wire) : NULL;
     if (!bio)
         return -ENOMEM;
@@ -37,7 +37,7 @@ static int prepare(Connection *connection, const cml_tls *tls)
         SSL_set_connect_state(ssl);
         CML_TRY(expect_host(ssl, connection->host));
     }
-    return cml_tls_config_apply(connection->config, ssl);
+    return cml_tls_config_apply(connection->config, ssl, connection->is_customized);
 }
 
 int cml_tls_connection_new(Connection **out, const cml_tls *tls, cml_io *io, const char *host)
@@ -54,7 +54,14 @@ int cml_tls_connection_new(Connection **out, const cml_tls *tls, cml_io *io, con
     if (!connection)
         return -ENOMEM;
     Config *config = cml_tls_current_config(tls);
-    *connection = (Connection){.wire.io = io, .config = config, .may_resume = config->resumes};
+    const bool is_customized = cml_tls_is_customized(tls);
+    *connection = (Connection){
+        .wire.io = io,
+        .config = config,
+        .is_customized = is_customized,
+        /* A resumed handshake would skip any checks that the user has added. */
+        .may_resume = config->resumes && (!is_customized || config->keeps_resumption),
+    };
     memcpy(connection->host, folded, host_size);
     const int status = prepare(connection, tls);
     ERR_clear_error();

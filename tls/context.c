@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "pem_file.h"
 #include "resumption.h"
 
 /* Keeps only the AEAD ciphers among the system's ciphers for TLS 1.2, which rules out CBC. TLS 1.3 has no others. */
@@ -32,7 +31,11 @@ static int keep_aead_ciphers(SSL_CTX *context)
 static int choose_identity(SSL *ssl, int *alert, void *arg)
 {
     (void)arg;
-    if (SSL_session_reused(ssl) || cml_tls_host_index_choose(&connection_of(ssl)->config->hosts, ssl))
+    const Connection *connection = connection_of(ssl);
+    if (!connection)
+        return SSL_TLSEXT_ERR_NOACK;
+    if (SSL_session_reused(ssl) ||
+        cml_tls_host_index_choose(&connection->config->hosts, ssl, connection->is_customized))
         return SSL_TLSEXT_ERR_OK;
     *alert = SSL_AD_INTERNAL_ERROR;
     return SSL_TLSEXT_ERR_ALERT_FATAL;
@@ -42,7 +45,10 @@ static int choose_protocol(SSL *ssl, const unsigned char **name, unsigned char *
                            const unsigned char *offered, unsigned offered_length, void *arg)
 {
     (void)arg;
-    return cml_tls_protocols_select(&connection_of(ssl)->config->protocols, name, name_length, offered, offered_length);
+    const Connection *connection = connection_of(ssl);
+    if (!connection)
+        return SSL_TLSEXT_ERR_NOACK;
+    return cml_tls_protocols_select(&connection->config->protocols, name, name_length, offered, offered_length);
 }
 
 int cml_tls_context_new(SSL_CTX **out, bool is_server)
@@ -58,7 +64,6 @@ int cml_tls_context_new(SSL_CTX **out, bool is_server)
     SSL_CTX_set_mode(context,
                      SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_read_ahead(context, 1); /* one system call for a record, instead of two */
-    SSL_CTX_set_default_passwd_cb(context, cml_tls_refuse_passphrase);
     cml_tls_resumption_set_up(context, is_server);
     if (is_server) {
         SSL_CTX_set_tlsext_servername_callback(context, choose_identity);

@@ -85,7 +85,7 @@ static const HostEntry *find_wildcard(const HostIndex *index, char *name)
     return find(index, dot - 1);
 }
 
-bool cml_tls_host_index_choose(const HostIndex *index, SSL *ssl)
+bool cml_tls_host_index_choose(const HostIndex *index, SSL *ssl, bool is_customized)
 {
     if (index->count == 0)
         return true;
@@ -97,11 +97,11 @@ bool cml_tls_host_index_choose(const HostIndex *index, SSL *ssl)
     if (!first)
         return true;
     SSL_certs_clear(ssl);
-    if (!cml_tls_identity_use(first->identity, ssl))
+    if (!cml_tls_identity_use(first->identity, ssl, is_customized))
         return false;
     const HostEntry *end = index->entries + index->count;
     for (const HostEntry *entry = first + 1; entry < end && compare_with_name(first->name, entry) == 0; entry++)
-        if (!cml_tls_identity_use(entry->identity, ssl))
+        if (!cml_tls_identity_use(entry->identity, ssl, is_customized))
             ERR_clear_error(); /* an earlier identity has the same type of key */
     return true;
 }

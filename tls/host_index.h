@@ -24,7 +24,7 @@ void cml_tls_host_index_sort(HostIndex *index);
 
 /* Gives the connection the identities that match its server name, if there are any. An exact match outranks a wildcard,
  * and for each type of key the earliest identity wins. Returns false if memory has run out. */
-bool cml_tls_host_index_choose(const HostIndex *index, SSL *ssl);
+bool cml_tls_host_index_choose(const HostIndex *index, SSL *ssl, bool is_customized);
 
 void cml_tls_host_index_clear(HostIndex *index);
 

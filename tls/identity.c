@@ -42,7 +42,7 @@ static int check_usable(const Identity *identity, SSL_CTX *context)
     if (!trial)
         return -ENOMEM;
     SSL_certs_clear(trial);
-    const int status = cml_tls_identity_use(identity, trial) ? CML_OK : cml_tls_setup_failure();
+    const int status = cml_tls_identity_use(identity, trial, false) ? CML_OK : cml_tls_setup_failure();
     SSL_free(trial);
     return status;
 }
@@ -61,22 +61,24 @@ int cml_tls_identity_complete(Identity *identity, X509_STORE *store)
 {
     if (identity->intermediates)
         return CML_OK;
-    identity->intermediates = X509_build_chain(identity->certificate, NULL, store, 0, NULL, NULL);
-    if (identity->intermediates)
-        X509_free(sk_X509_shift(identity->intermediates)); /* the certificate itself */
+    identity->found_chain = X509_build_chain(identity->certificate, NULL, store, 0, NULL, NULL);
+    if (identity->found_chain)
+        X509_free(sk_X509_shift(identity->found_chain)); /* the certificate itself */
     const int status = cml_tls_lacked_memory() ? -ENOMEM : CML_OK;
     ERR_clear_error();
     return status;
 }
 
-bool cml_tls_identity_use(const Identity *identity, SSL *ssl)
+bool cml_tls_identity_use(const Identity *identity, SSL *ssl, bool is_customized)
 {
-    return SSL_use_cert_and_key(ssl, identity->certificate, identity->key, identity->intermediates, 0) == 1;
+    STACK_OF(X509) *chain = identity->found_chain && !is_customized ? identity->found_chain : identity->intermediates;
+    return SSL_use_cert_and_key(ssl, identity->certificate, identity->key, chain, 0) == 1;
 }
 
 void cml_tls_identity_clear(Identity *identity)
 {
     X509_free(identity->certificate);
     sk_X509_pop_free(identity->intermediates, X509_free);
+    sk_X509_pop_free(identity->found_chain, X509_free);
     EVP_PKEY_free(identity->key);
 }

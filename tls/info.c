@@ -8,9 +8,11 @@
 
 /* The verdict alone is not enough, since it is also X509_V_OK where nothing was checked. A resumed session keeps both
  * the certificate and the verdict. */
-static X509 *verified_certificate(const SSL *ssl)
+static X509 *verified_certificate(const Connection *connection)
 {
-    const bool is_verified = (SSL_get_verify_mode(ssl) & SSL_VERIFY_PEER) && SSL_get_verify_result(ssl) == X509_V_OK;
+    const SSL *ssl = connection->ssl;
+    const bool is_verified = (SSL_get_verify_mode(ssl) & SSL_VERIFY_PEER) && has_examined_chain(connection) &&
+                             SSL_get_verify_result(ssl) == X509_V_OK;
     return is_verified ? SSL_get0_peer_certificate(ssl) : NULL;
 }
 
@@ -50,25 +52,26 @@ static cml_tls_info *describe(const SSL *ssl, X509 *certificate, const char *pee
 }
 
 /* The user may have changed the name that a client's SSL object expects, so the name is not taken for granted. */
-static bool has_verified_host(SSL *ssl, const char *host)
+static bool is_for_host(X509 *certificate, SSL *ssl, const char *host)
 {
-    X509_VERIFY_PARAM *parameters = SSL_get0_param(ssl);
-    const char *expected = X509_VERIFY_PARAM_get0_host(parameters, 0);
-    if (expected)
-        return strcmp(expected, host) == 0 && !X509_VERIFY_PARAM_get0_host(parameters, 1);
-    return X509_check_ip_asc(SSL_get0_peer_certificate(ssl), host, 0) == 1;
+    enum { NOT_AN_ADDRESS = -2 };
+    const int match = X509_check_ip_asc(certificate, host, 0);
+    if (match != NOT_AN_ADDRESS)
+        return match == 1;
+    return X509_check_host(certificate, host, 0, X509_VERIFY_PARAM_get_hostflags(SSL_get0_param(ssl)), NULL) == 1;
 }
 
-int cml_tls_info_new(cml_tls_info **out, SSL *ssl, const char *host)
+int cml_tls_info_new(cml_tls_info **out, const Connection *connection)
 {
-    X509 *certificate = verified_certificate(ssl);
+    SSL *ssl = connection->ssl;
+    X509 *certificate = verified_certificate(connection);
     char *holder = NULL;
     const char *peer_name = NULL;
     if (certificate && SSL_is_server(ssl)) {
         CML_TRY(cml_tls_holder_name(&holder, certificate));
         peer_name = holder;
-    } else if (certificate && has_verified_host(ssl, host)) {
-        peer_name = host;
+    } else if (certificate && is_for_host(certificate, ssl, connection->host)) {
+        peer_name = connection->host;
     }
     *out = describe(ssl, certificate, peer_name ? peer_name : "");
     OPENSSL_free(holder);

@@ -2,12 +2,10 @@
 #ifndef TLS_INFO_H
 #define TLS_INFO_H
 
-#include <cml/tls.h>
-#include <openssl/ssl.h>
+#include "connection.h"
 
-/* Describes a complete handshake. `host` is the name that a client has asked for. Returns a
- * status. */
-int cml_tls_info_new(cml_tls_info **out, SSL *ssl, const char *host);
+/* Describes a complete handshake. Returns a status. */
+int cml_tls_info_new(cml_tls_info **out, const Connection *connection);
 
 /* Ignores NULL. */
 void cml_tls_info_free(cml_tls_info *info);

@@ -8,8 +8,9 @@
 
 static bool is_control(unsigned long character)
 {
-    return character < 0x20 || (character >= 0x7F && character <= 0x9F) ||
-           (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
+    return character < 0x20 || (character >= 0x7F && character <= 0x9F) || character == 0x061C || character == 0x200E ||
+           character == 0x200F || (character >= 0x2028 && character <= 0x202E) ||
+           (character >= 0x2066 && character <= 0x2069);
 }
 
 bool cml_tls_is_plain_text(const unsigned char *text, size_t length)

@@ -1,6 +1,7 @@
 #include "resumption.h"
 
 #include <openssl/err.h>
+#include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <string.h>
 #include <time.h>
@@ -29,8 +30,8 @@ static time_t session_deadline(const Connection *connection)
     const SSL *ssl = connection->ssl;
     if (SSL_session_reused(ssl))
         return connection->session_deadline;
-    time_t life = SSL_CTX_get_timeout(SSL_get_SSL_CTX(ssl));
     const time_t now = time(NULL);
+    time_t life = SSL_CTX_get_timeout(SSL_get_SSL_CTX(ssl)) - (now - connection->began_at);
     const STACK_OF(X509) *chain = SSL_get0_verified_chain(ssl);
     for (int i = 0; i < sk_X509_num(chain); i++) {
         int days = 0;
@@ -51,7 +52,9 @@ static bool is_sealed(const SSL *ssl)
 static int keep_session(SSL *ssl, SSL_SESSION *session)
 {
     Connection *connection = connection_of(ssl);
-    if (!connection->may_resume || is_sealed(ssl))
+    if (!connection || !connection->may_resume || is_sealed(ssl))
+        return 0;
+    if (SSL_SESSION_get0_peer(session) && !has_examined_chain(connection))
         return 0;
     unsigned length = 0;
     const unsigned char *id = SSL_SESSION_get_id(session, &length);
@@ -61,26 +64,33 @@ static int keep_session(SSL *ssl, SSL_SESSION *session)
     return 0;
 }
 
-/* OpenSSL resumes a session only under the ID context in which it was made, so the server name is made that context.
- * If the user replaces this callback, the name stays unbound and no session is resumed. */
+/* OpenSSL resumes a session only under the ID context in which it was made, whichever cache or ticket holds it. So that
+ * context is derived from the config and the server name. If the user replaces this callback, the random context of
+ * cml_tls_resumption_begin stays, and no session is resumed. */
 static int bind_server_name(SSL *ssl, int *alert, void *arg)
 {
     (void)arg;
+    Connection *connection = connection_of(ssl);
+    if (!connection || !connection->may_resume)
+        return SSL_CLIENT_HELLO_SUCCESS;
     const unsigned char *extension = (const unsigned char *)"";
     size_t length = 0;
     (void)SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &extension, &length);
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    if (!SHA256(extension, length, digest) || !SSL_set_session_id_context(ssl, digest, sizeof digest)) {
+    unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+    const bool is_hashed = SHA256(extension, length, digest) != NULL;
+    for (size_t i = 0; i < sizeof digest; i++)
+        digest[i] ^= connection->config->session_salt[i];
+    if (!is_hashed || !SSL_set_session_id_context(ssl, digest, sizeof digest)) {
         *alert = SSL_AD_INTERNAL_ERROR;
         return SSL_CLIENT_HELLO_ERROR;
     }
-    connection_of(ssl)->is_name_bound = true;
+    connection->is_name_bound = true;
     return SSL_CLIENT_HELLO_SUCCESS;
 }
 
 static bool accepts_sessions(const Connection *server)
 {
-    return server->may_resume && server->is_name_bound;
+    return server && server->may_resume && server->is_name_bound;
 }
 
 static SSL_SESSION *find_session(SSL *ssl, const unsigned char *id, int length, int *needs_reference)
@@ -96,7 +106,9 @@ static SSL_SESSION *find_session(SSL *ssl, const unsigned char *id, int length, 
 static int apply_ticket_key(SSL *ssl, unsigned char *name, unsigned char *iv, EVP_CIPHER_CTX *cipher, EVP_MAC_CTX *mac,
                             int is_sealing)
 {
-    return cml_tls_ticket_keys_apply(&connection_of(ssl)->config->ticket_keys, name, iv, cipher, mac, is_sealing);
+    Connection *connection = connection_of(ssl);
+    return connection ? cml_tls_ticket_keys_apply(&connection->config->ticket_keys, name, iv, cipher, mac, is_sealing)
+                      : 0;
 }
 
 /* A ticket holds a client certificate only if a callback of the user's asked for one during the handshake. Nothing then
@@ -127,12 +139,13 @@ void cml_tls_resumption_set_up(SSL_CTX *context, bool is_server)
     SSL_CTX_set_session_ticket_cb(context, NULL, judge_ticket, NULL);
 }
 
-/* A resumed handshake would skip these callbacks, though their answers may differ from one connection to the next. */
-static bool has_certificate_callback(const SSL *ssl)
+/* Gives the connection an ID context that no other shares. After a failure, the handshake fails for want of randomness
+ * too. */
+static void isolate(SSL *server)
 {
-    SSL_CTX *context = SSL_get_SSL_CTX(ssl);
-    return SSL_get_verify_callback(ssl) || X509_STORE_get_verify_cb(SSL_CTX_get_cert_store(context)) ||
-           SSL_CTX_get_client_cert_cb(context);
+    unsigned char context[SSL_MAX_SID_CTX_LENGTH];
+    if (RAND_bytes(context, sizeof context) == 1)
+        (void)SSL_set_session_id_context(server, context, sizeof context);
 }
 
 static void offer_session(Connection *client)
@@ -150,8 +163,9 @@ void cml_tls_resumption_begin(Connection *connection)
 {
     SSL *ssl = connection->ssl;
     const bool is_server = SSL_is_server(ssl);
-    if (has_certificate_callback(ssl))
-        connection->may_resume = false;
+    connection->began_at = time(NULL);
+    if (is_server)
+        isolate(ssl);
     /* Under this option a server seals no sessions: a TLS 1.3 ticket is then only the ID of a cached session. */
     const bool seals_none = is_server && (!connection->may_resume || SSL_get_verify_mode(ssl) & SSL_VERIFY_PEER);
     if (seals_none || !connection->config->resumes)

@@ -20,6 +20,7 @@ typedef struct {
     pthread_mutex_t load_mutex;
     pthread_mutex_t config_mutex; /* held only briefly, so workers may take it */
     Config *config;               /* changes under both mutexes */
+    atomic_bool is_customized;    /* the user has taken the SSL_CTX, and may have made settings that no call reveals */
 } Side;
 
 typedef struct {
@@ -68,7 +69,7 @@ static int replace_config(Side *side, const cml_tls_options *options)
     ERR_clear_error();
     Config *predecessor = side->config;
     Config *config = NULL;
-    CML_TRY(cml_tls_config_load(&config, options, side->context, predecessor));
+    CML_TRY(cml_tls_config_load(&config, options, side->context, predecessor, side->is_customized));
     pthread_mutex_lock(&side->config_mutex);
     side->config = config;
     pthread_mutex_unlock(&side->config_mutex);
@@ -131,7 +132,20 @@ void cml_tls_free(cml_tls *tls)
 
 SSL_CTX *cml_tls_openssl(const cml_tls *tls)
 {
-    return tls ? side_of(tls)->context : NULL;
+    if (!tls)
+        return NULL;
+    side_of(tls)->is_customized = true;
+    return side_of(tls)->context;
+}
+
+SSL *cml_tls_ssl_new(const cml_tls *tls)
+{
+    return SSL_new(side_of(tls)->context);
+}
+
+bool cml_tls_is_customized(const cml_tls *tls)
+{
+    return side_of(tls)->is_customized;
 }
 
 bool cml_tls_is_server(const cml_tls *tls)

@@ -39,6 +39,8 @@ static int exchange_handshake_messages(Connection *connection)
 {
     static _Thread_local char generator;
     race_acquire(&generator);
+    if (SSL_in_before(connection->ssl))
+        cml_tls_resumption_begin(connection);
     int status = CML_OK;
     for (int result; status == CML_OK && (result = SSL_do_handshake(connection->ssl)) != 1;)
         status = explain(connection, result);
@@ -48,12 +50,10 @@ static int exchange_handshake_messages(Connection *connection)
 
 static int shake_hands(Connection *connection)
 {
-    if (SSL_in_before(connection->ssl))
-        cml_tls_resumption_begin(connection);
     CML_TRY(exchange_handshake_messages(connection));
     CML_TRY(cml_tls_wire_flush(&connection->wire));
     cml_tls_info *info = NULL;
-    const int status = cml_tls_info_new(&info, connection->ssl, connection->host);
+    const int status = cml_tls_info_new(&info, connection);
     ERR_clear_error();
     store_release(&connection->info, info); /* pairs with info_of */
     free_idle_buffers(connection->ssl);

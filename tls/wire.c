@@ -12,6 +12,8 @@ enum { MOST_UNSENT = 256 * 1024 };
 /* Sending this many full records at a time makes a bulk transfer on two cores about a quarter faster. */
 enum { GATHERED_RECORDS = 4 };
 
+static const char method_name[] = "libcml";
+
 void cml_tls_wire_clear(Wire *wire)
 {
     free(wire->unsent);
@@ -102,7 +104,7 @@ static const BIO_METHOD *wire_method(void)
     BIO_METHOD *earlier = atomic_load(&shared);
     if (earlier)
         return earlier;
-    BIO_METHOD *method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "libcml");
+    BIO_METHOD *method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, method_name);
     if (method && BIO_meth_set_write_ex(method, write_bytes) && BIO_meth_set_read_ex(method, read_bytes) &&
         BIO_meth_set_ctrl(method, control) && atomic_compare_exchange_strong(&shared, &earlier, method))
         return method;
@@ -119,4 +121,9 @@ BIO *cml_tls_wire_bio(Wire *wire)
         BIO_set_init(bio, 1);
     }
     return bio;
+}
+
+Wire *cml_tls_wire_of(BIO *bio)
+{
+    return strcmp(BIO_method_name(bio), method_name) == 0 ? BIO_get_data(bio) : NULL;
 }

@@ -22,6 +22,9 @@ typedef struct {
 /* Returns a new BIO for the wire, or NULL without memory. The wire must outlast the BIO. */
 BIO *cml_tls_wire_bio(Wire *wire);
 
+/* Returns NULL if the BIO is of another kind. */
+Wire *cml_tls_wire_of(BIO *bio);
+
 /* Returns CML_OK once nothing is unsent, or else the status of cml_transport_write. */
 int cml_tls_wire_flush(Wire *wire);
 

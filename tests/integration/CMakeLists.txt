@@ -8,7 +8,7 @@ endforeach()
 find_package(OpenSSL 3 REQUIRED)
 
 set(tls_tests)
-foreach(topic files memory names sessions streams)
+foreach(topic context files memory names sessions streams)
     add_check_test(tls/${topic} tls_${topic}.c tls_issuer.c tls_pairs.c)
     target_link_libraries(tls_${topic} PRIVATE cml::tls_static OpenSSL::SSL)
     list(APPEND tls_tests tls_${topic})

@@ -54,4 +54,6 @@ issue localhost authority extendedKeyUsage=serverAuth
 issue intermediate authority basicConstraints=critical,CA:TRUE
 issue delegated intermediate "$loopback"
 issue client authority extendedKeyUsage=clientAuth
+openssl ca -config ca.conf -cert authority.crt -keyfile authority.key -gencrl -crldays 2 -out authority.crl
+openssl ca -config ca.conf -cert intermediate.crt -keyfile intermediate.key -gencrl -crldays 2 -out intermediate.crl
 openssl pkey -in good.key -aes128 -passout pass:secret -out locked.key

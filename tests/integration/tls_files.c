@@ -211,7 +211,7 @@ static int keep_reloading(void *arg)
 {
     Load *load = arg;
     for (int i = 0; load->meetings < MEETINGS; i++) {
-        CML_TRY(cml_tls_reload(load->server, &load->versions[i % 2]));
+        CML_TRY(reload(load->server, load->versions[i % 2]));
         if (i % 2)
             CML_TRY(reload(load->client, CLIENT(.certificate = "client.pem", .protocols = "one,two")));
         for (const int until = load->meetings + 12; load->meetings < until && load->meetings < MEETINGS;)

@@ -73,6 +73,7 @@ GREEN_TEST(a_name_is_whole_plain_text_or_else_empty)
         {{.name = "ann\x7F"}, ""},
         {{.name = "ann\xC2\x85"}, ""},                      /* next line */
         {{.name = "ann\xE2\x80\xA8"}, ""},                  /* line separator */
+        {{.name = "ann\xE2\x80\x8F"}, ""},                  /* right-to-left mark */
         {{.alternatives = "DER:30:05:82:03:61:00:62"}, ""}, /* DNS:a, a NUL, and b */
     };
     cml_tls *server = side_new(MUTUAL_SERVER());

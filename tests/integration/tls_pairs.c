@@ -25,16 +25,25 @@ int make_side(cml_tls **out, cml_tls_options options)
     return cml_tls_new(out, &options);
 }
 
-cml_tls *side_new(cml_tls_options options)
+/* Only TLS 1.2 needs the SSL_CTX, so the runs under TLS 1.3 test sides that were never handed out. */
+cml_tls *exact_side_new(cml_tls_options options)
 {
     cml_tls *tls = NULL;
     EXPECT_OK(make_side(&tls, options));
-    EXPECT(SSL_CTX_set_max_proto_version(cml_tls_openssl(tls), highest_version));
+    if (highest_version == TLS1_2_VERSION)
+        EXPECT(SSL_CTX_set_max_proto_version(cml_tls_openssl(tls), highest_version));
     return cml_own(tls);
+}
+
+cml_tls *side_new(cml_tls_options options)
+{
+    options.keep_resumption |= highest_version == TLS1_2_VERSION;
+    return exact_side_new(options);
 }
 
 int reload(cml_tls *tls, cml_tls_options options)
 {
+    options.keep_resumption |= highest_version == TLS1_2_VERSION;
     return cml_tls_reload(tls, &options);
 }
 

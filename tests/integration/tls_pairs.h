@@ -36,6 +36,9 @@ void for_each_version(void (*body)(void));
 
 void enter_certificates(void);
 int make_side(cml_tls **out, cml_tls_options options);
+cml_tls *exact_side_new(cml_tls_options options);
+
+/* These add keep_resumption wherever setting the version would otherwise end resumption. */
 cml_tls *side_new(cml_tls_options options);
 int reload(cml_tls *tls, cml_tls_options options);
 

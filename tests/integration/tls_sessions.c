@@ -159,34 +159,27 @@ VERSIONS_TEST(a_ticket_survives_one_change_of_keys_but_not_two)
     SSL_SESSION_free(session);
 }
 
-static int pass_verdict_on(int is_valid, X509_STORE_CTX *check)
+GREEN_TEST(a_late_ticket_does_not_extend_a_session)
 {
-    (void)check;
-    return is_valid;
+    cml_tls *client = side_new(CLIENT());
+    cml_tls *server = side_new(SERVER("good.pem"));
+    const Ends ends = ends_of(client, "localhost", server);
+    expect_handshake(ends, CML_OK, CML_OK);
+    time_skipped += (time_t)3 * HOUR;
+    converse(ends);
+    EXPECT(!resumes(client, "localhost", server));
 }
 
-static int pass_hello(SSL *ssl, int *alert, void *arg) /* NOLINT(readability-non-const-parameter) */
+VERSIONS_TEST(d8_a_session_from_another_host_gives_no_name)
 {
-    (void)ssl;
-    (void)alert;
-    (void)arg;
-    return SSL_CLIENT_HELLO_SUCCESS;
-}
-
-VERSIONS_TEST(resumption_never_bypasses_a_callback_of_the_users)
-{
-    for (int i = 0; i < 5; i++) {
-        cml_tls *sides[] = {side_new(CLIENT(.certificate = "client.pem")),
-                            side_new(i < 4 ? MUTUAL_SERVER() : SERVER("good.pem"))};
-        SSL_CTX *context = cml_tls_openssl(sides[i > 0]);
-        if (i < 2)
-            SSL_CTX_set_verify(context, SSL_VERIFY_PEER, pass_verdict_on);
-        else if (i == 2)
-            X509_STORE_set_verify_cb(SSL_CTX_get_cert_store(context), pass_verdict_on);
-        else
-            SSL_CTX_set_client_hello_cb(context, pass_hello, NULL);
-        EXPECT(!resumes(sides[0], "localhost", sides[1]) && !resumes(sides[0], "localhost", sides[1]));
-    }
+    cml_tls *client = side_new(CLIENT());
+    cml_tls *server = side_new(SERVER("good.pem"));
+    SSL_SESSION *session = session_from(client, "localhost", server);
+    const Ends ends = ends_of(client, "other.test", server);
+    SSL *ssl = cml_tls_stream_openssl(ends.client);
+    EXPECT(SSL_set_session(ssl, session) && SSL_set_tlsext_host_name(ssl, (char[]){"localhost"}));
+    SSL_SESSION_free(session);
+    EXPECT_TEXT(converse(ends).client->peer_name, "");
 }
 
 VERSIONS_TEST(a_stream_with_settings_of_its_own_neither_leaves_nor_takes_a_session)

@@ -59,6 +59,7 @@ typedef struct {
     size_t identity_count;
     const char **failed_file; /* if not NULL, receives the path of the file that could not be loaded, or else NULL */
     bool no_resumption;       /* make a full handshake for every connection */
+    bool keep_resumption;     /* go on resuming sessions after a call of cml_tls_openssl */
 } cml_tls_options;
 
 CML_API_ int cml_tls_new_raw(cml_tls **out, const cml_tls_options *options, size_t options_size) CML_CHECKED_;
@@ -86,8 +87,9 @@ CML_INLINE_ CML_CHECKED_ int cml_tls_reload(cml_tls *tls, const cml_tls_options 
 /* The same as cml_release. */
 CML_API_ void cml_tls_free(cml_tls *tls);
 
-/* Returns the side's SSL_CTX, for settings that the options lack. The caller borrows the context, may change it only
- * before the first stream or reload, and must not pass it to SSL_new. Callbacks must not wait. */
+/* Returns the side's SSL_CTX, for settings that the options lack. The caller borrows the context, and may change it
+ * only before the first stream or reload. Callbacks must not wait. A resumed handshake would skip any checks that the
+ * caller adds, so after this call the side resumes no sessions unless `keep_resumption` is set. */
 CML_API_ struct ssl_ctx_st *cml_tls_openssl(const cml_tls *tls);
 
 /* As cml_stream_open, but through TLS. A client passes the host name or IP address that must be among the server
@@ -118,7 +120,7 @@ CML_API_ int cml_tls_handshake(cml_stream *stream, const cml_tls_info **info) CM
 
 /* Returns the stream's SSL object, or NULL if the stream does not use TLS. The caller borrows the object, may use it
  * only while no other thread reads, writes or closes the stream, and must not use it for I/O. Calling this before the
- * handshake is complete turns off resumption for the stream, since the caller might change how the peer is verified. */
+ * handshake begins turns off resumption for the stream, since the caller might change how the peer is verified. */
 CML_API_ struct ssl_st *cml_tls_stream_openssl(cml_stream *stream);
 
 #endif
