@@ -25,7 +25,8 @@ CML_API_ int cml_io_adopt(cml_io **out, int fd) CML_CHECKED_;
  * Streams on io deliver their output first; if that fails, the call closes the descriptor and returns the error. */
 CML_API_ int cml_io_detach(cml_io *io) CML_CHECKED_;
 
-/* Returns the file descriptor, which io still owns. Never waits. */
+/* Returns the file descriptor, which io still owns. From then on, each short read of a TCP connection costs one more
+ * system call, since the program might take urgent data. Never waits. */
 CML_API_ int cml_io_fd(const cml_io *io);
 
 /* Shuts down one or both directions of a socket; `how` is SHUT_RD, SHUT_WR or SHUT_RDWR. Never waits. */

@@ -25,9 +25,9 @@ typedef struct cml_ticker cml_ticker;
 #define cml_mutex_new() cml_mutex_new_raw("the mutex made at " CML_HERE_)
 
 /* Waits to lock the mutex. The thread and its branches hold the mutex across waits and moves between workers. Running
- * threads may overtake a waiter for at most about a millisecond. Returns -EDEADLK if the thread already holds the
- * mutex. Once a thread or cml_blocking call has ended while holding the mutex, every wait for the mutex returns
- * -ENOTRECOVERABLE without locking it. */
+ * threads may overtake a waiter for at most about a millisecond, though on a busy worker the caller's turn may end
+ * before it becomes a waiter. Returns -EDEADLK if the thread already holds the mutex. Once a thread or cml_blocking
+ * call has ended while holding the mutex, every wait for the mutex returns -ENOTRECOVERABLE without locking it. */
 CML_API_ int cml_mutex_lock(cml_mutex *mutex) CML_CHECKED_;
 
 /* Like cml_mutex_lock, but returns CML_AGAIN instead of waiting. */

@@ -371,3 +371,13 @@ void cml_balance_share(Host *host)
     if (pace == PACE_STUCK || pace == PACE_SLOW || (load_relaxed(&victim->gives_way) && may_try(victim)))
         even_out(host, victim);
 }
+
+void cml_balance_fetch(Host *host, unsigned number, const Thread *thread)
+{
+    Worker *worker = host->worker;
+    if (number >= host->scheduler->worker_count || duty_of(worker) != DUTY_GENERAL || worker->observer)
+        return;
+    Task *task = cml_ready_steal_wanted(&host->locker, &host->scheduler->workers[number].ready, &thread->task);
+    if (task)
+        ready_hand_off(&host->locker, &worker->ready, task);
+}

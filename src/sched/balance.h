@@ -12,6 +12,10 @@ bool cml_steal(Host *host);
  * the caller's queue with another busy worker's. */
 void cml_balance_share(Host *host);
 
+/* Makes a ready thread run next on the caller's worker, if the thread is near the front of the queue of the regular
+ * worker with this number. The number may be wrong, and the pointer stale. */
+void cml_balance_fetch(Host *host, unsigned number, const Thread *thread);
+
 /* A worker ends a period of measurement when it runs out of threads, and begins a period when it finds more. */
 void cml_balance_end_period(Host *host);
 void cml_balance_begin_period(Host *host);

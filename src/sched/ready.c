@@ -5,6 +5,7 @@ enum {
     COLD_QUEUE = 64,              /* in a queue this long, threads are unlikely to be in the cache */
     PREFETCHED_FRAMES = 4 * CACHE_LINE,
     NEAR_FRONT = 16,       /* tasks; enough that a chain of heirs leaves the others a fair part of the turns */
+    MOST_SEARCHED = 24,    /* tasks; reaches any retrier of a mutex, since those avoid longer queues */
     MOST_DRAWN_FROM = 256, /* bounds the cost of a shuffled turn */
 };
 
@@ -361,4 +362,25 @@ Task *cml_ready_steal_one(Locker *locker, Ready *ready)
         move_ordinary(ready, 1, &loot);
     unlock(locker, &ready->lock, RANK_LEAF);
     return list_is_empty(&loot) ? NULL : task_of(loot.next);
+}
+
+static Task *remove_near_front(Ready *ready, const Task *wanted)
+{
+    List *link = ready->queue.next;
+    for (int i = 0; i < MOST_SEARCHED && link != &ready->queue; i++, link = link->next)
+        if (task_of(link) == wanted && wanted->kind == TASK_THREAD)
+            return count_departure(ready, task_of(list_remove(link)));
+    return NULL;
+}
+
+Task *cml_ready_steal_wanted(Locker *locker, Ready *ready, const Task *wanted)
+{
+    lock(locker, &ready->lock, RANK_LEAF);
+    Task *task = load_relaxed(&ready->slot);
+    if (task && task == wanted && task->kind == TASK_THREAD)
+        store_relaxed(&ready->slot, NULL);
+    else
+        task = remove_near_front(ready, wanted);
+    unlock(locker, &ready->lock, RANK_LEAF);
+    return task;
 }

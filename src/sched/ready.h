@@ -82,6 +82,9 @@ uint32_t cml_ready_steal_urgent(Locker *locker, Ready *ready, uint32_t most, Lis
 /* Takes the slot's thread, or else the oldest task that is not urgent. Returns NULL if there is neither. */
 Task *cml_ready_steal_one(Locker *locker, Ready *ready);
 
+/* Takes the task if it is an unpinned thread in the slot or near the front of the queue. The pointer may be stale. */
+Task *cml_ready_steal_wanted(Locker *locker, Ready *ready, const Task *wanted);
+
 /* Puts back the task `taken`, and takes a random task instead. */
 Task *cml_ready_draw(Locker *locker, Ready *ready, Task *taken, Random *random);
 

@@ -174,6 +174,7 @@ cml_mutex *cml_mutex_new_raw(const char *label)
     mutex->retriers = 0;
     mutex->is_orphaned = false;
     atomic_init(&mutex->heir_blocked, false);
+    atomic_init(&mutex->heir_worker, 0);
     mutex->heir_turn = 0;
     mutex->overtaking = (Overtaking){0};
     lock_init(&host->locker, &mutex->lock);

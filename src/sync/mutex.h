@@ -11,6 +11,7 @@
  *
  * A retrier that was given the mutex deep in a long ready queue would hold up the whole queue. So on a crowded worker a
  * locker ends its turn without joining the list, and an heir that loses the slot stays near the front (sched/ready.h).
+ * Lockers that stay runnable keep their worker from stealing, so they fetch an heir that waits behind a long turn.
  * Where holders block or yield before they unlock, the convoy cannot be avoided, and lockers park at once. */
 #ifndef SYNC_MUTEX_H
 #define SYNC_MUTEX_H
@@ -43,6 +44,7 @@ struct cml_mutex {
 
     uint64_t heir_turn;       /* belongs to the holder: the turn in which the holder ended a wait for the mutex, or 0 */
     atomic_bool heir_blocked; /* a hint: the previous holder did not unlock within that turn */
+    _Atomic unsigned heir_worker; /* a hint: the number of the worker in whose queue the heir waits */
     Overtaking overtaking;
     List watchers;
     cml_mutex *next_orphan; /* of the same holder */

@@ -1,8 +1,10 @@
 /* A mutex that several threads want: spinning, parking, retrying and handing over. mutex.h has the protocol. */
+#include <limits.h>
+
 #include "base/spin.h"
 #include "choice/tree.h"
 #include "os/yield.h"
-#include "sched/scheduler.h"
+#include "sched/balance.h"
 #include "sync/mutex.h"
 #include "sync/standoff.h"
 #include "wait/await.h"
@@ -22,18 +24,24 @@ enum {
     SPINNING_ROUNDS = 24,
     LONGEST_PAUSE = 32, /* half a microsecond between looks leaves the holder its cache line */
     MOST_RETRIES = 256, /* tens of microseconds, in which an heir gets a worker or a core; then the retrier parks */
+    PATIENT_LOOKS = 16, /* about a microsecond, in which a worker that is not computing runs an heir itself */
     MOST_UNTIMED = 31,  /* overtakings for each reading of the clock, which then adds under a nanosecond to each */
 };
 
 enum {
-    CROWD = 32,      /* ready tasks, behind which a retrier would be slow to use a mutex that it is given */
-    MOST_PASSES = 8, /* of a crowded worker's queue, which outlasts any convoy that is dissolving */
+    CROWD = 12,      /* ready tasks, behind which a retrier would be slow to use a mutex that it is given */
+    MOST_PASSES = 8, /* of a crowded worker's queue with no fall in the number of waiters; then the locker joins them */
 };
 
 /* Returns a number that changes whenever a turn begins on the host, or the monitor cuts a turn short. */
 static uint64_t turn_of(const Host *host)
 {
     return load_relaxed(&host->turn_ends);
+}
+
+static unsigned worker_number(const Host *host)
+{
+    return host->worker ? host->worker->number : UINT_MAX;
 }
 
 /* The functions from here to `take` work under the lock. */
@@ -73,11 +81,13 @@ Thread *cml_mutex_pass_on(Host *host, cml_mutex *mutex)
         if (first->state.number != WAITER_PARKED) {
             if (!is_due(host, mutex, first))
                 break;
+            store_relaxed(&mutex->heir_worker, (unsigned)first->amount);
             mutex_dequeue(mutex, first);
             mutex_give_to(mutex, heir, NULL, load_relaxed(&heir->wait.holds));
             return NULL;
         }
         if (wait_list_claim(host, &mutex->waiters, first)) {
+            store_relaxed(&mutex->heir_worker, worker_number(host));
             mutex_give_to(mutex, heir, NULL, load_relaxed(&heir->wait.holds));
             return offer_commit(first, CML_OK);
         }
@@ -229,11 +239,42 @@ static bool is_crowded(const Host *host)
     return host->worker && ready_listed(&host->worker->ready) >= CROWD;
 }
 
+/* Ends the turn of a locker that has found the mutex with an heir. If the worker's threads keep finding it so, the heir
+ * is behind a thread that computes, and is better run here. */
+static Host *let_heir_run(Host *host, const cml_mutex *mutex)
+{
+    Standoff *standoff = &host->standoff;
+    const uint32_t lockings = load_relaxed(&mutex->lockings);
+    standoff->idle_looks = lockings == standoff->idle_at ? standoff->idle_looks + 1 : 0;
+    standoff->idle_at = lockings;
+    const Thread *heir = load_relaxed(&mutex->holder);
+    if (standoff->idle_looks == PATIENT_LOOKS && heir && host->worker)
+        cml_balance_fetch(host, load_relaxed(&mutex->heir_worker), heir);
+    return cml_end_turn(host);
+}
+
+/* How a locker on a crowded worker has fared so far. */
+typedef struct {
+    size_t fewest_waiters;
+    unsigned passes; /* since it saw that number */
+} Passing;
+
+/* Whether the locker should let the worker's queue pass again before it becomes a waiter. A convoy that is shrinking
+ * ends as soon as the locker's turn in it would have come. */
+static bool should_let_pass(const Host *host, const cml_mutex *mutex, Passing *passing)
+{
+    const size_t waiters = load_relaxed(&mutex->waiters.length);
+    if (waiters < passing->fewest_waiters)
+        *passing = (Passing){waiters, 0};
+    return is_crowded(host) && passing->passes++ < MOST_PASSES;
+}
+
 /* Waits as a retrier, and then parks. Returns NOT_READY, with the offer withdrawn, if the caller must look at its
  * scopes. */
 static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
 {
     offer->state.number = clock_now();
+    offer->amount = worker_number(host);
     lock(&host->locker, &mutex->lock, RANK_SOURCE);
     ssize_t result = take(host, mutex, NULL);
     if (result == NOT_READY) {
@@ -245,7 +286,7 @@ static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
     for (unsigned left = MOST_RETRIES; result == NOT_READY && left > 0 && is_handed_over(mutex); left--) {
         if (host->worker ? is_crowded(host) : !cml_yield_core())
             break;
-        host = cml_end_turn(host);
+        host = let_heir_run(host, mutex);
         perturb();
         if (is_interrupted(host))
             break;
@@ -271,15 +312,15 @@ static NOINLINE ssize_t retry(Host *host, cml_mutex *mutex, Offer *offer)
 
 int cml_mutex_contend(Host *host, cml_mutex *mutex)
 {
-    unsigned passes = 0;
+    Passing passing = {SIZE_MAX, 0};
     ssize_t result = attempt_on(host, mutex);
     while (result == NOT_READY && (result = spin(host, mutex, NULL)) == NOT_READY) {
         Offer offer;
         offer_init(&offer, host->current, &cml_mutex_locking, mutex, NULL);
         if (!should_retry(host, mutex))
             result = await_offer(host, &offer, enrol);
-        else if (is_crowded(host) && passes++ < MOST_PASSES)
-            cml_end_turn(host); /* before the wait has begun, so the convoy gains no member */
+        else if (should_let_pass(host, mutex, &passing))
+            let_heir_run(host, mutex);
         else
             result = retry(host, mutex, &offer);
         host = this_host();

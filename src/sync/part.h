@@ -12,6 +12,8 @@ typedef struct {
     uint32_t collisions;    /* in the present sample */
     uint32_t failures;      /* trials in a row that did not pay */
     uint32_t moves;         /* lockers are to park at this many more collisions */
+    uint32_t idle_at;       /* the counter's value when a locker last found the mutex with an heir */
+    uint32_t idle_looks;    /* the lockers in a row that have found it so, at that value */
 } Standoff;
 
 #endif

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "os/selector.h"
+#include "sched/scheduler.h"
 #include "support/net.h"
 
 enum { WAVE = 8, CROWD = 100, READERS = 800, LOCKERS = 2000, LOCKINGS = 100, MOST_MESSAGES = 1000000 };
@@ -349,4 +350,25 @@ SINGLE_TEST(r6_urgent_threads_that_yield_go_behind_all_and_do_not_hold_up_the_qu
     const cml_options options = {.workers = 1, .seed = 1};
     EXPECT_OK(cml_run(expect_turns_in_between, &(int){CROWD / 2}, &options));
     EXPECT_OK(cml_run(expect_turns_in_between, &(int){2 * CROWD}, &options));
+}
+
+SINGLE_TEST(a_wanted_thread_is_stolen_only_where_it_waits_unpinned)
+{
+    enum { IN_SLOT, FIRST, PINNED, LAST, ELSEWHERE, THREADS };
+    static Thread threads[THREADS] = {[PINNED].task.kind = TASK_PINNED};
+    Locker *locker = &this_host()->locker;
+    Ready ready;
+    cml_ready_init(locker, &ready);
+    for (int i = LAST; i >= FIRST; i--)
+        cml_ready_prepend(locker, &ready, &threads[i].task);
+    ready_hand_off(locker, &ready, &threads[IN_SLOT].task);
+    for (int i = 0; i < THREADS; i++) {
+        const Task *task = &threads[i].task;
+        if (i != FIRST)
+            EXPECT(cml_ready_steal_wanted(locker, &ready, task) == (i == IN_SLOT || i == LAST ? task : NULL));
+    }
+    EXPECT_EQ(ready_listed(&ready), 2);
+    EXPECT(ready_take(locker, &ready) == &threads[FIRST].task);
+    EXPECT(ready_take(locker, &ready) == &threads[PINNED].task);
+    EXPECT(!ready_take(locker, &ready));
 }
