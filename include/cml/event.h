@@ -133,8 +133,8 @@ CML_API_ cml_choice cml_try_choose_n(const cml_event *events, size_t count) CML_
 #define cml_try_choose(...) CML_AMONG_(cml_try_choose_n, __VA_ARGS__)
 
 /* Like cml_choose_n, but commits the first ready event, so a busy event starves later events. It never skips an earlier
- * channel-like event that was ready first, or an earlier descriptor that was ready when the choice began. A choice
- * inside a branch applies its own rule to its events. */
+ * event that has been ready since the choice began. Among channel-like events, it also never skips one that has been
+ * ready since before the winner was first ready during the choice. A choice inside a branch applies its own rule. */
 CML_API_ cml_choice cml_choose_first_n(const cml_event *events, size_t count) CML_CHECKED_;
 
 /* Like cml_choose_first_n, but returns CML_AGAIN if no event is ready. Never waits. */

@@ -90,7 +90,7 @@ INLINE cml_choice take_first_ready(Host *host, const cml_event *events, size_t c
         atomic_thread_fence(memory_order_acquire); /* see Source.peek */
         perturb();
     }
-    const ssize_t result = first ? attempt_in_order(host, first) : NOT_READY;
+    const ssize_t result = first ? attempt_in_order(host, source_of(first), first) : NOT_READY;
     return (cml_choice){result == NOT_READY || result == LOOK_AGAIN ? -1 : (int)(first - events), result};
 }
 

@@ -13,7 +13,8 @@ void cml_offers_withdraw(Offer *offers, uint32_t count)
  * something that has happened since the earlier events were withdrawn. */
 static bool may_seem_ready(const cml_event *event)
 {
-    return has_take_in_order(event) || (is_on_object(event) && source_of(event)->probe);
+    const Source *source = source_of(event);
+    return source->attempt_in_order || (is_on_object(event) && source->probe);
 }
 
 cml_choice cml_offers_back_out(Host *host, const cml_event *events, Offer *offers, uint32_t ready, bool in_order)

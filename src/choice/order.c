@@ -33,7 +33,8 @@ cml_choice cml_draw_in_order(Host *host, const cml_event *events, const Order *o
 {
     for (; ready > 0; ready--, picks++) {
         const uint32_t drawn = order->origins ? draw_unrivaled(host, order, picks, ready) : 0;
-        const ssize_t result = attempt_in_order(host, &events[picks[drawn]]);
+        const cml_event *event = &events[picks[drawn]];
+        const ssize_t result = attempt_in_order(host, source_of(event), event);
         if (unlikely(result == LOOK_AGAIN))
             return (cml_choice){-1, LOOK_AGAIN};
         if (result != NOT_READY)

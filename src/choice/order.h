@@ -21,16 +21,10 @@ INLINE bool confirm_peek(Host *host, const Source *source, const cml_event *even
     return is_first || !source || !source->probe || source->probe(host, event);
 }
 
-INLINE bool has_take_in_order(const cml_event *event)
-{
-    return event->kind_ == CML_TAKE_ && event->object_ && ((const Object *)event->object_)->kind->take_in_order;
-}
-
 /* As event_attempt, but may also return LOOK_AGAIN. */
-INLINE ssize_t attempt_in_order(Host *host, const cml_event *event)
+INLINE ssize_t attempt_in_order(Host *host, const Source *source, const cml_event *event)
 {
-    return has_take_in_order(event) ? ((const Object *)event->object_)->kind->take_in_order(host, event)
-                                    : event_attempt(host, event);
+    return !source ? CML_OK : (source->attempt_in_order ? source->attempt_in_order : source->attempt)(host, event);
 }
 
 #endif

@@ -69,7 +69,7 @@ static const Operation receiving = {
 };
 static const Operation sending = {
     {{peek_sending, cml_operation_attempt, enrol_sending, cml_pause_withdraw, "to send a datagram on",
-      cml_operation_finish, NULL},
+      .finish = cml_operation_finish},
      WRITING},
     .call = send_datagram,
 };

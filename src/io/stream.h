@@ -90,16 +90,11 @@ ssize_t cml_stream_attempt(Host *host, const cml_event *event);
 bool cml_stream_enrol(Host *host, Offer *offer);
 ssize_t cml_stream_finish(const cml_event *event);
 
-#define STREAM_SOURCE(purpose, direction) \
-    {                                     \
-        {cml_stream_may_be_ready,         \
-         cml_stream_attempt,              \
-         cml_stream_enrol,                \
-         cml_gate_withdraw,               \
-         purpose,                         \
-         cml_stream_finish,               \
-         NULL},                           \
-            direction                     \
+#define STREAM_SOURCE(purpose, direction)                                                              \
+    {                                                                                                  \
+        {cml_stream_may_be_ready,    cml_stream_attempt, cml_stream_enrol, cml_gate_withdraw, purpose, \
+         .finish = cml_stream_finish},                                                                 \
+            direction                                                                                  \
     }
 
 /* Like cml_sync, for a stream's event or an invalid event, but avoids a general choice where it can. */

@@ -57,7 +57,7 @@ static ssize_t finish(const cml_event *event)
     return cml_operation_finish(request->write);
 }
 
-static const Source locking = {cml_peek_always, attempt, enrol, cml_gate_withdraw, "to write to", finish, NULL};
+static const Source locking = {cml_peek_always, attempt, enrol, cml_gate_withdraw, "to write to", .finish = finish};
 
 ssize_t cml_write_lock_await(const cml_event *write, bool *is_held)
 {

@@ -144,9 +144,21 @@ static ssize_t finish(const cml_event *event)
     return move_rest(event->object_, side_of_source(event->source_), event->data_, 1, (size_t)event->amount_);
 }
 
+/* Only the first value decides whether the batch passes an earlier event over. */
+static ssize_t attempt_first_in_order(Host *host, const cml_event *event)
+{
+    const Side side = side_of_source(event->source_);
+    const Source *source = single_source(event->object_, side);
+    if (!source->attempt_in_order)
+        return attempt(host, event);
+    const cml_event first = single_event(event->object_, side, event->data_);
+    const ssize_t status = source->attempt_in_order(host, &first);
+    return status == CML_OK ? finish(event) : status;
+}
+
 static const Source sources[2] = {
-    {peek, attempt, enrol, withdraw, "to send to", finish, probe},
-    {peek, attempt, enrol, withdraw, "to receive from", finish, probe},
+    {peek, attempt, enrol, withdraw, "to send to", finish, probe, attempt_first_in_order},
+    {peek, attempt, enrol, withdraw, "to receive from", finish, probe, attempt_first_in_order},
 };
 
 static cml_event batch_event(Channel *channel, Side side, void *values, size_t count)

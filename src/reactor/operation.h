@@ -25,10 +25,11 @@ ssize_t cml_operation_finish(const cml_event *event);
 bool cml_operation_probe(Host *host, const cml_event *event);
 
 /* The GatedSource of an operation that waits only at its gate. */
-#define OPERATION_SOURCE(purpose, direction, finish, probe)                                                          \
-    {                                                                                                                \
-        {cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_gate_withdraw, purpose, finish, probe}, \
-            direction                                                                                                \
+#define OPERATION_SOURCE(purpose, direction, finisher, prober)                                       \
+    {                                                                                                \
+        {cml_operation_peek, cml_operation_attempt, cml_operation_enrol, cml_gate_withdraw, purpose, \
+         finisher,           .probe = (prober)},                                                     \
+            direction                                                                                \
     }
 #define PLAIN_OPERATION(purpose, direction) OPERATION_SOURCE(purpose, direction, cml_operation_finish, NULL)
 

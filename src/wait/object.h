@@ -41,6 +41,9 @@ typedef struct cml_source_ {
      * earlier event. As peek, but the answer is exact, even if that takes a lock or a system call. Where a CML_SOURCE_
      * event has no probe, such a choice attempts the event whatever peek says. */
     bool (*probe)(Host *host, const cml_event *event);
+    /* For a choice in order, where the peek is inexact and no probe can make up for that. As attempt, but returns
+     * LOOK_AGAIN if what made the peek true has come to nothing. May be NULL. */
+    ssize_t (*attempt_in_order)(Host *host, const cml_event *event);
 } Source;
 
 /* A Source.peek that is always true: the event is always ready, or only an attempt can tell. */
@@ -70,9 +73,6 @@ typedef struct {
 /* What the objects of one type share. Each function but `destroy` may be NULL. */
 typedef struct {
     const Source *give, *take; /* of its CML_GIVE_ and CML_TAKE_ events */
-    /* For a choice in order, where `take` has an inexact peek and can have no probe. As Source.attempt, but returns
-     * LOOK_AGAIN if what made the peek true has come to nothing. */
-    ssize_t (*take_in_order)(Host *host, const cml_event *event);
     int (*close)(Object *object);
     void (*destroy)(Object *object); /* may run users' callbacks, and so switch threads */
     void (*shut_down)(void *object); /* is called when a custodian that owns the object is shut down */

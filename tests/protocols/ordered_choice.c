@@ -54,13 +54,20 @@ static void tear_down(Hook *object)
     cml_release(routine);
 }
 
+typedef enum { FAST, GENERAL, BATCH, VARIANTS } Variant;
+
+static cml_event on_routine(Variant variant, int *value)
+{
+    return variant == BATCH ? cml_on_recv_n(routine, value, 1) : cml_on_recv(routine, value);
+}
+
 /* The scan goes from last to first, so the hook runs after both channels have been peeked at. An event without data
  * keeps the choice off its fast path. */
-static void expect_urgent_to_win(Hook *object, bool is_fast)
+static void expect_urgent_to_win(Hook *object, Variant variant)
 {
     int value = 0;
-    const cml_choice choice = cml_choose_first(cml_on_object(object, 0, is_fast ? &value : NULL),
-                                               cml_on_recv(urgent, &value), cml_on_recv(routine, &value));
+    const cml_choice choice = cml_choose_first(cml_on_object(object, 0, variant == FAST ? &value : NULL),
+                                               cml_on_recv(urgent, &value), on_routine(variant, &value));
     EXPECT_EQ(choice.index, 1);
 }
 
@@ -82,10 +89,10 @@ static void send_both(int look)
 
 SINGLE_TEST(a_stalled_sender_does_not_let_a_later_value_pass_an_earlier_event)
 {
-    for (int is_fast = 0; is_fast < 2; is_fast++) {
+    for (Variant variant = 0; variant < VARIANTS; variant++) {
         Hook *object = set_up(CML_UNBOUNDED, send_both);
         stall_a_sender();
-        expect_urgent_to_win(object, is_fast);
+        expect_urgent_to_win(object, variant);
         tear_down(object);
     }
 }
@@ -118,13 +125,13 @@ static int send_routine(void *unused)
 static int choose_beside_stale_offer(void *unused)
 {
     (void)unused;
-    for (int is_fast = 0; is_fast < 2; is_fast++) {
+    for (Variant variant = 0; variant < VARIANTS; variant++) {
         Hook *object = set_up(0, let_a_sender_come);
         cml_thread *sender = NULL;
         EXPECT_OK(cml_thread_start(&sender, NULL, send_routine, NULL));
         EXPECT_OK(cml_yield());
         cml_cancel(sender); /* the sender's offer stays queued until the sender runs */
-        expect_urgent_to_win(object, is_fast);
+        expect_urgent_to_win(object, variant);
         EXPECT_OK(cml_close(routine));
         EXPECT_EQ(pthread_join(helper, NULL), 0);
         EXPECT_OK(cml_join(sender, NULL));
@@ -167,15 +174,26 @@ static void make_enrolment_fail(int look)
         usleep(100);
 }
 
-SINGLE_TEST(a_choice_that_backs_out_of_its_enrolment_keeps_its_order)
+static void back_out(Variant variant)
 {
+    int value = 0;
     Hook *object = set_up(CML_UNBOUNDED, make_enrolment_fail);
     cml_ivar(int) never_written = cml_ivar_new(int);
     obstacle = (Ivar *)(void *)never_written;
     const cml_choice choice = cml_choose_first(cml_on_recv(urgent, NULL), cml_on_ivar(never_written, NULL),
-                                               cml_on_object(object, 0, NULL), cml_on_recv(routine, NULL));
+                                               cml_on_object(object, 0, NULL), on_routine(variant, &value));
     EXPECT_EQ(choice.index, 0);
     EXPECT_EQ(pthread_join(helper, NULL), 0);
     cml_release(never_written);
     tear_down(object);
+}
+
+SINGLE_TEST(a_choice_that_backs_out_of_its_enrolment_keeps_its_order)
+{
+    back_out(GENERAL);
+}
+
+SINGLE_TEST(a_choice_that_backs_out_at_a_batch_keeps_its_order)
+{
+    back_out(BATCH);
 }

@@ -358,11 +358,11 @@ static void destroy(Object *object)
 
 /* A send is always ready, so it is never offered. */
 static const Source sending = {peek, attempt, NULL, NULL, .purpose = "to send to"};
-static const Source receiving = {peek, attempt, enrol, withdraw, .purpose = "to receive from"};
+static const Source receiving = {
+    peek, attempt, enrol, withdraw, .purpose = "to receive from", .attempt_in_order = take_in_order};
 const ChannelKind cml_unbounded_kind = {
     .kind = {.give = &sending,
              .take = &receiving,
-             .take_in_order = take_in_order,
              .close = close_channel,
              .destroy = destroy,
              .discard = cml_channel_discard,
