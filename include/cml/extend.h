@@ -16,7 +16,7 @@
  *
  * is_ready and commit are confined, and run under the object's lock on any thread that uses the object. Under such a
  * lock, cml_object_update, cml_on_object and cml_close return -EDEADLK for every object from cml_object_new. destroy
- * and close run shielded, with no lock held. */
+ * and close run shielded and with no lock held, unless the last release is made under a lock. */
 typedef struct {
     /* Releases what the object holds, after its last release. The library then frees the object. */
     void (*destroy)(void *object);

@@ -8,4 +8,7 @@
  * the host stays valid. The process ends if fn fails or throws, since nobody could finish the caller's protocol. */
 int cml_call_confined(Host *host, Confinement confinement, cml_fn *fn, void *arg);
 
+/* Returns the argument of the caller's call that is CONFINED_UNDER_LOCK. There must be such a call. */
+void *cml_arg_under_lock(const Thread *self);
+
 #endif

@@ -7,12 +7,15 @@
 
 #include "wait/object.h"
 
-typedef struct {
+typedef struct Extension {
     _Alignas(CACHE_LINE) cml_object_type type; /* constant */
-    atomic_bool is_closing;                    /* cml_close has been called */
+    /* The custodian whose close of the object has been postponed. Is set once, and whoever sets it owns the link. */
+    cml_custodian *_Atomic postponed_by;
+    struct Extension *next_postponed;
+    atomic_bool is_closing; /* cml_close has been called */
+    bool is_closed;         /* under the mutex */
     /* Covers the rest, and the user's fields. A spin lock would not do, since users' code runs under the mutex. */
     pthread_mutex_t mutex;
-    bool is_closed;
     List queues; /* the request queues that have offers, in the order in which they are served next */
     size_t queue_count;
     struct RequestQueue *spare; /* an empty queue, which saves most waits an allocation; or NULL */
@@ -34,5 +37,9 @@ extern HIDDEN const Source cml_requesting;
 
 /* Marks the object as closed, and ends the waits on it. */
 void cml_extension_seal(void *object);
+
+/* The Kind.postpone_shut_down of a user's object. A close needs the object's lock, so a caller that holds the lock of
+ * any such object closes the object once it has unlocked. */
+bool cml_extension_postpone_close(void *object, cml_custodian *owner);
 
 #endif

@@ -72,6 +72,7 @@ static const Kind extension_kind = {
     .close = close_object,
     .destroy = destroy,
     .shut_down = shut_down,
+    .postpone_shut_down = cml_extension_postpone_close,
 };
 
 void *cml_object_new_raw(size_t size, size_t type_size, const char *label, const cml_object_type *type)

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "extend/confine.h"
 #include "extend/extension.h"
+#include "thread/custodian.h"
 #include "wait/wait_list.h"
 
 /* The offers that make one request. The offers share an answer, so a crowd of waiters costs one call of is_ready. */
@@ -24,9 +25,10 @@ typedef struct {
     int (*update)(void *object, void *data); /* for cml_object_update */
     bool is_ready;                           /* the answer for `request` */
     List woken;
+    Extension *first_postponed, *last_postponed; /* the objects to close after the unlock */
 } Visit;
 
-/* The functions from here to visit_object work under the lock. */
+/* The functions from here to cml_extension_postpone_close work under the lock. */
 
 static RequestQueue *queue_for(Extension *extension, int64_t request)
 {
@@ -131,6 +133,38 @@ static int seal(void *arg)
     return CML_OK;
 }
 
+bool cml_extension_postpone_close(void *object, cml_custodian *owner)
+{
+    const Host *host = host_if_any();
+    Extension *extension = extension_of(object);
+    if (!holds_object_lock(host) || !extension->type.close)
+        return false;
+    cml_custodian *nobody = NULL;
+    if (atomic_compare_exchange_strong(&extension->postponed_by, &nobody, owner)) {
+        Visit *visit = cml_arg_under_lock(host->current);
+        *(visit->last_postponed ? &visit->last_postponed->next_postponed : &visit->first_postponed) = extension;
+        visit->last_postponed = extension;
+        cml_custodian_share(owner);
+    }
+    return true;
+}
+
+/* Runs confined, like the rest of the shutdown, since the caller may be in the middle of a choice. Every close comes
+ * before the first release, as in any shutdown. */
+static int close_postponed(void *first)
+{
+    for (Extension *extension = first; extension; extension = extension->next_postponed) {
+        Object *object = (Object *)(extension + 1);
+        object->kind->shut_down(object);
+    }
+    for (Extension *extension = first; extension;) {
+        cml_custodian *owner = load_relaxed(&extension->postponed_by);
+        extension = extension->next_postponed;
+        cml_custodian_leave(owner);
+    }
+    return CML_OK;
+}
+
 /* Runs the job, confined and under the object's lock, and returns the job's result. The object may be gone as soon as
  * it is unlocked (C7). */
 static int visit_object(Visit *visit, cml_fn *job)
@@ -146,6 +180,8 @@ static int visit_object(Visit *visit, cml_fn *job)
     const int result = cml_call_confined(visit->host, CONFINED_UNDER_LOCK, job, visit);
     pthread_mutex_unlock(mutex);
     wake_all(visit->host, &visit->woken);
+    if (unlikely(visit->first_postponed))
+        (void)cml_call_confined(visit->host, CONFINED, close_postponed, visit->first_postponed);
     return result;
 }
 

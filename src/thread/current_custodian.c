@@ -83,7 +83,7 @@ static int own(Thing thing)
         return custodian ? -ENOMEM : CML_NO_RUN;
     }
     *kept = thing;
-    if (cml_custodian_give(custodian, kept))
+    if (cml_custodian_give(custodian, kept) && !thing_postpones_close(kept, custodian))
         cml_run_callbacks(call_once, &(Call){thing.close, thing.arg});
     return CML_OK;
 }
@@ -97,7 +97,11 @@ void *cml_own_raw(void *object)
 {
     if (!object)
         return NULL;
-    const Thing thing = {.close = ((const Object *)object)->kind->shut_down, .release = cml_release_raw, .arg = object};
+    const Kind *kind = ((const Object *)object)->kind;
+    const Thing thing = {.close = kind->shut_down,
+                         .release = cml_release_raw,
+                         .arg = object,
+                         .may_postpone = kind->postpone_shut_down != NULL};
     return own(thing) == CML_OK ? object : NULL;
 }
 

@@ -2,7 +2,7 @@
  * on the way. The things are released from there, in the same order, once the custodian is shut down and has no uses.
  *
  * A use is a thread or a call that has the custodian current, a child that has uses, a shutdown or release in progress,
- * or the custodian's shards. A custodian is freed when it has no reference, use, thing or child.
+ * a postponed close, or the custodian's shards. A custodian is freed when it has no reference, use, thing or child.
  *
  * Each custodian has a lock. A child's lock is taken before its parent's, so a walk downwards only tries the child's
  * lock. Whoever holds both locks finds the child's use of the parent counted exactly if the child has uses. No lock is
@@ -276,7 +276,7 @@ static void shut_down(Work *work)
             list_append(&custodian->spent, &thing->link);
             if (thing->is_child)
                 shut_child_down(work, child_of(thing));
-            else
+            else if (!thing_postpones_close(thing, custodian))
                 call_unlocked(custodian, thing->close, thing->arg);
         }
     }

@@ -5,6 +5,7 @@
 #include <cml.h>
 
 #include "thread/shards.h"
+#include "wait/object.h"
 
 /* Returns a new custodian, with a reference and a use for the caller, or NULL without memory. The caller uses the
  * parent, which may be NULL. */
@@ -28,5 +29,11 @@ void cml_custodian_end(cml_custodian *custodian);
 /* Hands a thing from cml_box_new_raw to a custodian that the caller is using. Returns true if the shutdown has begun,
  * in which case the caller must close the thing. */
 bool cml_custodian_give(cml_custodian *custodian, Thing *thing);
+
+/* Returns true if the thing will close itself later. The caller uses the owner. */
+INLINE bool thing_postpones_close(const Thing *thing, cml_custodian *owner)
+{
+    return unlikely(thing->may_postpone) && ((const Object *)thing->arg)->kind->postpone_shut_down(thing->arg, owner);
+}
 
 #endif

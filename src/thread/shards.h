@@ -11,8 +11,9 @@ typedef struct {
     void (*close)(void *);   /* called at the shutdown; may be NULL */
     void (*release)(void *); /* may be NULL */
     void *arg;
-    int64_t arrival; /* set only in a shard */
-    bool is_child;   /* the thing is a child custodian's `place` */
+    int64_t arrival;   /* set only in a shard */
+    bool is_child;     /* the thing is a child custodian's `place` */
+    bool may_postpone; /* `arg` is an object that has Kind.postpone_shut_down */
 } Thing;
 
 /* What a custodian's children add to the custodian's counts. */

@@ -76,6 +76,9 @@ typedef struct {
     int (*close)(Object *object);
     void (*destroy)(Object *object); /* may run users' callbacks, and so switch threads */
     void (*shut_down)(void *object); /* is called when a custodian that owns the object is shut down */
+    /* Is called before shut_down, and takes no lock. Returns true if the object cannot be closed yet, in which case
+     * the object keeps a use of its owner until it has called shut_down itself. */
+    bool (*postpone_shut_down)(void *object, cml_custodian *owner);
     Discard (*discard)(const Object *object);
     /* For reports: the thread that holds the object, or NULL. The thread may have ended: only compare the address. */
     const Thread *(*holder)(const Object *object);
