@@ -1,19 +1,20 @@
 /* The biased lock: entering by the bias, revoking it, giving up, biasing again, and draining.
  *
- * Mirrors atomics/lock.[ch]. Any acquisition may end a streak, and so bias the lock. Under sequential consistency an
- * announcement is visible at once, so `flushed` and `dormant` are left to relacy/lock.hpp. An announcement is one flag
- * for each lock, which covers atomics/unranked.h too: a holder's announcement stays in one place until it unlocks, so a
- * revoker that looks at every place in turn finds it.
+ * Mirrors atomics/lock.[ch], and in UNRANKED atomics/unranked.h. Any acquisition may end a streak, and so bias the
+ * lock, and its holder may then forbid the bias. Under sequential consistency an announcement is visible at once, so
+ * `flushed` and `dormant` are left to relacy/lock.hpp.
  *
  * No two threads are inside one lock, every thread gets through, and a drained lock has nobody inside.
  *
  *     holds THREE_THREADS
  *     holds CROSSED_REVOCATIONS
  *     holds DRAIN
+ *     holds UNRANKED
  *     catches THREE_THREADS CHECK_BEFORE_ANNOUNCING: two_inside
  *     catches THREE_THREADS BIAS_CLEARED_ON_GIVING_UP: two_inside
  *     catches CROSSED_REVOCATIONS TOKEN_KEPT: two_inside
  *     catches DRAIN DRAIN_IGNORES_BIAS: use_after_free
+ *     catches UNRANKED LOOKS_AT_ONE_PLACE: two_inside
  */
 
 #include "common.pml"
@@ -24,8 +25,15 @@
 errors two_inside, use_after_free, stuck;
 
 byte token[THREADS];
-bool announced[THREADS * RANKS];
-#define held(thread, rank) announced[(thread) * RANKS + rank]
+byte announced[THREADS * RANKS] = NONE;
+#define held(thread, place) announced[(thread) * RANKS + (place)]
+#define is_announced(thread, rank) (held(thread, 0) == rank || held(thread, 1) == rank)
+
+#ifdef UNRANKED
+#define place_for(rank) (held(self, 0) == NONE || held(self, 0) == rank -> 0 : 1)
+#else
+#define place_for(rank) rank
+#endif
 
 byte bias[RANKS], last[RANKS];
 bool taken[RANKS];
@@ -36,11 +44,22 @@ bool has_effect, freed;
 inline lock_biased(rank)
 {
 #ifndef FAULT_CHECK_BEFORE_ANNOUNCING
-    held(self, rank) = true;
+    held(self, place_for(rank)) = rank;
 #endif
     seen = bias[rank];
     atomic { locked = seen == token[self]; seen = 0 }
-    held(self, rank) = locked
+    held(self, place_for(rank)) = (locked -> rank : NONE)
+}
+
+/* The places are read one at a time. */
+inline await_absence(rank)
+{
+#ifdef FAULT_LOOKS_AT_ONE_PLACE
+    held(owner, rank) != rank
+#else
+    held(owner, 0) != rank;
+    held(owner, 1) != rank
+#endif
 }
 
 /* Leaves `locked` false if it gives up. */
@@ -51,8 +70,9 @@ inline revoke_bias(rank, may_give_up)
     token[owner] = token[owner] + (owner != self && token[owner] == seen);
 #endif
     if
-    :: owner == self || !held(owner, rank) -> bias[rank] = 0
-    :: owner != self && held(owner, rank) && may_give_up ->
+    :: owner == self -> bias[rank] = 0
+    :: owner != self -> await_absence(rank); bias[rank] = 0
+    :: owner != self && is_announced(owner, rank) && may_give_up ->
 #ifdef FAULT_BIAS_CLEARED_ON_GIVING_UP
         bias[rank] = 0;
 #endif
@@ -65,6 +85,7 @@ inline count_streak(rank)
     last[rank] = self;
     if
     :: bias[rank] = noticed
+    :: bias[rank] = noticed; bias[rank] = 0 /* cml_lock_forbid_bias */
     :: skip
     fi
 }
@@ -78,7 +99,7 @@ inline contend(rank, may_give_up)
         when(bias[rank] != 0, revoke_bias(rank, may_give_up));
         if
         :: locked -> count_streak(rank); break
-        :: else -> taken[rank] = false; when(held(owner, rank), break)
+        :: else -> taken[rank] = false; when(is_announced(owner, rank), break)
         fi
     od;
     atomic { noticed = 0; owner = 0; seen = 0 }
@@ -97,7 +118,8 @@ inline leave(rank)
         check(use_after_free, !freed);
         inside[rank]--;
         if
-        :: held(self, rank) -> held(self, rank) = false
+        :: held(self, 0) == rank -> held(self, 0) = NONE
+        :: held(self, 1) == rank -> held(self, 1) = NONE
         :: else -> taken[rank] = false
         fi
     }
@@ -129,6 +151,19 @@ proctype leaf_user(byte self)
     running--
 }
 
+/* Moves from one lock to the next as a custodian's walks do, and then takes the second lock in the other place. */
+proctype climber(byte self)
+{
+    LOCALS;
+    enter(0, false);
+    enter(1, false);
+    leave(0);
+    leave(1);
+    enter(1, false);
+    leave(1);
+    running--
+}
+
 /* cml_lock_drain */
 proctype destroyer()
 {
@@ -137,7 +172,7 @@ proctype destroyer()
     !taken[0];
 #ifndef FAULT_DRAIN_IGNORES_BIAS
     owner = last[0];
-    !held(owner, 0);
+    await_absence(0);
 #endif
     freed = true;
     running--
@@ -153,6 +188,9 @@ init
         run user(0, 2, false, false); run user(1, 1, true, false); run user(2, 2, false, false); running = 3
 #elif defined(CROSSED_REVOCATIONS)
         run user(0, 2, false, true); run user(1, 1, false, true); run leaf_user(2); running = 3
+#elif defined(UNRANKED)
+        bias[1] = token[0]; last[1] = 0;
+        run climber(0); run user(1, 1, true, true); run leaf_user(2); running = 3
 #elif defined(DRAIN)
         if
         :: run user(0, 1, false, false)

@@ -1,9 +1,10 @@
 /* The mutex: parked waiters, retriers, hand-over, overtaking, and a holder that ends.
  *
  * Mirrors sync/mutex*.c. Each step under the mutex's lock is atomic here, and so is a claim. Three threads lock twice
- * each. Whether a locker retries or parks, and whether a retrier is overdue, is left to chance. In GIVING_UP a waiter may
- * be interrupted at any time, and in ENDING a holder may end. Spinning is left out: it only repeats the first attempt.
- * So is an interrupted retrier's return of the mutex, which is an ordinary unlock.
+ * each. Whether a locker retries or parks, and whether a retrier is overdue, is left to chance, which covers every
+ * value of `heir_blocked` and every shared reading of the clock. In GIVING_UP a waiter may be interrupted at any time,
+ * and in ENDING a holder may end. Spinning and ending a turn on a crowded worker are left out: they only repeat the
+ * first attempt. So is an interrupted retrier's return of the mutex, which is an ordinary unlock.
  *
  * The mutex has one holder at a time, a free mutex has no parked waiter, a wait that gives up holds nothing, and nobody
  * gets, or stays parked at, a mutex whose holder has ended.
