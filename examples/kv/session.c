@@ -11,6 +11,8 @@
  * found. A shallower pipeline does not pay for that call. */
 enum { LONGEST_BATCH = 128 };
 
+enum { LONGEST_READ_AHEAD = 16 << 20 }; /* bytes; all that a client can cost by not reading its replies */
+
 /* A result of answer_batch, beside IS_BLPOP. */
 enum { HAS_MORE = IS_BLPOP + 1 };
 
@@ -27,7 +29,7 @@ typedef struct {
  * wait: a peek that loses keeps what it has read. The input may move. */
 static cml_choice read_ahead_until(cml_stream *stream, cml_event event)
 {
-    return cml_choose_first(event, cml_on_stream_peek(stream, NULL, LONGEST_REQUEST));
+    return cml_choose_first(event, cml_on_stream_peek(stream, NULL, LONGEST_READ_AHEAD));
 }
 
 static int send_replies(cml_stream *stream)

@@ -87,7 +87,7 @@ def split():
 def pipeline():
     """The requests and the replies each exceed what the kernel's buffers hold."""
     value = bytes(100)
-    for key, count in ("k" * 100, 300000), ("k" * 1000, 60000):  # a read finds many requests, or few
+    for key, count in ("k" * 80, 160000), ("k" * 180, 80000):  # a read finds many requests, or few
         client = Client()
         client.ask("SET", key, value)
         client.socket.sendall(encode("GET", key) * count)
