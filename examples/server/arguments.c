@@ -35,7 +35,7 @@ static bool parse_option(Server *server, int option, const char *value)
         server->grace = CML_MS(parse_number(value, INT32_MAX));
         return server->grace >= 0;
     default: /* the index of one of the server's own options, or '?' */
-        if (option >= MOST_OWN_OPTIONS)
+        if (!server->options || option >= MOST_OWN_OPTIONS)
             return false;
         *server->options[option].value = value;
         return true;

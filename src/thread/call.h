@@ -1,8 +1,8 @@
 /* What whole calls and races share. Each runs its functions as the members of a group that serves the call.
  *
- * Such a group lies in the caller's frame, and no user gets hold of it. So it needs no references: a member's last touch
- * of the group is to release the group's lock, and the caller takes that lock or is woken after that. The end of a run
- * leaves it to the caller to cancel the members. */
+ * Such a group lies in the caller's frame, and no user gets hold of it. So it needs no references: a member's last
+ * touch of the group is to release the group's lock, and the caller takes that lock or is woken after that. The end of
+ * a run leaves it to the caller to cancel the members. */
 #ifndef THREAD_CALL_H
 #define THREAD_CALL_H
 
