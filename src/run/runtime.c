@@ -1,5 +1,6 @@
 /* A runtime is a run on an errand, whose main thread only waits to be canceled. */
 #include "base/memory.h"
+#include "choice/decide.h"
 #include "os/futex.h"
 #include "run/errand.h"
 #include "run/run.h"
@@ -10,10 +11,12 @@ typedef struct {
     Errand errand;
 } Runtime;
 
+/* The wait is not counted as a call. The turn could end at a call, and leave this thread ready behind the program's. */
 static int await_stop(void *errand)
 {
     cml_errand_reach(errand, ERRAND_UNDER_WAY);
-    const ssize_t status = cml_sync(cml_never());
+    const cml_event never = cml_never();
+    const ssize_t status = cml_decide(this_host(), &never, 1, CML_FOREVER).result;
     return status == CML_CANCELED ? CML_OK : (int)status;
 }
 
