@@ -5,6 +5,7 @@
 
 #include "blpop.h"
 #include "commands.h"
+#include "store.h"
 #include "topics.h"
 
 /* The most requests in a batch. Their replies usually fit in the stream's buffer, or in the room that await_room has
@@ -47,6 +48,18 @@ static int await_room(cml_stream *stream, Span *input)
     return HAS_MORE;
 }
 
+/* Waiting for memory is half of a pipelined GET or SET, so the next request's key is fetched during this request. */
+static void look_ahead(Span input)
+{
+    enum { FARTHEST = 512 }; /* bytes; a longer request is not worth parsing twice */
+    Words words;
+    input.size = input.size < FARTHEST ? input.size : FARTHEST;
+    if (parse_request(&(Parser){0}, input, &words) > 0 && words.count >= 2) {
+        take_word(&words);
+        store_prefetch(take_word(&words));
+    }
+}
+
 /* Answers up to the end of the input or of the batch, or up to a BLPOP, for which it returns IS_BLPOP. */
 static int answer_batch(void *arg)
 {
@@ -58,6 +71,7 @@ static int answer_batch(void *arg)
             return size < 0 ? (int)size : send_replies(stream);
         CML_TRY(cml_stream_consume(stream, (size_t)size));
         session->input = (Span){session->input.bytes + size, session->input.size - (size_t)size};
+        look_ahead(session->input);
         const int result = execute(session->client, &session->words);
         CML_TRY(result);
         if (result == IS_BLPOP) {

@@ -129,11 +129,25 @@ typedef struct {
 
 typedef enum { FIND, ADD } Lookup;
 
+static Shard *lock_shard_of(Key key)
+{
+    Shard *shard = &shards[key.hash >> (64 - SHARD_BITS)];
+    lock(shard->mutex);
+    return shard;
+}
+
+void store_prefetch(Span name)
+{
+    const Key key = key_of(name);
+    Shard *shard = lock_shard_of(key);
+    table_prefetch(&shard->entries, key);
+    cml_mutex_unlock(shard->mutex);
+}
+
 static Place enter(Span name, Lookup lookup)
 {
     const Key key = key_of(name);
-    Shard *shard = &shards[key.hash >> (64 - SHARD_BITS)];
-    lock(shard->mutex);
+    Shard *shard = lock_shard_of(key);
     Entry *entry = lookup == ADD ? table_ensure(&shard->entries, key, sizeof *entry) : table_find(&shard->entries, key);
     if (entry)
         expire(entry);

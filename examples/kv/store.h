@@ -9,6 +9,9 @@
 /* Call it once, in the run that uses the store. */
 int store_start(void);
 
+/* Says that a call on the key will follow soon. */
+void store_prefetch(Span name);
+
 /* The caller releases *value, which is NULL for a missing key. */
 int store_get(Span key, Text **value);
 

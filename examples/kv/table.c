@@ -7,6 +7,8 @@
 
 enum { SPARSEST = 8 }; /* a table shrinks once it has this many buckets for each item */
 
+enum { CACHE_LINE = 64, PREFETCHED_BYTES = 3 * CACHE_LINE }; /* an item and a short key */
+
 static uint64_t secret[2];
 
 int table_seed(void)
@@ -78,6 +80,13 @@ void *table_find(const Table *table, Key key)
     while (item && !are_equal(item->key, key))
         item = item->next;
     return item;
+}
+
+void table_prefetch(const Table *table, Key key)
+{
+    const char *item = table->buckets ? (const char *)*bucket_of(table, key) : NULL;
+    for (size_t offset = 0; item && offset < PREFETCHED_BYTES; offset += CACHE_LINE)
+        __builtin_prefetch(item + offset);
 }
 
 void *table_ensure(Table *table, Key key, size_t item_size)

@@ -37,6 +37,9 @@ Key key_of(Span name);
 /* Returns the item with this key, or NULL. */
 void *table_find(const Table *table, Key key);
 
+/* Starts to bring the likeliest item for this key into the cache. */
+void table_prefetch(const Table *table, Key key);
+
 /* As table_find, but adds a zeroed item of this size where there is none. Returns NULL without memory. */
 void *table_ensure(Table *table, Key key, size_t item_size);
 
