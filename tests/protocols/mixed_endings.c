@@ -115,7 +115,7 @@ static int play(void *seed)
 
 static int play_rounds(void *seed)
 {
-    for (int64_t left = setting("CML_TEST_OPERATIONS", USUAL_ROUNDS); left > 0; left--)
+    for (int64_t left = setting("CML_TEST_ROUNDS", USUAL_ROUNDS); left > 0; left--)
         (void)play(seed);
     return CML_OK;
 }
