@@ -52,10 +52,7 @@ void cml_ready_enqueue_near_front(Ready *ready, Task *task)
 static void put_behind_from_slot(Ready *ready, Task *task)
 {
     enqueue_newborns(ready);
-    if (task_holds_mutex(task))
-        cml_ready_enqueue_near_front(ready, task);
-    else
-        ready_enqueue(ready, task);
+    ready_enqueue_from_slot(ready, task);
 }
 
 /* Counts a task that has left the queue, and returns the task. */

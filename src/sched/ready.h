@@ -130,16 +130,23 @@ INLINE bool task_holds_mutex(Task *task)
     return unlikely(task->kind == TASK_THREAD && load_relaxed(&thread_of(&task->link)->wait.holds));
 }
 
+/* Requeues a task that has lost the slot. Requires the lock. */
+INLINE void ready_enqueue_from_slot(Ready *ready, Task *task)
+{
+    if (task_holds_mutex(task))
+        cml_ready_enqueue_near_front(ready, task);
+    else
+        ready_enqueue(ready, task);
+}
+
 /* Puts a thread in the slot. Returns true if that displaced another thread into the queue. */
 INLINE bool ready_hand_off(Locker *locker, Ready *ready, Task *task)
 {
     const bool biased = lock(locker, &ready->lock, RANK_LEAF);
     Task *displaced = load_relaxed(&ready->slot);
     store_relaxed(&ready->slot, task);
-    if (unlikely(displaced) && task_holds_mutex(displaced))
-        cml_ready_enqueue_near_front(ready, displaced);
-    else if (unlikely(displaced))
-        ready_enqueue(ready, displaced);
+    if (unlikely(displaced))
+        ready_enqueue_from_slot(ready, displaced);
     unlock_as(locker, &ready->lock, RANK_LEAF, biased);
     return displaced != NULL;
 }
