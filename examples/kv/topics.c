@@ -136,12 +136,12 @@ int topic_subscribe(Client *client, Span topic)
     return confirm(client, SPAN("subscribe"), topic, client->subscriptions.count);
 }
 
-/* The topic's messages must come before the confirmation. */
-static int unsubscribe(Client *client, Item *subscription, size_t left)
+/* The topic's messages must come before the confirmation. The caller then frees the subscription. */
+static int unsubscribe(Client *client, Item *subscription)
 {
     delist(subscription, client);
     CML_TRY(deliver_mail(client, NULL));
-    return confirm(client, SPAN("unsubscribe"), subscription->key.name, left);
+    return confirm(client, SPAN("unsubscribe"), subscription->key.name, client->subscriptions.count - 1);
 }
 
 int topic_unsubscribe(Client *client, Span topic)
@@ -149,16 +149,15 @@ int topic_unsubscribe(Client *client, Span topic)
     Item *subscription = table_find(&client->subscriptions, key_of(topic));
     if (!subscription)
         return confirm(client, SPAN("unsubscribe"), topic, client->subscriptions.count);
-    const int status = unsubscribe(client, subscription, client->subscriptions.count - 1);
+    const int status = unsubscribe(client, subscription);
     table_remove(&client->subscriptions, subscription);
     return status;
 }
 
 /* A write that fails makes the connection's next write or flush fail too. */
-static bool unsubscribe_in_turn(void *subscription, void *arg)
+static bool unsubscribe_in_turn(void *subscription, void *client)
 {
-    Client *client = arg;
-    (void)unsubscribe(client, subscription, client->subscriptions.count - 1);
+    (void)unsubscribe(client, subscription);
     return false;
 }
 
